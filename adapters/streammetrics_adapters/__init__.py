@@ -1,0 +1,1 @@
+"""Feeding metrics from iterators, MQTT, files and Spark, and showing them."""

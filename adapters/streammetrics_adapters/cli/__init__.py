@@ -1,0 +1,74 @@
+"""The `streammetrics` command. Each subcommand is the `command` of the module of its name."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import streammetrics as sm
+
+from ..errors import InputError, as_flags
+
+# Only the invoked command's module is imported, so its summary has to stand here.
+COMMANDS = {
+    "demo": "Watch two models learn, over a broker of its own.",
+    "inspect": "Listen to a topic briefly and print the watch command that fits.",
+    "watch": "Monitor a model's predictions over MQTT.",
+    "history": "Export a monitor's history as CSV or Parquet.",
+    "eval": "Evaluate predictions in CSV, JSON Lines or Parquet files.",
+    "merge": "Combine saved states into one report.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run the command line. A mistake of the user's is one line and exit status 2."""
+    args = list(sys.argv[1:] if argv is None else argv)
+    try:
+        application(args[0] if args else "")(args, prog_name="streammetrics")
+    except (InputError, sm.InvalidSample, sm.MergeError, sm.DecodeError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.errno and error.filename:
+            message = f"{error.filename}: {os.strerror(error.errno)}"
+        say(f"error: {message}")
+        sys.exit(2)
+
+
+def say(message: str) -> None:
+    """One line on standard error, naming flags, with nothing in it that drives a terminal."""
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in as_flags(message))
+    print(line, file=sys.stderr)
+
+
+def application(invoked: str) -> typer.Typer:
+    """The commands, of which only the `invoked` one has its options."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, summary in COMMANDS.items():
+        module = importlib.import_module(f".{name}", __name__) if name == invoked else None
+        app.command(name, short_help=summary)(module.command if module else lambda: None)
+    return app
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"streammetrics {sm.__version__} ({'compiled' if sm.COMPILED else 'pure Python'})")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_version, help="Show the version, and whether it is compiled."
+        ),
+    ] = False,
+) -> None:
+    """How good is your deployed model right now?"""

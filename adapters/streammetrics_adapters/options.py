@@ -1,0 +1,229 @@
+"""The options that `watch`, `eval` and `monitors.toml` share, and what is built from them.
+
+An option is one field of a struct: `flags` makes it a flag, and `build` reads it from a table.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from datetime import UTC
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from zoneinfo import ZoneInfo
+
+import msgspec
+from typer import Option
+
+import streammetrics as sm
+
+from .errors import InputError, brief, nearest
+from .payloads import BadValue, Fields, Label, Task, Values
+from .payloads.labels import fold, whole_or_text
+from .payloads.numbers import DecimalMark
+from .payloads.times import TimeFormat
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+def option(help: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    """How a field shows in `--help`."""
+    return Option(help=help, metavar=metavar, rich_help_panel=panel)
+
+
+def _field(help: str) -> Any:
+    return option(help, "FIELD", "Fields")
+
+
+def _model(help: str, metavar: str) -> Any:
+    return option(help, metavar, "Model")
+
+
+def _writing(help: str, metavar: str) -> Any:
+    return option(help, metavar, "How values are written")
+
+
+class Options(msgspec.Struct, kw_only=True, frozen=True):
+    """What to measure, and where it is in the data."""
+
+    task: Annotated[Task, _model("binary, multiclass or regression.", "TASK")]
+    true: Annotated[str, _field("The true label or value.")]
+    pred: Annotated[list[str], _field("The prediction.")] = []
+    weight: Annotated[str | None, _field("The sample's weight.")] = None
+    time: Annotated[str | None, _field("When the prediction was made.")] = None
+    by: Annotated[list[str], _field("Report each value of this field apart.")] = []
+    id: Annotated[list[str], _field("What pairs a prediction with its label.")] = []
+    label_id: Annotated[list[str], _field("The id, if labels have it elsewhere.")] = []
+    positive: Annotated[str | None, _model("The positive class, if not 1 or true.", "LABEL")] = None
+    threshold: Annotated[float, _model("A score at or above it is positive.", "X")] = 0.5
+    predictions: Annotated[
+        Literal["probability", "score", "label"],
+        _model("What a binary model gives: probability, score (any scale) or label.", "KIND"),
+    ] = "probability"
+    default_label: Annotated[
+        str | None, _model("The label of a prediction that never gets one.", "LABEL")
+    ] = None
+    window: Annotated[
+        str | None, _model("A length of time (15m, 1h) or a number of samples (1000).", "SPAN")
+    ] = None
+    max_groups: Annotated[int, _model("Further groups are counted as one.", "N")] = 10_000
+    max_classes: Annotated[int, _model("A further class is refused.", "N")] = 2000
+    decimal: Annotated[DecimalMark | None, _writing("The decimal mark: . or ,", "MARK")] = None
+    time_format: Annotated[
+        TimeFormat | None, _writing("day-first, month-first, seconds or excel.", "FORMAT")
+    ] = None
+    timezone: Annotated[str, _writing("The zone of times that name none.", "ZONE")] = "UTC"
+
+    def __post_init__(self) -> None:
+        for name in ("pred", "by", "id", "label_id"):
+            names = [part.strip() for text in getattr(self, name) for part in text.split(",")]
+            msgspec.structs.force_setattr(self, name, names)
+        if self.task != "binary" and (self.positive is not None or self.threshold != 0.5):
+            raise InputError("--positive and --threshold go with --task binary")
+        if self.label_id and len(self.label_id) != len(self.id):
+            raise InputError("--label-id needs as many fields as --id")
+        self.values()
+        self.grouped(self.windowed(self.suite()))
+
+    @property
+    def window_size(self) -> int | None:
+        """The number of samples in the window, if it is not a length of time."""
+        return int(self.window) if self.window and self.window.isdecimal() else None
+
+    def suite(self) -> sm.Suite:
+        if self.task == "binary":
+            return sm.Binary(
+                threshold=self.threshold, predictions=self.predictions, positive=self._positive()
+            )
+        if self.task == "multiclass":
+            return sm.Multiclass(max_classes=self.max_classes)
+        return sm.Regression()
+
+    def windowed(self, metric: sm.Metric) -> sm.Metric:
+        """`metric` over the latest `window`, if there is one."""
+        if self.window is None:
+            return metric
+        if self.window_size is not None:
+            return sm.Rolling(metric, size=self.window_size)
+        return sm.Sliding(metric, period=self.window)
+
+    def grouped(self, metric: sm.Metric) -> sm.Metric:
+        """`metric` for each group, if there are groups."""
+        return sm.GroupBy(metric, max_groups=self.max_groups) if self.by else metric
+
+    def values(self) -> Values:
+        try:
+            zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+        except (LookupError, ValueError, OSError):
+            raise InputError(
+                f"unknown time zone {brief(self.timezone)}; write it like Europe/Berlin"
+            ) from None
+        return Values(
+            self.task,
+            scores=self.predictions != "label",
+            positive=self._positive(),
+            decimal=self.decimal,
+            time_format=self.time_format,
+            zone=zone,
+        )
+
+    def fields(self, values: Values, half: Literal["pred", "true"] | None = None) -> Fields:
+        """The mapping for whole pairs, or for one half where labels come apart."""
+        if half == "true":
+            return Fields(values, true=self.true, id=self.label_id or self.id)
+        if len(self.pred) != 1:
+            raise InputError("give one --pred; another model needs a monitor of its own")
+        return Fields(
+            values,
+            true=None if half else self.true,
+            pred=self.pred[0],
+            weight=self.weight,
+            time=self.time,
+            by=self.by,
+            id=self.id,
+        )
+
+    def _positive(self) -> Label | None:
+        try:
+            return None if self.positive is None else whole_or_text(fold(self.positive))
+        except BadValue as error:
+            raise InputError(f"--positive {brief(self.positive)} {error}") from None
+
+
+def build(cls: type[S], table: Mapping[str, Any], *, prefix: str = "") -> S:
+    """The struct that a table describes. Keys are spelled as flags or with underscores."""
+    fields = {field.name: field for field in msgspec.structs.fields(cls)}
+    spelled = {name: prefix + name.replace("_", "-") for name in fields}
+    given = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if name not in fields:
+            raise InputError(f"unknown key {brief(key)}; {nearest(key, spelled.values())}")
+        if name in given:
+            raise InputError(f"{spelled[name]} is given twice")
+        given[name] = _convert(value, fields[name].type, spelled[name])
+    if missing := [spelled[name] for name in fields if fields[name].required and name not in given]:
+        raise InputError(f"missing {', '.join(missing)}")
+    try:
+        return cls(**given)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _convert(value: Any, hint: Any, name: str) -> Any:
+    hint = _bare(hint)
+    if get_origin(hint) is list and not isinstance(value, list):
+        value = [value]
+    elif hint is str and isinstance(value, int | float):  # window = 1000, positive = true
+        value = str(value)
+    elif get_origin(hint) is Literal:
+        if (word := str(value).strip().lower()) not in get_args(hint):
+            raise InputError(f"{name} cannot be {brief(value)}; {nearest(word, get_args(hint))}")
+        return word
+    try:
+        return msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} cannot be {brief(value)}: {str(error).lower()}") from None
+
+
+def _bare(hint: Any) -> Any:
+    """`hint` without its annotations and without `| None`."""
+    if get_origin(hint) is Annotated or type(None) in get_args(hint):
+        return _bare(get_args(hint)[0])
+    return hint
+
+
+def flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of its `options` parameter, which is a struct.
+
+    If that is typed `Struct | None`, it is None when no such flag is given.
+    """
+    hint = get_type_hints(command)["options"]
+    cls = _bare(hint)
+    hints = get_type_hints(cls, include_extras=True)
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    fields = [
+        field for field in msgspec.structs.fields(cls) if get_origin(hints[field.name]) is Annotated
+    ]
+    for field in fields:
+        kind, info = _bare(hints[field.name]), get_args(hints[field.name])[1]
+        info.default, info.param_decls = f"--{field.name.replace('_', '-')}", ()
+        if field.default not in (None, False, msgspec.NODEFAULT):
+            info.show_default = str(field.default)
+        kind = str if get_origin(kind) is Literal else kind
+        parameters.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[kind | None, info],
+            )
+        )
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        given = {f.name: v for f in fields if (v := arguments.pop(f.name)) not in (None, [])}
+        options = build(cls, given, prefix="--") if given or hint is cls else None
+        command(options=options, **arguments)
+
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_flags

@@ -1,0 +1,25 @@
+"""The one field mapping that every adapter shares: where values are, and how they are written."""
+
+from .fields import Fields, Samples, Task, Values
+from .labels import Label, Labels
+from .messages import decode
+from .numbers import read_number
+from .paths import Path, Record
+from .refusals import BadValue, Rejection
+from .times import read_time
+
+__all__ = [
+    "BadValue",
+    "Fields",
+    "Label",
+    "Labels",
+    "Path",
+    "Record",
+    "Rejection",
+    "Samples",
+    "Task",
+    "Values",
+    "decode",
+    "read_number",
+    "read_time",
+]

@@ -1,0 +1,115 @@
+"""Labels, group names and ids: telling which spellings are the same thing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from .numbers import BLANKS
+from .refusals import BadValue, Empty
+from .times import read_time
+
+Label = str | int | bool | float
+
+MAX_LENGTH = 1000
+NO_GROUP = "(none)"
+
+_MAX_REMEMBERED = 10_000
+_NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
+_WHOLE = re.compile(r"[+-]?\d+")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+_BOOLEANS = {"true": "1", "false": "0"}
+_ANSWERS = {"yes": "1", "no": "0", "on": "1", "off": "0"}
+_INITIALS = {"y": "1", "n": "0", "t": "1", "f": "0"}
+
+
+def fold(value: Any) -> str:
+    """One text for all spellings of a label: `1`, `"1"`, `1.0` and `true`; `Cat` and ` cat`."""
+    text = unicodedata.normalize("NFKC", _text(value)).casefold().replace("−", "-")
+    if text in BLANKS:
+        raise Empty
+    if _NUMBER.fullmatch(text):
+        if not (number := float(text.replace(",", "."))).is_integer():
+            raise BadValue("is a fraction, not a label")
+        return str(int(number))
+    return str(int(text)) if _WHOLE.fullmatch(text) else _BOOLEANS.get(text, text)
+
+
+def whole_or_text(folded: str) -> int | str:
+    return int(folded) if _WHOLE.fullmatch(folded) else folded
+
+
+class Labels(dict[Any, Label]):
+    """`labels[value]` is the label that a metric is given for `value`.
+
+    That is the folded text, on which separate runs agree, so that their states merge; `spellings`
+    keeps how each was first written, for display. With `known`, the labels of a metric that the
+    caller holds, it is the first spelling itself.
+    """
+
+    def __init__(
+        self, binary: bool, positive: Label | None = None, known: Iterable[Label] | None = None
+    ) -> None:
+        self.binary = binary
+        self.positive = positive
+        self.spellings: dict[Label, str] = {}
+        self._words: dict[str, str] = {}
+        self._first = None if known is None else {fold(label): label for label in known}
+        self._positive = "1" if positive is None else fold(positive)
+        # Among many classes, or beside a positive such as "F", a letter is just a letter.
+        if binary and _ANSWERS.get(self._positive, self._positive) in ("0", "1"):
+            self._words = _ANSWERS | _INITIALS
+            self._positive = self._words.get(self._positive, self._positive)
+
+    def is_positive(self, label: Label) -> bool:
+        return label == (1 if self.positive is None else self.positive)
+
+    def __missing__(self, value: Any) -> Label:
+        folded = fold(value)
+        folded = self._words.get(folded, folded)
+        label: Label = folded
+        if self.positive is not None and folded == self._positive:
+            label = self.positive
+        elif self.binary and not isinstance(self.positive, str):
+            label = whole_or_text(folded)
+        elif self._first is not None and not self.binary:
+            label = self._first.get(folded, value.strip() if isinstance(value, str) else value)
+            if len(self._first) < _MAX_REMEMBERED:
+                self._first[folded] = label
+        if len(self) < _MAX_REMEMBERED:
+            self[value] = label
+            self.spellings.setdefault(label, _text(value))
+        return label
+
+
+def read_group(value: Any) -> str:
+    """A sample with no group still counts: it goes to one of its own."""
+    return _key(value) or NO_GROUP
+
+
+def read_id(value: Any) -> str:
+    """`17`, `"17"` and `17.0` are one id, and so are spellings of one ISO time."""
+    if not (key := _key(value)):
+        raise Empty
+    if isinstance(value, date) or _ISO_TIME.match(key):
+        with suppress(BadValue):
+            return _key(read_time(key))
+    return key
+
+
+def _key(value: Any) -> str:
+    text = _text(value)
+    if isinstance(value, float) and value != value:
+        return ""
+    return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text[:-2]) else text
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        raise BadValue("is not a single value")
+    text = "" if value is None else str(value).strip()
+    if len(text) > MAX_LENGTH:
+        raise BadValue(f"is over {MAX_LENGTH} characters long")
+    return text if text.isascii() else unicodedata.normalize("NFC", text)

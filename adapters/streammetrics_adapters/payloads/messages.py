@@ -1,0 +1,82 @@
+"""From a message's bytes to the value that it holds."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from .refusals import BadValue, Empty
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 64
+
+_decode_json = msgspec.json.Decoder().decode
+_STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|(NaN|-?Infinity)', re.DOTALL)
+_TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep"
+
+
+def decode(payload: bytes) -> Any:
+    """A JSON value, or bare text such as `ON`. Raises `BadValue`."""
+    if len(payload) > MAX_BYTES:
+        raise BadValue("is over 1 MiB")
+    try:
+        try:
+            value = _decode_json(payload)
+        except ValueError:
+            value = _decode_loosely(payload)
+    except RecursionError:
+        raise BadValue(_TOO_DEEP) from None
+    if _may_be_deep(payload) and _is_deep(value):
+        raise BadValue(_TOO_DEEP)
+    return value
+
+
+def decode_many(payloads: Sequence[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
+    """Each payload's value, with None in the place of those that are refused, and why they are."""
+    longest = max(map(len, payloads), default=0)
+    if longest <= 2 * MAX_DEPTH or (longest <= MAX_BYTES and not any(map(_may_be_deep, payloads))):
+        try:
+            return list(map(_decode_json, payloads)), {}
+        except ValueError:
+            pass
+    values: list[Any] = [None] * len(payloads)
+    refused = {}
+    for i, payload in enumerate(payloads):
+        try:
+            values[i] = decode(payload)
+        except BadValue as error:
+            refused[i] = error
+    return values, refused
+
+
+def _decode_loosely(payload: bytes) -> Any:
+    try:
+        text = payload.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise BadValue("is not UTF-8 text") from None
+    if not text:
+        raise Empty
+    if text[0] not in '{["':
+        return text
+    # Python's json writes NaN bare. One in a field that nobody reads must not cost the message.
+    try:
+        return _decode_json(_STRING_OR_NAN.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], text))
+    except ValueError:
+        raise BadValue("is not valid JSON") from None
+
+
+def _may_be_deep(payload: bytes) -> bool:
+    return payload.count(b"[") + payload.count(b"{") > MAX_DEPTH
+
+
+def _is_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+    return bool(level)

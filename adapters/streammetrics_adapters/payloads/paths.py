@@ -1,0 +1,111 @@
+"""Where a field is: `score`, `result.top[0].label`, `rows[].y`, `@topic.1`, or `.` for all."""
+
+import re
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+from ..errors import InputError
+from .refusals import BadValue
+
+TOPIC = "@topic"
+ABSENT: Any = object()
+
+
+class Record(dict[str, Any]):
+    """A decoded message that remembers its topic, for fields such as `@topic.1`."""
+
+    __slots__ = ("payload", "topic")
+
+    def __init__(self, topic: str, payload: Any) -> None:
+        if isinstance(payload, dict):
+            super().__init__(payload)
+        self.topic = topic
+        self.payload = payload
+
+    def __repr__(self) -> str:
+        return f"Record({self.topic!r}, {self.payload!r})"
+
+
+class Path:
+    """The way to one field of a record or one level of its topic."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.steps = _steps(text)
+        self.in_topic = self.steps[:1] == [TOPIC]
+        self.repeats = _steps(text.partition("[]")[0]) if "[]" in text else None
+        """The steps to the array of which each element is a sample, if `[]` marks one."""
+        if self.in_topic:
+            del self.steps[0]
+            if len(self.steps) > 1 or not all(map(_is_index, self.steps)):
+                raise InputError(f"{text!r} is no topic level; write {TOPIC}.0 for the first")
+        if text.count("[]") > 1:
+            raise InputError(f"{text!r} has more than one []")
+
+    @property
+    def reads_arrays(self) -> bool:
+        """Whether a message that is an array is one record to this path, not one per element."""
+        return not self.in_topic and (
+            not self.steps or self.repeats == [] or _is_index(self.steps[0])
+        )
+
+    def column(self, records: Sequence[Any], topics: Sequence[str]) -> list[Any]:
+        """The field of each record, or `ABSENT`."""
+        if self.in_topic:
+            levels = {t: find(t.split("/"), self.steps) if self.steps else t for t in set(topics)}
+            return list(map(levels.__getitem__, topics)) or [ABSENT] * len(records)
+        values = list(records)
+        try:
+            for step in self.steps:
+                values = list(map(itemgetter(step), values))
+        except (LookupError, TypeError):
+            return [find(record, self.steps) for record in records]
+        return values
+
+
+def find(value: Any, steps: Sequence[str]) -> Any:
+    """Follow keys, indices and attributes. A key may itself hold dots."""
+    if not steps:
+        return value
+    step = steps[0]
+    if type(value) is dict or isinstance(value, Mapping):
+        if step in value:
+            return find(value[step], steps[1:])
+        for end in range(2, len(steps) + 1):
+            if (key := ".".join(steps[:end])) in value:
+                return find(value[key], steps[end:])
+        return find(value.get(int(step), ABSENT), steps[1:]) if _is_index(step) else ABSENT
+    if value is ABSENT or value is None or isinstance(value, str | int | float):
+        return ABSENT
+    try:
+        if _is_index(step):
+            return find(value[int(step)], steps[1:])
+        return ABSENT if type(value) is list else find(getattr(value, step), steps[1:])
+    except (LookupError, TypeError, AttributeError):
+        return ABSENT
+
+
+def spread(record: Any, paths: Sequence[Path]) -> list[list[Any]]:
+    """The fields of a record whose arrays hold several samples: a column for each path."""
+    arrays = {p: find(record, p.repeats) for p in paths if p.repeats is not None}
+    if not all(isinstance(array, list | tuple) for array in arrays.values()):
+        raise BadValue("has no array where [] says")
+    if len(lengths := set(map(len, arrays.values()))) > 1:
+        raise BadValue("has arrays of different lengths")
+    if not (n := lengths.pop()):
+        raise BadValue("has an empty array where [] says")
+    return [
+        [find(record, p.steps)] * n
+        if p.repeats is None
+        else [find(element, p.steps[len(p.repeats) :]) for element in arrays[p]]
+        for p in paths
+    ]
+
+
+def _steps(text: str) -> list[str]:
+    return [step for step in re.sub(r"\[(-?\d*)\]", r".\1", text).split(".") if step]
+
+
+def _is_index(step: str) -> bool:
+    return step.removeprefix("-").isdecimal()

@@ -1,0 +1,26 @@
+"""Why a value or a message cannot become a sample."""
+
+from typing import NamedTuple
+
+
+class BadValue(ValueError):
+    """The text finishes a sentence about the value, without quoting it: "is not a number"."""
+
+
+class Empty(BadValue):
+    """There is no value: a null, a blank, or a word that stands for one."""
+
+    def __init__(self) -> None:
+        super().__init__("is empty")
+
+
+class Rejection(NamedTuple):
+    """One item that gave no sample. `reason` holds none of the data, so it can be counted by."""
+
+    position: int
+    reason: str
+    value: str = ""
+    empty: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.reason} (got {self.value})" if self.value else self.reason
