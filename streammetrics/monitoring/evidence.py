@@ -1,0 +1,89 @@
+"""Whether a figure is past its limit by more than chance, however often one looks.
+
+The mean of a moving window strays z standard errors to one side about z·φ(z) times per window
+(it is a Slepian process): far more often than one look finds it there. Tests are sized by that.
+"""
+
+import functools
+import math
+from typing import Literal, NamedTuple, Protocol
+
+from streammetrics.monitoring.rules import Rule
+
+State = Literal["ok", "suspect", "firing"]
+SEVERITY = {"ok": 0, "suspect": 1, "firing": 2}
+
+# False alarms per window to aim for. The promise is 0.001; the rest allows for approximations.
+_RISK = 0.00085
+_Z_TO_RECOVER = 3.0
+
+_FACTS = {"n", "max_error"}
+# The keys that vary as a proportion does, with their lowest values.
+_SHARES = {"mcc": -1.0, "cohen_kappa": -1.0} | {
+    prefix + key: 0.0
+    for prefix in ("", "macro_", "micro_", "weighted_")
+    for key in (
+        *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fpr"),
+        *("f1", "jaccard", "roc_auc", "average_precision", "rejected"),
+    )
+}
+
+
+class Figure(Protocol):
+    def get(self) -> float: ...
+
+    def interval(self, level: float) -> tuple[float, float]: ...
+
+
+class Verdict(NamedTuple):
+    state: State = "ok"
+    value: float = math.nan
+    proof: float = math.nan
+    """While firing, the latest value that was bad beyond doubt."""
+
+
+def judge(rule: Rule, figure: Figure, before: Verdict, looks: float = 1.0) -> Verdict:
+    """The next verdict. `looks` is how many moving windows share one allowance of false alarms.
+
+    An alert ends only when the value is within the limit and clearly better than its proof. So it
+    does not flap about the limit, nor end because the window has run low on samples.
+    """
+    value = figure.get()
+    if rule.breached(value):
+        if _is_beyond(rule.key, figure, value, rule.limit, _sigmas(round(looks, 1))):
+            return Verdict("firing", value, value)
+        if before.state != "firing":
+            return Verdict("suspect", value)
+    elif before.state != "firing" or _is_beyond(
+        rule.key, figure, value, before.proof, _Z_TO_RECOVER
+    ):
+        return Verdict("ok", value)
+    return Verdict("firing", value, before.proof)
+
+
+@functools.lru_cache(256)
+def _sigmas(looks: float) -> float:
+    """The z at which `looks` × z·φ(z) is the risk."""
+    z = 4.0
+    for _ in range(8):
+        z = math.sqrt(2 * math.log(z * looks / _RISK / math.sqrt(math.tau)))
+    return z
+
+
+def _is_beyond(key: str, figure: Figure, value: float, mark: float, z: float) -> bool:
+    """Whether `value` lies at least `z` standard errors from `mark`."""
+    if math.isnan(value) or key in _FACTS:
+        return not math.isnan(value)
+    low, high = figure.interval(math.erf(z / math.sqrt(2)))
+    least = _SHARES.get(key, math.inf)
+    if not least < mark < 1:
+        return mark < low or mark > high
+    # This far out, a proportion's skew makes Wilson's interval wrong severalfold. It still tells
+    # the effective sample size, with which the likelihood ratio is close to exact.
+    end = low if value > mark else high
+    seen, end, mark = ((share - least) / (1 - least) for share in (value, end, mark))
+    if seen == end or seen < 0:
+        return False
+    n = z * z * end * (1 - end) / (seen - end) ** 2
+    pairs = (seen, mark), (1 - seen, 1 - mark)
+    return 2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0) >= z * z
