@@ -1,0 +1,72 @@
+"""Who may reach the server: where it listens, and what a request must show."""
+
+import base64
+import contextlib
+import hmac
+import ipaddress
+import socket
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..errors import InputError, brief
+
+
+def listen(address: str, token: str | None) -> socket.socket:
+    """A socket on HOST:PORT, or on loopback for a bare PORT. Other hosts need a token."""
+    host, port = host_and_port(address)
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        # Of localhost's two addresses, clients are surest to try the IPv4 one.
+        family, *_, where = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        if not (token or ipaddress.ip_address(where[0]).is_loopback):
+            raise InputError(
+                f"--http {address} is open to other machines, so it needs a token: "
+                "set STREAMMETRICS_HTTP_TOKEN to a long random text"
+            )
+        listener = socket.create_server(where, family=family)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(f"cannot listen on {address}: {cause}; choose another --http") from None
+    # Or else each answer's body waits 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(f"//:{address}" if address.isdecimal() else f"//{address}")
+        if parts.port is not None and not parts.path:
+            return parts.hostname or "127.0.0.1", parts.port
+    raise InputError(f"--http {brief(address)} is not HOST:PORT, such as 127.0.0.1:8787")
+
+
+def guarded(app: ASGIApp, host: str, token: str | None) -> ASGIApp:
+    """`app` for those who show the token or, with none, for those who call it by a local name.
+
+    A foreign name is how a web page elsewhere would read from loopback (DNS rebinding).
+    """
+    if not token:
+        return TrustedHostMiddleware(app, ["localhost", "127.0.0.1", "[::1]", host])
+    refusal = PlainTextResponse(
+        "Give the token: as the password, with any user name, or as a bearer token.\n",
+        401,
+        {"WWW-Authenticate": 'Basic realm="streammetrics", charset="UTF-8"'},
+    )
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        shown = _secret(Headers(scope=scope).get("authorization", ""))
+        await (app if hmac.compare_digest(shown, token.encode()) else refusal)(scope, receive, send)
+
+    return checked
+
+
+def _secret(authorization: str) -> bytes:
+    scheme, _, value = authorization.encode("latin-1").partition(b" ")
+    if scheme.lower() == b"basic":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return value.strip() if scheme.lower() == b"bearer" else b""

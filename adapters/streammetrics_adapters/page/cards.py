@@ -1,0 +1,114 @@
+"""A running monitor in words: its state, what is wrong or awaited, and the stream's health."""
+
+from typing import TYPE_CHECKING
+
+from streammetrics.metrics.tables import amount, figure
+
+from .. import text
+from ..service.view import View
+from . import tables
+from .content import Card, Cell, Notice, Table, Tile
+
+if TYPE_CHECKING:
+    from ..service.settings import Settings
+
+ALERTS_SHOWN = 4
+
+
+def state(view: View) -> str:
+    """One word. A monitor with no rules is `live`: nothing has found it `ok`."""
+    if view.alerting.state == "firing":
+        return "firing"
+    if view.connection.state != "live":
+        return "offline"
+    if view.alerting.state == "suspect":
+        return "suspect"
+    if not view.window.n:
+        return "waiting"
+    return "ok" if view.alerting.alerts else "live"
+
+
+def window(settings: "Settings") -> str:
+    size = settings.window_size
+    return f"last {text.counted(size, 'sample') if size else settings.window}"
+
+
+def card(view: View, settings: "Settings") -> Card:
+    notes = [
+        f"{text.counted(view.window.n, 'sample')} in the {window(settings).removesuffix(' samples')}",
+        f"{amount(view.total.n)} in all, {amount(round(view.rate))} messages/s",
+    ]
+    tiles = tables.tiles(view.window, view.alerting.estimate)
+    return Card(text.name(view.name), state(view), notes, tiles, _notices(view, settings))
+
+
+def group_states(view: View) -> dict[str, str]:
+    """The worst state of each group that has an alert."""
+    return {a.group: a.state for a in reversed(view.alerting.alerts) if a.group is not None}
+
+
+def health(view: View) -> list[Tile]:
+    messages, labels = view.messages, view.labelling
+    quiet = (
+        f"{text.duration(round(view.time - view.last_message))} ago" if view.last_message else ""
+    )
+    shown = [
+        Tile("Messages/s", amount(round(view.rate, 1 if view.rate < 1 else 0))),
+        Tile("Received", amount(messages.received), [quiet and f"last {quiet}"]),
+        Tile("Rejected", amount(messages.rejected)),
+        Tile("Duplicates", amount(messages.duplicate), [f"{messages.conflicting:,} conflicting"]),
+    ]
+    if labels:
+        slowest = f"95% within {text.duration(labels.p95_delay)}"
+        shown += [
+            Tile(
+                "Label coverage", text.percent(labels.coverage), [f"{labels.defaulted:,} defaulted"]
+            ),
+            Tile("Median label delay", text.duration(labels.median_delay), [slowest]),
+            Tile("Awaiting a label", amount(labels.waiting_predictions)),
+            Tile("Awaiting a prediction", amount(labels.waiting_labels)),
+            Tile("Expired", amount(messages.expired)),
+        ]
+    if view.alerting.drift is not None:
+        shown.append(Tile("Drift", figure(view.alerting.drift)))
+    return shown
+
+
+def rejections(view: View) -> Table:
+    rows: list[list[Cell]] = [
+        [tables.words(r.reason), tables.count(r.count), *map(tables.words, (r.topic, r.example))]
+        for r in view.rejections
+    ]
+    return Table(["Reason", "Count", "Topic", "Latest example"], rows)
+
+
+def _notices(view: View, settings: "Settings") -> list[Notice]:
+    connection, notices = view.connection, []
+    if connection.state != "live":
+        cause = f": {connection.detail}" if connection.detail else ""
+        words = f"{connection.state.capitalize()} ({connection.broker}){cause}"
+        notices.append(Notice("offline", words, connection.since))
+    elif not view.window.n:
+        notices.append(Notice("waiting", _awaited(view, settings)))
+    alerts = [alert for alert in view.alerting.alerts if alert.state != "ok"]
+    notices += [Notice(a.state, a.text, a.since) for a in alerts[:ALERTS_SHOWN]]
+    if rest := alerts[ALERTS_SHOWN:]:
+        notices.append(Notice(rest[0].state, f"and {text.counted(len(rest), 'more alert')}"))
+    notices += [Notice("note", notice.text, notice.since) for notice in view.notices]
+    return [Notice(n.state, text.name(n.text, 400), n.since) for n in notices]
+
+
+def _awaited(view: View, settings: "Settings") -> str:
+    topics, labels = ", ".join(settings.topic), view.labelling
+    if labels and labels.waiting_predictions:
+        waiting = text.counted(labels.waiting_predictions, "prediction")
+        words = f"Waiting for labels on {', '.join(settings.label_topic)}, for {waiting}."
+        if labels.waiting_labels:
+            words += f" {text.counted(labels.waiting_labels, 'label')} matched no id."
+    elif view.total.n:
+        words = f"Nothing was scored in the {window(settings)}. Waiting for more on {topics}."
+    else:
+        words = f"Waiting for predictions on {topics}."
+    if view.rejections and not view.total.n:
+        words += f" Rejected {amount(view.messages.rejected)}: {view.rejections[0].reason}"
+    return words

@@ -1,0 +1,169 @@
+"""The live page: every monitor's card, and the details of the one that is chosen."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import streammetrics as sm
+from streammetrics.metrics.tables import figure
+
+from .. import text
+from ..breakdown import Scored, Span, headline
+from ..plots.drawing import COLOURS
+from ..plots.timeline import Timeline
+from ..service.view import Watched
+from . import cards, panels, tables
+from .content import Chart, Control, Facts, Feed, Listing, Notice, Page, Panel
+
+RANGES = {"10m": "10 minutes", "1h": "Hour", "6h": "6 hours", "1d": "Day", "7d": "Week"}
+RANGES |= {"30d": "30 days", "365d": "Year", "36500d": "Everything"}
+# Each is a multiple of the steps that history is stored at, so that periods merge whole.
+STEPS = "1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 6h 12h 1d 2d 5d 10d 30d".split()  # noqa: SIM905
+GROUPS_LISTED = 200
+
+
+class Dashboard:
+    """The page for the choices in a query. One that is absent or unknown gets its default."""
+
+    def __init__(self, monitors: Sequence[Watched], query: Mapping[str, str]) -> None:
+        self._monitors, self._query = monitors, query
+        self._views = {monitor.name: monitor.view() for monitor in monitors}
+        self._controls: list[Control] = []
+
+        firing = [name for name, view in self._views.items() if cards.state(view) == "firing"]
+        name = self._choose("Monitor", {name: name for name in self._views}, *firing[:1])
+        self._monitor = next(monitor for monitor in monitors if monitor.name == name)
+        self._view, settings = self._views[name], self._monitor.settings
+        self._rivals = _rivals(monitors, self._monitor)
+        self._rules = [condition.rule for condition in settings.conditions()]
+
+        suite = self._view.window
+        ruled = [rule.key for rule in self._rules if rule.key in suite.members]
+        keys = {key: text.heading(key) for key in suite.members}
+        self._key = self._choose("Metric", keys, [*ruled, *headline(suite)][0])
+
+        self._groups = {group.name: group for group in self._monitor.groups()}
+        listed = self._groups if len(self._groups) <= GROUPS_LISTED else [query.get("group", "")]
+        names = {name: text.name(name, 40) for name in sorted(listed) if name in self._groups}
+        self._group = self._choose("Group", {"": "All"} | names) or None
+
+        scopes = {"window": cards.window(settings).capitalize()}
+        scopes |= {} if self._group else {"total": "All time"}
+        self._total = self._choose("Curves", scopes) == "total"
+
+        wanted = 86400 if settings.window_size else 12 * sm.seconds(settings.window)
+        fitting = next((key for key in RANGES if sm.seconds(key) >= wanted), "36500d")
+        self._range = sm.seconds(self._choose("History", RANGES, fitting))
+
+    def page(self) -> Page:
+        every = [cards.card(self._views[m.name], m.settings) for m in self._monitors]
+        scored = self._view.total.n > 0
+        shown = [*self._timelines(), *self._group_table(), *self._details()] if scored else []
+        controls = [c for c in self._controls if scored or c.name == "monitor"]
+        return Page("", every, [*shown, *self._stream()], controls)
+
+    def _choose(self, title: str, options: Mapping[str, str], default: str | None = None) -> str:
+        name = title.lower()
+        value = self._query.get(name)
+        if value is None or value not in options:
+            value = next(iter(options)) if default is None else default
+        if len(options) > 1:
+            self._controls.append(Control(title, name, list(options.items()), value))
+        return value
+
+    def _timelines(self) -> Iterator[Panel]:
+        if (extent := self._monitor.extent()) is None:
+            return
+        # Back from the newest scored prediction, which is long ago where labels are slow.
+        since = max(extent[0], extent[1] - self._range)
+        samples = self._view.total.n / (len(self._groups) if self._group else 1)
+        shortest = (extent[1] - since) / min(max(samples / 50, 12), 90)
+        step = next((s for s in map(sm.seconds, STEPS) if s >= shortest), sm.seconds(STEPS[-1]))
+        histories = [
+            {(p.start, p.end): p for p in m.history(self._group, since=since, step=step)}
+            for m in self._rivals
+        ]
+        regression = self._monitor.settings.task == "regression"
+        second = ["mae" if self._key == "bias" else "bias"] if regression else []
+        for key in (self._key, *second):
+            yield self._timeline(key, histories, since, 3 if second or self._groups else 6)
+
+    def _timeline(
+        self, key: str, histories: Sequence[Mapping[Span, Scored]], since: float, width: int
+    ) -> Chart:
+        timeline, notes = Timeline(local=True), {"The band is the 95% interval.": None}
+        for i, (monitor, history) in enumerate(zip(self._rivals, histories, strict=True)):
+            timeline.measured(monitor.name, history, key, i)
+            if self._group:  # the estimate and the change points are of the whole stream
+                continue
+            alerting = self._views[monitor.name].alerting
+            trail = {p.time: p.estimate.get(key) for p in alerting.trail if p.time >= since}
+            if any(value is not None for value in trail.values()):
+                timeline.plain(f"{monitor.name} (estimate)", trail, i, dash="dot")
+                notes["Dotted: an estimate from the scores alone."] = None
+            for change in alerting.change_points:
+                if change.time >= since:
+                    move = f"{change.loss} {figure(change.before)} → {figure(change.after)}"
+                    timeline.mark(change.time, f"{monitor.name}: {move}", i)
+                    notes["▼ The error changed."] = None
+        for rule in self._rules:
+            if rule.key == key:
+                timeline.level(rule.limit, str(rule))
+        title = f"{text.heading(key)} over time{self._within()}"
+        return Chart(title, " ".join(notes), width, timeline.figure())
+
+    def _group_table(self) -> Iterator[Panel]:
+        if self._groups:
+            states = cards.group_states(self._view)
+            table = tables.groups(self._groups, self._view.window, self._key, states)
+            window = cards.window(self._monitor.settings)
+            note = f"{self._whose()}Worst first, by {text.heading(self._key)} in the {window}."
+            yield Listing("Groups", note, 3, table, link="group")
+
+    def _details(self) -> Iterator[Panel]:
+        suites: dict[str, Any] = {}
+        for monitor in self._rivals:
+            view = self._views[monitor.name]
+            if self._group:
+                suites[monitor.name] = monitor.group(self._group) or view.window.empty()
+            else:
+                suites[monitor.name] = view.total if self._total else view.window
+        for panel in panels.details(suites, self._monitor.name):
+            panel.title += self._within()
+            yield panel
+
+    def _stream(self) -> Iterator[Panel]:
+        view, whose = self._view, self._whose()
+        connection = f"{view.connection.broker}, {view.connection.state}."
+        yield Facts("Stream", f"{whose}{connection}", 3, cards.health(view))
+        if any(point.drift is not None for point in view.alerting.trail):
+            timeline = Timeline(local=True)
+            for i, monitor in enumerate(self._rivals):
+                trail = self._views[monitor.name].alerting.trail
+                timeline.plain(monitor.name, {point.time: point.drift for point in trail}, i)
+            for rule in self._rules:
+                if rule.key == "drift":
+                    timeline.level(rule.limit, str(rule))
+            note = "From 0 to 1: how far recent predictions are from the reference ones."
+            yield Chart("Drift", note, 3, timeline.figure())
+        if events := view.alerting.events:
+            notices = [Notice(e.state, text.name(e.text, 400), e.time) for e in events]
+            yield Feed("Alert log", f"{whose}Newest first.", 3, notices)
+        if view.rejections:
+            yield Listing("Rejected messages", whose, 3, cards.rejections(view))
+
+    def _whose(self) -> str:
+        return f"{self._monitor.name}. " if len(self._monitors) > 1 else ""
+
+    def _within(self) -> str:
+        return f" · {text.name(self._group, 40)}" if self._group else ""
+
+
+def _rivals(monitors: Sequence[Watched], chosen: Watched) -> list[Watched]:
+    """The monitors that share a chart with `chosen`: those of its task and its labels."""
+
+    def question(monitor: Watched) -> object:
+        settings = monitor.settings
+        return settings.task, settings.predictions, settings.label_topic or settings.true
+
+    others = [m for m in monitors if m is not chosen and question(m) == question(chosen)]
+    return [m for m in monitors if m is chosen or m in others[: len(COLOURS) - 1]]

@@ -1,0 +1,164 @@
+"""Curves and the confusion matrix, of plain metrics by name."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streammetrics.metrics.curves import Counts
+from streammetrics.metrics.formulas import divide
+from streammetrics.metrics.tables import amount, figure
+
+from .. import text
+from ..breakdown import readings
+from .drawing import GREY, RED, Figure, Trace, axis, colour, escaped, faded, framed, line
+
+POINTS = 300
+CLASSES = 20
+
+
+def thinned(x: NDArray[Any], y: NDArray[Any], points: int = POINTS) -> NDArray[np.intp]:
+    """The indices of about `points` points of a curve, evenly spaced along it, with its ends."""
+    if len(x) <= points:
+        return np.arange(len(x))
+    length = np.nan_to_num(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0]))).cumsum()
+    ends = np.searchsorted(length, np.linspace(0, length[-1], points // 2))
+    # Both ends of a long step are kept, so that no corner is cut.
+    return np.unique(np.r_[0, (ends - 1).clip(0), ends, len(x) - 1])
+
+
+def roc(models: Mapping[str, Any]) -> Figure:
+    traces = []
+    for i, (name, metric) in enumerate(models.items()):
+        fpr, tpr, thresholds = metric.roc_curve()
+        traces.append(_curve(fpr, tpr, thresholds, _legend(name, metric, "roc_auc", "AUC"), i))
+    return _square(traces, [0, 1], "False positive rate", "Recall")
+
+
+def precision_recall(models: Mapping[str, Any]) -> Figure:
+    traces = []
+    for i, (name, metric) in enumerate(models.items()):
+        precision, recall, thresholds = metric.pr_curve()
+        legend = _legend(name, metric, "average_precision", "AP")
+        traces.append(_curve(recall, precision, thresholds, legend, i))
+    # Chance is the share of positives, which is the precision of calling everything positive.
+    chance = traces[0]["y"][-1:] * 2
+    return _square(traces, chance, "Recall", "Precision")
+
+
+def calibration(models: Mapping[str, Any]) -> Figure:
+    traces = []
+    for i, (name, metric) in enumerate(models.items()):
+        score, share, weight = metric.reliability_curve()
+        legend = _legend(name, metric, "calibration_error", "error")
+        traces.append(
+            line(score.tolist(), share.tolist(), legend, colour(i), width=1.5)
+            | {
+                "mode": "lines+markers",
+                "marker": {"size": (5 + 9 * np.sqrt(weight / weight.sum())).tolist(), "opacity": 1},
+                "text": [text.counted(w, "sample") for w in weight.tolist()],
+                "hovertemplate": "score %{x:.3f}<br>positive %{y:.1%}<br>%{text}<extra></extra>",
+            }
+        )
+    return _square(traces, [0, 1], "Mean score", "Share that was positive")
+
+
+def rates(counts: Counts) -> dict[str, float]:
+    """What a threshold trades off."""
+    tp, fp, fn, tn = counts
+    return {
+        "precision": divide(tp, tp + fp),
+        "recall": divide(tp, tp + fn),
+        "f1": divide(2 * tp, 2 * tp + fp + fn),
+        "fpr": divide(fp, fp + tn),
+    }
+
+
+def cuts(metric: Any) -> list[float]:
+    """Round thresholds, ascending, that cover both the ROC curve and the range of the scores."""
+    fpr, tpr, thresholds = (column[1:] for column in metric.roc_curve())
+    if not len(thresholds):
+        return []
+    along = thresholds[thinned(fpr, tpr)[::4]]
+    across = np.linspace(thresholds[-1], thresholds[0], 30)
+    # Scores that crowd together, as near 1, need more digits to stay apart.
+    digits = next((d for d in range(2, 15) if len(_rounded(along, d)) >= 0.8 * len(along)), 17)
+    return sorted(_rounded(along, digits) | _rounded(across, 2))
+
+
+def against_threshold(metric: Any) -> Figure:
+    x = cuts(metric)
+    rows = [rates(metric.confusion_at(cut)) for cut in x]
+    traces = [
+        line(x, [row[key] for row in rows], text.heading(key), colour(i))
+        for i, key in enumerate(rates(Counts(0, 0, 0, 0)))
+    ]
+    y = axis("", range=[-0.02, 1.02], hoverformat=".3f")
+    return framed(traces, axis("Threshold"), y, hovermode="x")
+
+
+def confusion(table: Mapping[Any, Mapping[Any, float]]) -> Figure:
+    """The commonest `CLASSES` classes. A cell's depth of colour is its share of its row."""
+    support = {label: sum(row.values()) for label, row in table.items()}
+    commonest = set(sorted(support, key=lambda label: -support[label])[:CLASSES])
+    labels = [label for label in table if label in commonest]
+    names = {label: escaped(text.name(label, 18)) for label in labels}
+
+    def depth(true: Any, predicted: Any) -> float:
+        # The root brings out rare mistakes, which are most of what there is to see.
+        root = math.sqrt(table[true][predicted] / (support[true] or 1))
+        return round(root if true == predicted else -root, 3)
+
+    def hover(true: Any, predicted: Any) -> str:
+        share = text.percent(divide(table[true][predicted], support[true]))
+        pair = f"{names[true]} predicted as {names[predicted]}"
+        return f"{pair}<br>{amount(table[true][predicted])} ({share})"
+
+    heatmap = {
+        "type": "heatmap",
+        "z": [[depth(true, predicted) for predicted in labels] for true in labels],
+        "text": [[amount(table[true][predicted]) for predicted in labels] for true in labels],
+        "hovertext": [[hover(true, predicted) for predicted in labels] for true in labels],
+        "hoverinfo": "text",
+        "texttemplate": "%{text}" if len(labels) <= 10 else "",
+        "textfont": {"color": "#171b22", "size": 15 if len(labels) <= 3 else 11},
+        "colorscale": [[0, faded(RED, 0.7)], [0.5, faded(GREY, 0.08)], [1, faded(colour(0), 0.5)]],
+        "zmin": -1,
+        "zmax": 1,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": list(names.values())}
+    plain = {"showgrid": False, "fixedrange": True, **ticks}
+    part = f" (the commonest {CLASSES} of {len(table):,} classes)" if len(table) > CLASSES else ""
+    return framed(
+        [heatmap], axis(f"Predicted{part}", **plain), axis("True", autorange="reversed", **plain)
+    )
+
+
+def _rounded(values: NDArray[Any], digits: int) -> set[float]:
+    return {float(f"{value:.{digits}g}") for value in values.tolist()}
+
+
+def _legend(name: str, metric: Any, key: str, title: str) -> str:
+    reading = readings(metric).get(key)
+    return name if reading is None else f"{name} ({title} {figure(reading.get())})"
+
+
+def _curve(x: NDArray[Any], y: NDArray[Any], thresholds: Any, name: str, index: int) -> Trace:
+    kept = thinned(x, y)
+    return line(x[kept].round(5).tolist(), y[kept].round(5).tolist(), name, colour(index)) | {
+        "customdata": thresholds[kept].tolist(),
+        "hovertemplate": "Threshold %{customdata:.4~g}<br>%{xaxis.title.text} %{x:.3f}"
+        "<br>%{yaxis.title.text} %{y:.3f}<extra></extra>",
+    }
+
+
+def _square(traces: list[Trace], guide: list[float], x: str, y: str) -> Figure:
+    """Curves in the unit square, over a dotted line between the heights in `guide`."""
+    dotted = line([0, 1], guide, "", GREY, width=1, dash="dot")
+    traces = [dotted | {"hoverinfo": "skip", "showlegend": False}, *traces]
+    return framed(traces, axis(x, range=[-0.02, 1.02]), axis(y, range=[-0.02, 1.02]))

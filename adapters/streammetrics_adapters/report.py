@@ -1,0 +1,76 @@
+"""A report on finished metrics: one HTML file that needs nothing else to be read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+
+import msgspec
+
+import streammetrics as sm
+
+from . import text
+from .breakdown import Breakdown, headline, scores
+from .page import panels, tables
+from .page.content import Card, Chart, Listing, Notice, Page, Panel
+from .plots.timeline import Timeline
+
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+
+
+def html_report(
+    models: Mapping[str, sm.Metric], *, title: str = "", notes: Sequence[str] = ()
+) -> str:
+    """The dashboard's figures for metrics, suites, windows or groups, with plotly.js inside."""
+    parts = {name: Breakdown(metric) for name, metric in models.items()}
+    wholes = {name: part.whole for name, part in parts.items()}
+    cards = [
+        Card(text.name(name), "", [text.counted(whole.n, "sample")], tables.tiles(whole))
+        for name, whole in wholes.items()
+    ]
+    cards[-1].notices = [Notice("", note) for note in notes]
+    shown = [*_timelines(parts), *panels.details(wholes, next(iter(wholes))), *listings(parts)]
+    return _document(Page(title, cards, shown))
+
+
+def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
+    """Each model's groups and windows."""
+    for name, part in parts.items():
+        keys, of = headline(part.whole), f" of {text.name(name)}" if len(parts) > 1 else ""
+        if keys and part.groups:
+            groups = {text.name(key): scores(group, keys) for key, group in part.groups.items()}
+            note = f"Worst first, by {text.heading(keys[0])}."
+            yield Listing(f"Groups{of}", note, 6, tables.groups(groups, part.whole, keys[0]))
+        if keys and part.windows:
+            windows = {span: scores(window, keys) for span, window in part.windows.items()}
+            yield Listing(f"Windows{of}", "", 6, tables.windows(windows, keys))
+
+
+def _timelines(parts: Mapping[str, Breakdown]) -> Iterator[Panel]:
+    first = next(iter(parts.values()))
+    keys = headline(first.whole) if first.windows else []
+    for key in keys[:1] + [key for key in keys[1:] if key in ("bias", "roc_auc")]:
+        timeline = Timeline()
+        for i, (name, part) in enumerate(parts.items()):
+            periods = {span: scores(window, [key]) for span, window in part.windows.items()}
+            timeline.measured(name, periods, key, i)
+        note = "The band is the 95% interval."
+        yield Chart(f"{text.heading(key)} over time", note, 3, timeline.figure())
+
+
+def _document(page: Page) -> str:
+    static = files(__package__) / "page" / "static"
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    # In JSON, "<" can be written so that no text of a user's ends the script element.
+    data = msgspec.json.encode(page).decode().replace("<", "\\u003c")
+    inlined = {
+        '<link rel="stylesheet" href="page.css">': (
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+            f"<style>{(static / 'page.css').read_text('utf-8')}</style>"
+        ),
+        '<script src="plotly.min.js"></script>': f"<script>{plotly}</script>",
+        '<script src="page.js"></script>': (
+            f'<script id="content" type="application/json">{data}</script>'
+            f"<script>{(static / 'page.js').read_text('utf-8')}</script>"
+        ),
+    }
+    lines = (static / "index.html").read_text("utf-8").splitlines()
+    return "\n".join(inlined.get(line, line) for line in lines)

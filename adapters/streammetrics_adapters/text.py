@@ -1,0 +1,78 @@
+"""How names, shares and times are written for people."""
+
+import math
+from collections.abc import Hashable
+from datetime import UTC, datetime
+
+from streammetrics.metrics.tables import amount, figure
+
+DASH = figure(math.nan)
+
+_CAPITALS = {"auc", "f1", "fpr", "ks", "mae", "mape", "mcc", "mse", "msle", "rmse", "rmsle"}
+_SPELLINGS = {word: word.upper() for word in (*_CAPITALS, "roc", "smape", "wape")} | {"r2": "R²"}
+_UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+
+
+def printable(text: str) -> str:
+    r"""`text` with a visible escape for each character that could drive a terminal.
+
+    >>> print(printable("a\x1b[2Jb"))
+    a\x1b[2Jb
+    """
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def name(key: Hashable, longest: int = 200) -> str:
+    """A label, or the key of a group, which may have several parts."""
+    text = " / ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    return printable(text if len(text) <= longest else f"{text[: longest - 1]}…")
+
+
+def heading(key: str) -> str:
+    """A metric's key as a title.
+
+    >>> heading("macro_roc_auc")
+    'Macro ROC AUC'
+    """
+    text = " ".join(_SPELLINGS.get(word, word) for word in key.split("_"))
+    return text[:1].upper() + text[1:]
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{amount(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return DASH if math.isnan(share) else f"{share:.1%}"
+
+
+def duration(seconds: float) -> str:
+    """A length of time, in the unit that suits.
+
+    >>> duration(0.25), duration(5400)
+    ('250 ms', '1.5 h')
+    """
+    if math.isnan(seconds):
+        return DASH
+    unit, size = next((pair for pair in _UNITS if abs(seconds) >= pair[1]), ("ms", 1e-3))
+    return f"{round(seconds / size, 1):g} {unit}"
+
+
+def is_date(seconds: float) -> bool:
+    """Whether a time is a date. A training loop may pass its step number as the time."""
+    return 1e8 <= seconds < 2e11
+
+
+def moment(seconds: float) -> str:
+    """A time in UTC, without the parts that are zero.
+
+    >>> moment(1_700_000_000), moment(1_699_920_000), moment(300)
+    ('2023-11-14 22:13:20', '2023-11-14', '300')
+    """
+    if not is_date(seconds):
+        return f"{seconds:.12g}"
+    time = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+    text = time.isoformat(" ", "milliseconds")
+    return text.removesuffix(".000").removesuffix(":00").removesuffix(" 00:00")
