@@ -11,6 +11,7 @@ import typer
 import streammetrics as sm
 
 from ..errors import InputError, as_flags
+from ..text import printable
 
 # Only the invoked command's module is imported, so its summary has to stand here.
 COMMANDS = {
@@ -38,8 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def say(message: str) -> None:
     """One line on standard error, naming flags, with nothing in it that drives a terminal."""
-    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in as_flags(message))
-    print(line, file=sys.stderr)
+    print(printable(as_flags(message)), file=sys.stderr)
 
 
 def application(invoked: str) -> typer.Typer:

@@ -1,12 +1,13 @@
 """The one field mapping that every adapter shares: where values are, and how they are written."""
 
-from .fields import Fields, Samples, Task, Values
+from .fields import Fields, Samples
 from .labels import Label, Labels
 from .messages import decode
 from .numbers import read_number
 from .paths import Path, Record
 from .refusals import BadValue, Rejection
 from .times import read_time
+from .values import Role, Task, Values
 
 __all__ = [
     "BadValue",
@@ -16,6 +17,7 @@ __all__ = [
     "Path",
     "Record",
     "Rejection",
+    "Role",
     "Samples",
     "Task",
     "Values",

@@ -15,6 +15,8 @@ Label = str | int | bool | float
 
 MAX_LENGTH = 1000
 NO_GROUP = "(none)"
+PLAIN_ID = re.compile(rf"(?!\d{{4}}-\d\d-\d\dT)[!-~]{{1,{MAX_LENGTH}}}(?<!\.0)")
+"""An id that `read_id` would leave as it is."""
 
 _MAX_REMEMBERED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
@@ -44,9 +46,8 @@ def whole_or_text(folded: str) -> int | str:
 class Labels(dict[Any, Label]):
     """`labels[value]` is the label that a metric is given for `value`.
 
-    That is the folded text, on which separate runs agree, so that their states merge; `spellings`
-    keeps how each was first written, for display. With `known`, the labels of a metric that the
-    caller holds, it is the first spelling itself.
+    That is the folded text, on which separate runs agree, so that their states merge. With
+    `known`, the labels that the metric has already, it is the first spelling instead.
     """
 
     def __init__(
@@ -54,14 +55,16 @@ class Labels(dict[Any, Label]):
     ) -> None:
         self.binary = binary
         self.positive = positive
-        self.spellings: dict[Label, str] = {}
         self._words: dict[str, str] = {}
-        self._first = None if known is None else {fold(label): label for label in known}
+        self._first: dict[str, Label] | None = None if known is None else {}
         self._positive = "1" if positive is None else fold(positive)
         # Among many classes, or beside a positive such as "F", a letter is just a letter.
         if binary and _ANSWERS.get(self._positive, self._positive) in ("0", "1"):
             self._words = _ANSWERS | _INITIALS
             self._positive = self._words.get(self._positive, self._positive)
+        for label in known or ():
+            with suppress(BadValue):
+                self[label]
 
     def is_positive(self, label: Label) -> bool:
         return label == (1 if self.positive is None else self.positive)
@@ -75,13 +78,23 @@ class Labels(dict[Any, Label]):
         elif self.binary and not isinstance(self.positive, str):
             label = whole_or_text(folded)
         elif self._first is not None and not self.binary:
-            label = self._first.get(folded, value.strip() if isinstance(value, str) else value)
-            if len(self._first) < _MAX_REMEMBERED:
-                self._first[folded] = label
+            label = _spelled(self._first, folded, value)
         if len(self) < _MAX_REMEMBERED:
             self[value] = label
-            self.spellings.setdefault(label, _text(value))
         return label
+
+
+def _spelled(first: dict[str, Label], folded: str, value: Any) -> Label:
+    """A label's first spelling. The very first label settles whether all are text or numbers."""
+    if folded in first:
+        return first[folded]
+    if isinstance(next(iter(first.values()), value), str):
+        label: Label = _text(value)
+    else:
+        label = value if isinstance(value, bool) else whole_or_text(folded)
+    if len(first) < _MAX_REMEMBERED:
+        first[folded] = label
+    return label
 
 
 def read_group(value: Any) -> str:

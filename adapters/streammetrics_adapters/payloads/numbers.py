@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from .refusals import BadValue, Empty
+from .refusals import Ambiguous, BadValue, Empty
 
 DecimalMark = Literal[".", ","]
 
@@ -60,7 +60,7 @@ def _read_text(text: str, decimal: DecimalMark | None) -> float:
         raise BadValue("is not a number")
     if decimal is None:
         if len(set(found.values())) > 1:
-            raise BadValue('may have a decimal or a thousands comma; pass decimal="," or "."')
+            raise Ambiguous('may have a decimal or a thousands comma; pass decimal="," or "."')
         return found.popitem()[1]
     if decimal not in found:
         raise BadValue(f"does not fit the decimal mark {decimal!r}")

@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import InputError
-from .refusals import BadValue
 
 TOPIC = "@topic"
 ABSENT: Any = object()
@@ -38,7 +37,7 @@ class Path:
         """The steps to the array of which each element is a sample, if `[]` marks one."""
         if self.in_topic:
             del self.steps[0]
-            if len(self.steps) > 1 or not all(map(_is_index, self.steps)):
+            if len(self.steps) > 1 or not all(map(is_index, self.steps)):
                 raise InputError(f"{text!r} is no topic level; write {TOPIC}.0 for the first")
         if text.count("[]") > 1:
             raise InputError(f"{text!r} has more than one []")
@@ -47,7 +46,7 @@ class Path:
     def reads_arrays(self) -> bool:
         """Whether a message that is an array is one record to this path, not one per element."""
         return not self.in_topic and (
-            not self.steps or self.repeats == [] or _is_index(self.steps[0])
+            not self.steps or self.repeats == [] or is_index(self.steps[0])
         )
 
     def column(self, records: Sequence[Any], topics: Sequence[str]) -> list[Any]:
@@ -75,37 +74,20 @@ def find(value: Any, steps: Sequence[str]) -> Any:
         for end in range(2, len(steps) + 1):
             if (key := ".".join(steps[:end])) in value:
                 return find(value[key], steps[end:])
-        return find(value.get(int(step), ABSENT), steps[1:]) if _is_index(step) else ABSENT
+        return find(value.get(int(step), ABSENT), steps[1:]) if is_index(step) else ABSENT
     if value is ABSENT or value is None or isinstance(value, str | int | float):
         return ABSENT
     try:
-        if _is_index(step):
+        if is_index(step):
             return find(value[int(step)], steps[1:])
         return ABSENT if type(value) is list else find(getattr(value, step), steps[1:])
     except (LookupError, TypeError, AttributeError):
         return ABSENT
 
 
-def spread(record: Any, paths: Sequence[Path]) -> list[list[Any]]:
-    """The fields of a record whose arrays hold several samples: a column for each path."""
-    arrays = {p: find(record, p.repeats) for p in paths if p.repeats is not None}
-    if not all(isinstance(array, list | tuple) for array in arrays.values()):
-        raise BadValue("has no array where [] says")
-    if len(lengths := set(map(len, arrays.values()))) > 1:
-        raise BadValue("has arrays of different lengths")
-    if not (n := lengths.pop()):
-        raise BadValue("has an empty array where [] says")
-    return [
-        [find(record, p.steps)] * n
-        if p.repeats is None
-        else [find(element, p.steps[len(p.repeats) :]) for element in arrays[p]]
-        for p in paths
-    ]
-
-
 def _steps(text: str) -> list[str]:
     return [step for step in re.sub(r"\[(-?\d*)\]", r".\1", text).split(".") if step]
 
 
-def _is_index(step: str) -> bool:
+def is_index(step: str) -> bool:
     return step.removeprefix("-").isdecimal()

@@ -14,6 +14,10 @@ class Empty(BadValue):
         super().__init__("is empty")
 
 
+class Ambiguous(BadValue):
+    """The value has two readings. The text names the option that settles it."""
+
+
 class Rejection(NamedTuple):
     """One item that gave no sample. `reason` holds none of the data, so it can be counted by."""
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from .numbers import BLANKS, read_number
-from .refusals import BadValue, Empty
+from .refusals import Ambiguous, BadValue, Empty
 
 TimeFormat = Literal["day-first", "month-first", "seconds", "excel"]
 
@@ -33,9 +33,10 @@ def read_time(value: Any, form: TimeFormat | None = None, zone: tzinfo = UTC) ->
         value = _read_text(value.strip(), form, zone)
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        with suppress(ValueError):  # pandas' NaT is a datetime without a timestamp
+        try:
             return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-        raise Empty
+        except ValueError:  # pandas' NaT is a datetime without a timestamp
+            raise Empty from None
     if value is None:
         raise Empty
     with suppress(TypeError, ValueError, OverflowError):
@@ -88,7 +89,7 @@ def _read_text(text: str, form: TimeFormat | None, zone: tzinfo) -> datetime | f
     elif len(set(days.values())) == 1 or ("." in text[:3] and "day-first" in days):
         day = next(iter(days.values()))  # nobody writes month.day.year
     else:
-        raise BadValue(
+        raise Ambiguous(
             'may have its day or its month first; pass time_format="day-first" or "month-first"'
         )
     if not clock:

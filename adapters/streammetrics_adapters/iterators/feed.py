@@ -1,0 +1,126 @@
+"""How one item of an iterator reaches a metric.
+
+`Feed.take` reads an item of any shape and explains what is wrong with it, but is slow. Since the
+items of a stream are alike, it leaves behind a `shortcut` for the shape that it saw, and from then
+on gets only the items that do not fit.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import streammetrics as sm
+
+from ..errors import brief, nearest
+from ..payloads import BadValue, Fields, Record, Samples, Values
+from . import shortcuts
+
+
+class Feed:
+    """The way from items to `metric`. The options are those of `consume`."""
+
+    def __init__(
+        self,
+        metric: sm.Metric,
+        *,
+        true: str | None = None,
+        pred: str | None = None,
+        weight: str | None = None,
+        time: str | None = None,
+        by: str | Sequence[str] | None = None,
+        skipped: Counter[str] | None = None,
+    ) -> None:
+        check_wiring(metric, time, by, skipped)
+        self.metric, self.skipped = metric, skipped
+        self.fields: Fields | None = None
+        self.shortcut = shortcuts.for_tuples(metric.update, _as_tuple)
+        self._next_lesson = 0
+        if true is not None and pred is not None:
+            values = Values.of(metric)
+            self.fields = Fields(values, true=true, pred=pred, weight=weight, time=time, by=by)
+            self.shortcut = shortcuts.for_tuples(_no_shape_yet, _no_shape_yet)
+        elif true or pred or weight or time or by:
+            raise TypeError("to read the fields of records, pass both true= and pred=")
+
+    def take(self, index: int, item: Any) -> None:
+        """Count the item, or skip it, or raise `InvalidSample`."""
+        try:
+            if self.fields is None:
+                self.metric.update(*_as_tuple(item))
+            else:
+                self._take_record(self.fields, index, item)
+        except sm.InvalidSample as error:
+            if self.skipped is None:
+                raise sm.InvalidSample(error.reason, index) from None
+            count_refusals(self.skipped, [error.reason])
+
+    def _take_record(self, fields: Fields, index: int, item: Any) -> None:
+        record, topics = (item.payload, [item.topic]) if type(item) is Record else (item, [])
+        samples = fields.read([record], topics, {0: record} if isinstance(record, BadValue) else {})
+        if self.skipped is not None:
+            refused = self.metric.update_valid(**arguments(samples))
+            count_refusals(self.skipped, [r.reason for r in (*samples.rejected, *refused)])
+        elif samples.rejected:
+            raise sm.InvalidSample(_explain(fields, samples, record))
+        else:
+            self.metric.update_many(**arguments(samples))
+        # Where the shape keeps changing, making a shortcut for each item would only add to its cost.
+        if len(samples) == 1 and index >= self._next_lesson:
+            self._next_lesson = index + 16
+            self.shortcut = shortcuts.for_records(self.metric.update, fields, item) or self.shortcut
+
+
+def check_wiring(metric: sm.Metric, time: object, by: object, skipped: object) -> None:
+    """Refuse options that do not go with the metric, before any sample is blamed for it."""
+    if not isinstance(metric, sm.Metric):
+        raise TypeError(f"expected a metric, such as streammetrics.MAE(), not {brief(metric)}")
+    if not (skipped is None or isinstance(skipped, Counter)):
+        raise TypeError("skipped= takes a collections.Counter, which counts bad samples by reason")
+    layers = []
+    while isinstance(metric, sm.Wrapper):
+        layers.append(type(metric))
+        metric = metric.metric
+    if bool(by) != (sm.GroupBy in layers):
+        raise TypeError("by= and GroupBy go together: by= names the field that has the group")
+    if time is not None and not {sm.Sliding, sm.Tumbling, sm.Fading} & set(layers):
+        raise TypeError("time= is unused: wrap the metric in Sliding, Tumbling or Fading")
+
+
+def arguments(samples: Samples) -> dict[str, Any]:
+    """The samples as the arguments of `update_many` and `update_valid`."""
+    stamps = {"t": samples.time, "key": samples.key}
+    given = {name: column for name, column in stamps.items() if column is not None}
+    return {"y_true": samples.true, "y_pred": samples.pred, "w": samples.weight, **given}
+
+
+def count_refusals(skipped: Counter[str], reasons: Iterable[str]) -> None:
+    """The metrics' reasons quote the value, so only so many are told apart."""
+    for reason in reasons:
+        skipped[reason if reason in skipped or len(skipped) < 100 else "other reasons"] += 1
+
+
+def _explain(fields: Fields, samples: Samples, record: Any) -> str:
+    rejection = samples.rejected[0]
+    if isinstance(record, Mapping) and record:
+        for _, path in fields.paths:
+            absent = path.steps and not path.in_topic and path.steps[0] not in record
+            if absent and rejection.reason == f"{path.text!r} is missing":
+                return f"{rejection.reason}; {nearest(path.steps[0], map(str, record))}"
+    return str(rejection)
+
+
+def _as_tuple(item: Any) -> tuple[Any, ...]:
+    if type(item) is list or not isinstance(item, Mapping | Set | str | bytes):
+        try:
+            if len(parts := tuple(item)) in (2, 3):
+                return parts
+        except TypeError:
+            pass
+    raise sm.InvalidSample(
+        f"{brief(item)} is not (y_true, y_pred) or (y_true, y_pred, w); "
+        "for records, name their fields with true= and pred="
+    )
+
+
+def _no_shape_yet(*item: Any) -> None:
+    raise TypeError

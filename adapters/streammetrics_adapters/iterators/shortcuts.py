@@ -1,0 +1,105 @@
+"""The loop that one would write by hand for items of one shape, such as
+
+    for item in items:
+        update(item["y"], float(item["result"]["p"]))
+
+It is generated, as `dataclasses` generates methods, because an update costs less than one more
+Python call. The source holds only made-up names: keys and readers are passed in as values.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..payloads import Fields, Path, Record, Role, Values
+from ..payloads.paths import ABSENT, find, is_index
+from ..payloads.predictions import lists_classes
+
+MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+"""What a shortcut raises for a bad item or one of another shape. The metric is then unchanged."""
+
+_SOURCE = """
+def make(update, {names}):
+    def one(item):
+        {call}
+    def until_misfit(numbered):
+        for index, item in numbered:
+            try:
+                {call}
+            except MISFITS:
+                return index, item
+    return one, until_misfit
+"""
+_KEYWORDS = {"time": "t=", "key": "key="}
+
+
+class Shortcut(NamedTuple):
+    one: Callable[[Any], None]
+    until_misfit: Callable[[Iterator[tuple[int, Any]]], tuple[int, Any] | None]
+
+
+def for_tuples(update: Callable[..., None], as_tuple: Callable[[Any], Any]) -> Shortcut:
+    return _made("update(*(item if type(item) is tuple else v0(item)))", update, [as_tuple])
+
+
+def for_records(update: Callable[..., None], fields: Fields, example: Any) -> Shortcut | None:
+    """For records like `example`, if each is one sample and its fields are plain to reach."""
+    bound: list[Any] = []
+
+    def name(value: Any) -> str:
+        bound.append(value)
+        return f"v{len(bound) - 1}"
+
+    parts: dict[Role, list[str]] = {}
+    for role, path in fields.paths:
+        code, value = _reach(path, example, name)
+        if value is ABSENT:
+            return None
+        read = _reader(fields.values, role, value)
+        parts.setdefault(role, []).append(f"{name(read)}({code})" if read else code)
+    arguments = [f"{_KEYWORDS.get(role, '')}({', '.join(codes)})" for role, codes in parts.items()]
+    return _made(f"update({', '.join(arguments)})", update, bound)
+
+
+def _reach(path: Path, value: Any, name: Callable[[Any], str]) -> tuple[str, Any]:
+    """The expression for a field of an item like `value`, and the field of that one."""
+    code = "item"
+    if path.repeats is not None or not path.steps:
+        return code, ABSENT
+    if isinstance(value, Mapping) and path.text in value:  # a key that may itself hold dots
+        return f"item[{name(path.text)}]", value[path.text]
+    if path.in_topic:
+        code, value = (
+            "item.topic.split('/')",
+            value.topic.split("/") if type(value) is Record else (),
+        )
+    for step in path.steps:
+        if isinstance(value, Mapping) and step in value:
+            code = f"{code}[{name(step)}]"
+        elif is_index(step):
+            code = f"{code}[{name(int(step))}]"
+        else:
+            code = f"getattr({code}, {name(step)})"
+        value = find(value, [step])
+    return code, value
+
+
+def _reader(values: Values, role: Role, example: Any) -> Callable[[Any], Any] | None:
+    """The cheapest way to read values like `example`; None if the metric can judge them itself."""
+    if role in ("time", "key") or lists_classes(example):
+        return values.reader(role)
+    if values.is_number(role):
+        return float if isinstance(example, str) else None
+    strict = values.task == "binary" and values.positive is None and not values.any_classes
+    return None if strict and not isinstance(example, str) else values.labels.__getitem__
+
+
+def _made(call: str, update: Callable[..., None], bound: list[Any]) -> Shortcut:
+    return Shortcut(*_compiled(call, len(bound))(update, *bound))
+
+
+@lru_cache(maxsize=256)
+def _compiled(call: str, count: int) -> Any:
+    scope: dict[str, Any] = {"MISFITS": MISFITS}
+    exec(_SOURCE.format(call=call, names=", ".join(f"v{i}" for i in range(count))), scope)
+    return scope["make"]

@@ -1,0 +1,150 @@
+"""How the value in each role is read, wherever it came from."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from math import isfinite
+from typing import Any, Literal, Self
+
+import streammetrics as sm
+
+from .labels import PLAIN_ID, Label, Labels, read_group, read_id
+from .numbers import DecimalMark, read_number
+from .paths import ABSENT
+from .predictions import lists_classes, positive_score, read_scores
+from .refusals import BadValue
+from .times import TimeFormat, read_time
+
+Task = Literal["regression", "binary", "multiclass"]
+Role = Literal["true", "pred", "weight", "time", "key", "id"]
+
+
+@dataclass
+class Values:
+    """What the values mean, and how they are written."""
+
+    task: Task
+    scores: bool = True
+    """Whether a binary prediction is a score, not a label."""
+    positive: Label | None = None
+    known: Iterable[Label] | None = None
+    """Given where labels are to keep their spelling: the ones that the metric has already."""
+    decimal: DecimalMark | None = None
+    time_format: TimeFormat | None = None
+    zone: tzinfo = UTC
+    any_classes: bool = False
+    """Whether a binary metric also takes scores for other classes, as `LogLoss` does."""
+    numbered_groups: bool = False
+    """Whether the group 3 stays a number, as code expects. Otherwise it is the same as "3"."""
+
+    def __post_init__(self) -> None:
+        self.labels = Labels(self.task == "binary", self.positive, self.known)
+
+    @classmethod
+    def of(cls, metric: sm.Metric) -> Self:
+        """The reading that suits a metric made in code, going by the samples that it takes."""
+        plain = metric.empty().snapshot()
+        if _takes(plain.check_true, 0.5):
+            return cls("regression", numbered_groups=True)
+        positive, scores = plain.settings.get("positive"), _takes(plain.check_pred, 0.5)
+        any_classes = positive is None and _takes(plain.check_true, "any label")
+        if scores or not any_classes:
+            return cls("binary", scores, positive, any_classes=any_classes, numbered_groups=True)
+        known = metric.snapshot().confusion().labels if hasattr(plain, "confusion") else ()
+        return cls("multiclass", known=known, numbered_groups=True)
+
+    def is_number(self, role: Role) -> bool:
+        if role == "pred" and self.task == "binary":
+            return self.scores
+        return role == "weight" or (role in ("true", "pred") and self.task == "regression")
+
+    def reader(self, role: Role) -> Callable[[Any], Any]:
+        """The function that reads one value, or raises `BadValue`."""
+        if role == "pred" and self.task != "regression":
+            return self.prediction
+        if self.is_number(role):
+            return self.number
+        return {"true": self.label, "time": self.time, "key": self.group, "id": read_id}[role]
+
+    def number(self, value: Any) -> float:
+        return read_number(value, self.decimal)
+
+    def time(self, value: Any) -> float:
+        return read_time(value, self.time_format, self.zone)
+
+    def group(self, value: Any) -> str | int:
+        return value if self.numbered_groups and isinstance(value, int) else read_group(value)
+
+    def label(self, value: Any) -> Label:
+        try:
+            return self.labels[value]
+        except TypeError:
+            raise BadValue("is not a single value") from None
+
+    def prediction(self, value: Any) -> Any:
+        if not lists_classes(value):
+            return self.number(value) if self.is_number("pred") else self.label(value)
+        lone = not isinstance(value, dict) and len(value) == 1 and not lists_classes(value[0])
+        if lone and self.is_number("pred"):  # the output of a network with one sigmoid unit
+            return self.number(value[0])
+        try:
+            scores = read_scores(value, self.labels, self.number)
+        except TypeError:
+            raise BadValue("is not a list of labels with scores") from None
+        if self.task == "multiclass" or self.any_classes:
+            return scores
+        if self.scores:
+            return positive_score(scores, self.labels)
+        return max(scores, key=scores.__getitem__)
+
+    def column(self, role: Role, raw: list[Any]) -> tuple[list[Any], dict[int, BadValue]]:
+        """Each value as read, and by position why some could not be. Those hold a filler."""
+        try:
+            if (plain := self._plain_column(role, raw)) is not None:
+                return plain, {}
+        except (ValueError, TypeError, OverflowError):
+            pass
+        read = self.reader(role)
+        column: list[Any] = [0.0 if self.is_number(role) or role == "time" else ""] * len(raw)
+        failed = {}
+        for i, value in enumerate(raw):
+            try:
+                column[i] = read(None if value is ABSENT else value)
+            except BadValue as error:
+                failed[i] = error.with_traceback(None)
+        return column, failed
+
+    def _plain_column(self, role: Role, raw: list[Any]) -> list[Any] | None:
+        """A column of a usual kind, without a Python call per value. Any other is None or raises."""
+        types = set(map(type, raw))
+        if self.is_number(role):
+            if types <= {float, int, bool}:
+                return raw if types == {float} else list(map(float, raw))
+            if types == {str} and self.decimal != "," and "_" not in "".join(raw):
+                numbers = list(map(float, raw))
+                return numbers if isfinite(sum(numbers)) else None
+        elif role == "time":
+            if types <= {float, int} and self.time_format is None:
+                for unit in (1, 1e3):
+                    if 1e8 * unit < min(raw) and sum(raw) > 0 and max(raw) < 2e10 * unit:
+                        return [value / unit for value in raw]
+        elif role == "id":
+            if types == {str} and all(map(PLAIN_ID.fullmatch, raw)):
+                return raw
+            if types == {int} and max(map(abs, raw)) < 1e30:
+                return list(map(str, raw))
+        elif role == "key":
+            if types <= {str, int}:
+                groups = {value: self.group(value) for value in set(raw)}
+                return list(map(groups.__getitem__, raw))
+        elif types <= {str, int, bool, float}:
+            return list(map(self.labels.__getitem__, raw))
+        return None
+
+
+def _takes(check: Callable[[Any], None], value: Any) -> bool:
+    with suppress(sm.InvalidSample):
+        check(value)
+        return True
+    return False
