@@ -83,6 +83,8 @@ def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdic
     figure: Figure = source
     if rule.key == "n":
         figure = _Count(source)
+    elif rule.key in ("r2", "explained_variance", "pearson"):
+        figure = _Widened(source, rule.key)
     elif not isinstance(source, Drift):
         figure = source[rule.key]
     return judge(rule, figure, before, among)
@@ -97,6 +99,24 @@ class _Count:
 
     def interval(self, level: float) -> tuple[float, float]:
         return self.get(), self.get()
+
+
+class _Widened:
+    """A figure whose interval assumes normal errors, widened by how much heavier their tails are."""
+
+    def __init__(self, suite: Any, key: str) -> None:
+        self.figure, self.mse = suite[key], suite["mse"]
+
+    def get(self) -> float:
+        return float(self.figure.get())
+
+    def interval(self, level: float) -> tuple[float, float]:
+        value, mse = self.get(), self.mse.get()
+        low, high = self.mse.interval(math.erf(math.sqrt(0.5)))
+        # The standard error of the MSE of normal errors is √(2/n) of it.
+        factor = max((high - low) / 2 / mse * math.sqrt(self.mse.n / 2), 1.0) if mse > 0 else 1.0
+        low, high = self.figure.interval(level)
+        return value + factor * (low - value), value + factor * (high - value)
 
 
 def _keys(source: object) -> tuple[str, ...]:

@@ -77,8 +77,8 @@ HEADLINES = ("accuracy", "precision", "recall", "f1", "roc_auc")
 def calibrate(scores: Array, low: Array, high: Array, positive: Array, negative: Array) -> Array:
     """The chance of a positive at each score, by isotonic regression on labelled bins.
 
-    The steps are joined through their centres (centred isotonic regression), since flat steps fitted
-    to noise overrate a model. That is done by rank, so that the scores' scale does not matter.
+    The steps are joined through their centres, since flat steps fitted to noise overrate a model.
+    That is done by rank, so that the scores' scale does not matter.
     """
     if not (positive.sum() > 0 and negative.sum() > 0):
         return np.full(len(scores), math.nan)

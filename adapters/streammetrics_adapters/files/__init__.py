@@ -1,0 +1,1 @@
+"""Evaluating logs: sources → rows → columns → metrics → results, a batch at a time."""

@@ -1,0 +1,1 @@
+"""Late labels, joined to their predictions by id."""

@@ -1,0 +1,255 @@
+"""Pairing predictions with labels by id, in either order. The halves wait in SQLite.
+
+A batch costs one query and two writes, whatever its size: ids and entries travel as JSON.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..payloads import Samples
+
+DEFAULT_WAIT = "180d"
+MAX_MODELS = 100
+"""How many groups may predict one id. Further predictions of it count as duplicates."""
+
+_EXPIRING_AT_ONCE = 2000
+_TABLES = (
+    "ids (id TEXT PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID",
+    "arrivals (time REAL NOT NULL, ids BLOB NOT NULL)",
+    "join_counts (only INTEGER PRIMARY KEY, counts BLOB NOT NULL)",
+)
+
+
+class Counts(msgspec.Struct):
+    """What became of the halves so far."""
+
+    predictions: int = 0
+    """All but the duplicates. Each is labelled, defaulted, expired or waiting."""
+    labelled: int = 0
+    defaulted: int = 0
+    waiting_predictions: int = 0
+    waiting_labels: int = 0
+    expired: int = 0
+    duplicate: int = 0
+    conflicting: int = 0
+    """The duplicates that were labels, and contradicted the first."""
+
+    @property
+    def pending(self) -> int:
+        return self.waiting_predictions + self.waiting_labels
+
+
+class Conflict(NamedTuple):
+    id: str
+    first: Any
+    second: Any
+    position: int
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What one step gave."""
+
+    pairs: list[tuple[Any, Any, Any, float, str]] = field(default_factory=list)
+    """The truth, prediction, weight, prediction's time and group of each."""
+    delays: list[float] = field(default_factory=list)
+    repeated: list[int] = field(default_factory=list)
+    """Which of the given predictions were duplicates."""
+    conflicts: list[Conflict] = field(default_factory=list)
+
+    def samples(self) -> Samples:
+        columns = map(list, zip(*self.pairs, strict=True)) if self.pairs else ([] for _ in range(5))
+        return Samples(range(len(self.pairs)), [], *columns)
+
+
+class _Waiting(msgspec.Struct, array_like=True, gc=False):
+    pred: Any
+    weight: Any
+    time: float
+    arrived: float
+
+
+class _Entry(msgspec.Struct, array_like=True, gc=False):
+    """All that is known of one id. It outlasts the pairing, so that repeats are recognised."""
+
+    since: float
+    """When the latest half began to wait. The entry goes when that wait is over."""
+    predictions: dict[str, _Waiting | None]
+    """By group; None once it is dealt with."""
+    label: Any = None
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_entries = msgspec.json.Decoder(dict[str, _Entry]).decode
+
+
+class Pairing:
+    """The join's logic and tables. The caller owns the transaction, and supplies the time.
+
+    One label scores the prediction of each group that predicted its id. After `wait` seconds a
+    half expires, or a prediction gets `default_label` if there is one.
+    """
+
+    def __init__(self, db: sqlite3.Connection, wait: float, default_label: Any = None) -> None:
+        self.db, self.wait, self.default_label = db, wait, default_label
+        for table in _TABLES:
+            db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+        db.execute("CREATE INDEX IF NOT EXISTS arrivals_by_time ON arrivals (time)")
+        row = db.execute("SELECT counts FROM join_counts").fetchone()
+        self.counts = msgspec.json.decode(row[0], type=Counts) if row else Counts()
+
+    def add(self, now: float, predictions: Samples | None, labels: Samples | None) -> Outcome:
+        """Take halves that arrived at `now`."""
+        prediction_ids, label_ids = _storable(predictions), _storable(labels)
+        entries = self._load(prediction_ids + label_ids)
+        outcome = Outcome()
+        waiting: list[str] = []
+        if predictions:
+            self._add_predictions(now, prediction_ids, predictions, entries, outcome, waiting)
+        if labels:
+            self._add_labels(now, label_ids, labels, entries, outcome, waiting)
+        self.counts.labelled += len(outcome.pairs)
+        self._store(now, entries, waiting)
+        return outcome
+
+    def is_due(self, now: float) -> bool:
+        """Whether `expire` has work to do."""
+        query = "SELECT 1 FROM arrivals WHERE time <= ? LIMIT 1"
+        return self.db.execute(query, [now - self.wait]).fetchone() is not None
+
+    def expire(self, now: float) -> Outcome:
+        """End some of the waits that are over, the oldest first."""
+        cutoff, counts, outcome = now - self.wait, self.counts, Outcome()
+        entries = self._load(self._take_arrivals(cutoff))
+        defaulted = []
+        for id, entry in entries.items():
+            overdue = [k for k, half in entry.predictions.items() if half and half.arrived <= cutoff]
+            if overdue and self.default_label is not None:
+                # It stays for another wait, so that a real label is reported if it disagrees.
+                entry.label, entry.since = self.default_label, now
+                self._pair(entry, outcome)
+                defaulted.append(id)
+            elif overdue:
+                entry.predictions.update(dict.fromkeys(overdue))
+                counts.waiting_predictions -= len(overdue)
+                counts.expired += len(overdue)
+            elif not entry.predictions and entry.since <= cutoff:
+                counts.waiting_labels -= 1
+                counts.expired += 1
+        counts.defaulted += len(outcome.pairs)
+        over = [id for id, entry in entries.items() if entry.since <= cutoff]
+        self._store(now, {id: e for id, e in entries.items() if e.since > cutoff}, defaulted)
+        self.db.execute(
+            "DELETE FROM ids WHERE id IN (SELECT value FROM json_each(?))", [_encode(over).decode()]
+        )
+        return outcome
+
+    def _add_predictions(
+        self,
+        now: float,
+        ids: list[str],
+        samples: Samples,
+        entries: dict[str, _Entry],
+        outcome: Outcome,
+        waiting: list[str],
+    ) -> None:
+        counts = self.counts
+        rows = zip(
+            ids,
+            samples.pred,
+            samples.weight or repeat(1),
+            samples.time or repeat(now),
+            samples.key or repeat(""),
+            strict=False,
+        )
+        for index, (id, pred, weight, time, key) in enumerate(rows):
+            entry = entries.get(id)
+            if entry is None:
+                entries[id] = _Entry(now, {key: _Waiting(pred, weight, time, now)})
+                waiting.append(id)
+            elif key in entry.predictions or len(entry.predictions) >= MAX_MODELS:
+                outcome.repeated.append(index)
+            elif entry.label is None:
+                entry.predictions[key], entry.since = _Waiting(pred, weight, time, now), now
+                waiting.append(id)
+            else:
+                counts.waiting_labels -= not entry.predictions
+                entry.predictions[key] = None
+                outcome.pairs.append((entry.label, pred, weight, time, key))
+                outcome.delays.append(0.0)
+        counts.predictions += len(ids) - len(outcome.repeated)
+        counts.duplicate += len(outcome.repeated)
+        counts.waiting_predictions += len(waiting)
+
+    def _add_labels(
+        self,
+        now: float,
+        ids: list[str],
+        samples: Samples,
+        entries: dict[str, _Entry],
+        outcome: Outcome,
+        waiting: list[str],
+    ) -> None:
+        counts = self.counts
+        for id, label, position in zip(ids, samples.true, samples.position, strict=True):
+            entry = entries.get(id)
+            if entry is None:
+                entries[id] = _Entry(now, {}, label)
+                waiting.append(id)
+                counts.waiting_labels += 1
+            elif entry.label is None:
+                entry.label = label
+                self._pair(entry, outcome, now)
+            else:
+                counts.duplicate += 1
+                if label != entry.label:
+                    counts.conflicting += 1
+                    outcome.conflicts.append(Conflict(id, entry.label, label, position))
+
+    def _pair(self, entry: _Entry, outcome: Outcome, labelled_at: float | None = None) -> None:
+        """Score the predictions that wait in `entry`, which now has its label."""
+        for key, half in entry.predictions.items():
+            if half is not None:
+                entry.predictions[key] = None
+                self.counts.waiting_predictions -= 1
+                outcome.pairs.append((entry.label, half.pred, half.weight, half.time, key))
+                if labelled_at is not None:
+                    outcome.delays.append(labelled_at - half.arrived)
+
+    def _load(self, ids: Sequence[str]) -> dict[str, _Entry]:
+        (members,) = self.db.execute(
+            "SELECT group_concat(json_quote(ids.id) || ':' || entry) "
+            "FROM json_each(?) AS wanted CROSS JOIN ids ON ids.id = wanted.value",
+            [_encode(ids).decode()],
+        ).fetchone()
+        return _decode_entries(f"{{{members or ''}}}")
+
+    def _store(self, now: float, entries: dict[str, _Entry], waiting: Iterable[str]) -> None:
+        self.db.execute(
+            "REPLACE INTO ids SELECT key, value FROM json_each(?)", [_encode(entries).decode()]
+        )
+        if waiting:
+            self.db.execute("INSERT INTO arrivals VALUES (?, ?)", [now, _encode(waiting)])
+        self.db.execute("REPLACE INTO join_counts VALUES (1, ?)", [_encode(self.counts)])
+
+    def _take_arrivals(self, cutoff: float) -> list[str]:
+        ids: list[str] = []
+        taken = []
+        query = "SELECT rowid, ids FROM arrivals WHERE time <= ? ORDER BY time"
+        for rowid, arrived in self.db.execute(query, [cutoff]):
+            ids += msgspec.json.decode(arrived)
+            taken.append([rowid])
+            if len(ids) >= _EXPIRING_AT_ONCE:
+                break
+        self.db.executemany("DELETE FROM arrivals WHERE rowid = ?", taken)
+        return ids
+
+
+def _storable(samples: Samples | None) -> list[str]:
+    """SQLite's JSON ends a text at a NUL, which would make two ids one."""
+    return [id.replace("\0", "␀") for id in samples.id] if samples else []

@@ -1,0 +1,77 @@
+"""Messages as async iterators, on aiomqtt."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
+
+from paho.mqtt.reasoncodes import ReasonCode
+
+from ..errors import InputError
+from ..payloads import BadValue, Record, decode
+from .broker import Access, Broker
+from .topics import check_filter, covers, disjoint
+
+if TYPE_CHECKING:
+    import aiomqtt
+
+
+async def subscribe(url: str, *topics: str, **access: Any) -> AsyncGenerator[Record, None]:
+    """Each message on `topics`, decoded, for `aconsume` and `atrack`.
+
+    `access` takes `username`, `password_file`, `ca_file`, `cert_file` and `key_file`. A message
+    that does not decode has the `BadValue` as its payload, for the consumer to raise or count.
+    A broker that is absent or goes away raises `ConnectionError`: nothing is kept for a
+    subscriber that is not connected, so going on would hide a gap.
+    """
+    async with aclosing(messages(url, *topics, **access)) as stream:
+        async for topic, payload in stream:
+            try:
+                value = decode(payload)
+            except BadValue as error:
+                value = error
+            yield Record(topic, value)
+
+
+async def messages(
+    url: str, *topics: str, **access: Any
+) -> AsyncGenerator[tuple[str, bytes], None]:
+    """As `subscribe`, but each message is its topic and its bytes."""
+    import aiomqtt
+
+    broker = Broker(url, Access(**access))
+    if not topics:
+        raise InputError("give a topic to subscribe to, such as 'models/+'")
+    for topic in topics:
+        check_filter(topic)
+    filters = disjoint(topics)
+    widened = not set(filters) <= set(topics)
+    try:
+        async with client(broker) as connection:
+            codes = await connection.subscribe([(topic, 1) for topic in filters])
+            for topic, code in zip(filters, codes, strict=True):
+                assert isinstance(code, ReasonCode)
+                broker.check_subscription(topic, code)
+            async for message in connection.messages:
+                topic = message.topic.value
+                if not widened or any(covers(wanted, topic) for wanted in topics):
+                    yield topic, bytes(message.payload)
+    except aiomqtt.MqttError as error:
+        if isinstance(answer := getattr(error, "rc", None), ReasonCode):
+            broker.check_answer(answer)
+        broker.check_failure(error.__context__)
+        raise ConnectionError(f"no connection to {broker}: {error}") from None
+
+
+def client(broker: Broker) -> "aiomqtt.Client":
+    """An aiomqtt client for `broker`, to be entered with `async with`."""
+    import aiomqtt
+
+    return aiomqtt.Client(
+        broker.host,
+        broker.port,
+        username=broker.username or None,
+        password=broker.password,
+        transport=broker.transport,
+        websocket_path=broker.path,
+        tls_context=broker.tls,
+    )

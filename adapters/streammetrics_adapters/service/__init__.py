@@ -1,0 +1,1 @@
+"""The service behind `streammetrics watch`: monitors that can be left running."""

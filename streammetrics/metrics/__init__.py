@@ -1,0 +1,1 @@
+"""Formulas over states, and the classes that users name."""

@@ -1,0 +1,108 @@
+"""Curves and thresholds, from the histogram of scores."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streammetrics.metrics.formulas import divide
+from streammetrics.samples.settings import choice, real
+from streammetrics.states.histogram import Histogram
+
+Array = NDArray[np.float64]
+Criterion = Literal["accuracy", "f1", "youden", "cost"]
+T = TypeVar("T")
+
+
+class Counts(NamedTuple):
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+class Curves:
+    """What a metric with a histogram of scores offers. A score at or above a threshold is positive.
+
+    All is exact while the distinct scores fit; after that, thresholds are the edges of bins.
+    """
+
+    def _of_scores(self, formula: Callable[[Histogram], T]) -> T:
+        raise NotImplementedError
+
+    def error_bound(self) -> float:
+        """The most by which the AUC can differ from the exact one; 0 while all scores fit."""
+        return self._of_scores(error_bound)
+
+    def score_bins(self) -> tuple[Array, Array, Array, Array]:
+        """The low and high end and the positive and negative weight of each bin, ascending."""
+        low, high, positive, negative = self._of_scores(lambda state: state.bins().T.copy())
+        return low, high, positive, negative
+
+    def _sweep(self) -> tuple[Array, Array, Array]:
+        """TP and FP as the threshold falls from infinity through every bin, and the thresholds."""
+        low, _, positive, negative = self.score_bins()
+        tp, fp = (np.append(0.0, weights[::-1].cumsum()) for weights in (positive, negative))
+        return tp, fp, np.append(np.inf, low[::-1])
+
+    def roc_curve(self) -> tuple[Array, Array, Array]:
+        """(fpr, tpr, thresholds), from (0, 0) to (1, 1). A rate of an absent class is NaN."""
+        tp, fp, thresholds = self._sweep()
+        return _shares(fp), _shares(tp), thresholds
+
+    def pr_curve(self) -> tuple[Array, Array, Array]:
+        """(precision, recall, thresholds), with the thresholds falling."""
+        tp, fp, thresholds = self._sweep()
+        return tp[1:] / (tp[1:] + fp[1:]), _shares(tp)[1:], thresholds[1:]
+
+    def confusion_at(self, threshold: float) -> Counts:
+        """The counts at any threshold. A bin that the threshold cuts is shared out evenly."""
+        threshold = real(threshold, "threshold", -math.inf, math.inf)
+        low, high, positive, negative = self.score_bins()
+        above = (low >= threshold).astype(float)
+        for i in np.flatnonzero((low < threshold) & (threshold <= high)):
+            above[i] = (high[i] - threshold) / (high[i] - low[i])
+        parts = above * positive, above * negative, (1 - above) * positive, (1 - above) * negative
+        return Counts(*(float(part.sum()) for part in parts))
+
+    def best_threshold(
+        self, by: Criterion | None = None, *, fp_cost: float = 1.0, fn_cost: float = 1.0
+    ) -> float:
+        """The threshold with the most TP + TN, the best F1 or Youden's J, or the least cost.
+
+        Of equals, the highest. It is infinity if calling nothing positive is best, and NaN until
+        both classes have been seen.
+        """
+        costs = real(fp_cost, "fp_cost", 0, 1e100), real(fn_cost, "fn_cost", 0, 1e100)
+        by = "cost" if by is None else by
+        choice(by, "by", Criterion)
+        if by != "cost" and costs != (1, 1):
+            raise ValueError(f"fp_cost and fn_cost go with by='cost', not by={by!r}")
+        tp, fp, thresholds = self._sweep()
+        if not (tp[-1] > 0 and fp[-1] > 0):
+            return math.nan
+        if by == "f1":
+            merit = tp / (tp + fp + tp[-1])
+        elif by == "youden":
+            merit = tp * fp[-1] - fp * tp[-1]
+        else:
+            merit = tp * costs[1] - fp * costs[0]
+        return float(thresholds[merit.argmax()])
+
+    def recall_at(self, fpr: float) -> float:
+        """The best recall of any threshold whose false positive rate is at most `fpr`."""
+        limit = real(fpr, "fpr", 0, 1)
+        rates, recalls, _ = self.roc_curve()
+        return math.nan if np.isnan(rates[0]) else float(recalls[rates <= limit][-1])
+
+
+def error_bound(state: Histogram) -> float:
+    """Undecided pairs count half, so each is off by a half at most."""
+    positives, negatives = state.trie.totals()
+    return divide(state.trie.undecided() / 2, positives * negatives)
+
+
+def _shares(running: Array) -> Any:
+    return running / running[-1] if running[-1] > 0 else np.full_like(running, np.nan)

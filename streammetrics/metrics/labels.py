@@ -1,0 +1,209 @@
+"""Metrics of predicted labels. With `threshold=` they take scores instead."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal
+
+from streammetrics.metrics import confusion, formulas, intervals
+from streammetrics.metrics.metric import Metric
+from streammetrics.samples.binary import BinaryReader
+from streammetrics.samples.classes import MAX_CLASSES, ClassReader
+from streammetrics.samples.sample import Label
+from streammetrics.samples.settings import choice, real, whole
+from streammetrics.states.counts import ClassTallies, Tally
+from streammetrics.states.pairs import Pairs
+
+Average = Literal["macro", "micro", "weighted"]
+
+
+def _two_classes(positive: Label | None, threshold: float | None) -> tuple[BinaryReader, Any]:
+    """The reader of labels or, given a threshold, of scores; and its settings in plain types."""
+    kind = "label" if threshold is None else "score"
+    reader = BinaryReader(kind, positive, threshold, label_advice=", or pass average=")
+    threshold = None if threshold is None else reader.threshold
+    return reader, {"positive": reader.positive, "threshold": threshold}
+
+
+class _Rate(Metric):
+    """A rate of one class against the rest or, with `average=`, of each class in turn."""
+
+    higher_is_better = True
+    _rate: Callable[[Tally], float]
+
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        average: Average | None = None,
+        max_classes: int = MAX_CLASSES,
+    ) -> None:
+        binary, settings = _two_classes(positive, threshold)
+        settings |= {"average": average, "max_classes": whole(max_classes, "max_classes")}
+        formula: Callable[[Any], float] = self._rate
+        if average is not None:
+            choice(average, "average", Average)
+            if average == "micro":
+                formula = formulas.pooled(formula)
+            else:
+                formula = formulas.averaged(formula, average == "weighted")
+        if average is None or positive is not None or threshold is not None:
+            super().__init__(binary, Tally(), formula, intervals.of_counts, **settings)
+        else:
+            reader = ClassReader(max_classes)
+            super().__init__(reader, ClassTallies(), formula, intervals.of_counts, **settings)
+
+
+class Precision(_Rate):
+    """TP / (TP + FP): how many of the predicted positives are positive."""
+
+    _rate = staticmethod(formulas.precision)
+
+
+class Recall(_Rate):
+    """TP / (TP + FN): how many of the positives are found. Also called TPR or sensitivity."""
+
+    _rate = staticmethod(formulas.recall)
+
+
+class Specificity(_Rate):
+    """TN / (TN + FP): how many of the negatives are left alone."""
+
+    _rate = staticmethod(formulas.specificity)
+
+
+class FPR(_Rate):
+    """FP / (TN + FP): how many of the negatives are taken for positives."""
+
+    higher_is_better = False
+    _rate = staticmethod(formulas.fpr)
+
+
+class Jaccard(_Rate):
+    """TP / (TP + FP + FN), the intersection over the union."""
+
+    _rate = staticmethod(formulas.jaccard)
+
+
+class F1(_Rate):
+    """The harmonic mean of precision and recall.
+
+    >>> f1 = F1(positive="fraud", threshold=0.5)
+    >>> f1.update_many(["fraud", "ok", "fraud"], [0.9, 0.1, 0.4])
+    >>> f1
+    F1(positive='fraud', threshold=0.5): 0.666667 (n=3)
+    """
+
+    _rate = staticmethod(formulas.f1)
+
+
+class FBeta(_Rate):
+    """`F1` in which recall counts `beta` times as much as precision."""
+
+    def __init__(
+        self,
+        beta: float,
+        *,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        average: Average | None = None,
+        max_classes: int = MAX_CLASSES,
+    ) -> None:
+        beta = real(beta, "beta", 0, 1e50)
+        self._rate = formulas.f_beta(beta)
+        super().__init__(
+            positive=positive, threshold=threshold, average=average, max_classes=max_classes
+        )
+        self._settings["beta"] = beta
+
+
+class Accuracy(Metric):
+    """The share of right predictions, for any number of classes."""
+
+    higher_is_better = True
+
+    def __init__(self, *, positive: Label | None = None, threshold: float | None = None) -> None:
+        binary, settings = _two_classes(positive, threshold)
+        reader = ClassReader() if positive is None and threshold is None else binary
+        super().__init__(reader, Tally(), formulas.accuracy, intervals.of_counts, **settings)
+
+
+class _AllClasses(Metric):
+    """A metric of any classes; `positive=` or `threshold=` makes them two."""
+
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        max_classes: int = MAX_CLASSES,
+    ) -> None:
+        binary, settings = _two_classes(positive, threshold)
+        settings["max_classes"] = whole(max_classes, "max_classes")
+        if positive is None and threshold is None:
+            super().__init__(ClassReader(max_classes), *self._many(), **settings)
+        else:
+            super().__init__(binary, *self._two(binary.positive), **settings)
+
+    def _many(self) -> tuple[Any, Any, Any]:
+        """The state, formula and interval for any classes."""
+        raise NotImplementedError
+
+    def _two(self, positive: Label | None) -> tuple[Any, Any, Any]:
+        _, formula, bounds = self._many()
+        return Tally(), formula, bounds
+
+
+class BalancedAccuracy(_AllClasses):
+    """The mean recall of the classes that occur in the truth."""
+
+    higher_is_better = True
+
+    def _many(self) -> tuple[Any, Any, Any]:
+        return ClassTallies(), formulas.balanced_accuracy, intervals.of_counts
+
+
+class MCC(_AllClasses):
+    """Matthews' correlation. NaN while the truth or the prediction is constant."""
+
+    higher_is_better = True
+
+    def _many(self) -> tuple[Any, Any, Any]:
+        return ClassTallies(), formulas.mcc, intervals.of_agreement
+
+
+class CohenKappa(_AllClasses):
+    """Agreement beyond chance: 1 is perfect, and 0 no better than guessing."""
+
+    higher_is_better = True
+
+    def _many(self) -> tuple[Any, Any, Any]:
+        return ClassTallies(), formulas.cohen_kappa, intervals.of_agreement
+
+
+class ConfusionMatrix(_AllClasses):
+    """Counts by true and predicted label. `get()` gives a `Confusion`.
+
+    >>> counts = ConfusionMatrix()
+    >>> counts.update_many(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    >>> print(counts)
+    true \\ predicted  cat  dog
+    cat                 1    1
+    dog                 0    1
+    >>> counts.get()["cat"]["dog"]
+    1.0
+    """
+
+    _scale_free = False
+
+    def _many(self) -> tuple[Any, Any, Any]:
+        return Pairs(), confusion.of_pairs, intervals.none
+
+    def _two(self, positive: Label | None) -> tuple[Any, Any, Any]:
+        return Tally(), functools.partial(confusion.of_tally, positive), intervals.none
+
+    def __str__(self) -> str:
+        return str(self.get())
+
+    def _repr_html_(self) -> Any:
+        return self.get()._repr_html_()

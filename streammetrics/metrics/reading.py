@@ -1,0 +1,59 @@
+"""One metric of a suite, and the printed report of them all."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.tables import Table, figure, span
+
+
+class Member:
+    """A metric that has lent its formulas to a suite, and where the suite keeps its states."""
+
+    def __init__(self, metric: Metric, positions: tuple[int, ...]) -> None:
+        self.metric, self.positions = metric, positions
+
+    def value(self, *parts: Any) -> Any:
+        return self.metric._formula(*[parts[i] for i in self.positions])
+
+    def bounds(self, formula: object, z: float, *parts: Any) -> Any:
+        return self.metric._bounds(self.metric._formula, z, *[parts[i] for i in self.positions])
+
+
+class Reading:
+    """A live view of one key of a suite, or of a window over a suite. It computes no other key."""
+
+    def __init__(self, source: Metric, members: Mapping[str, Member], key: str) -> None:
+        if key not in members:
+            nearest = difflib.get_close_matches(str(key), members, n=1)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else f"it has {', '.join(members)}"
+            raise KeyError(f"the suite has no metric {key!r}; {hint}")
+        self._source, self._member, self.key = source, members[key], key
+        self.higher_is_better = self._member.metric.higher_is_better
+
+    def get(self) -> float:
+        value: float = self._source._read(self._member.value)
+        return value
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        ends: tuple[float, float] = self._source._interval(None, self._member.bounds, level)
+        return ends
+
+    @property
+    def n(self) -> int:
+        return self._source.n
+
+    def __repr__(self) -> str:
+        return f"{self.key}: {self.get():.6g} (n={self.n:,})"
+
+
+def report(title: str, suite: Any) -> Table:
+    """Accuracy alone misleads on imbalanced data, so it stands beside what no model would score."""
+    values, intervals = suite.get(), suite.interval()
+    rows = [[key, figure(values[key]), span(intervals[key])] for key in suite.members]
+    if "accuracy" in values:
+        rows.insert(1, ["  always the commonest class", figure(suite.baseline()), ""])
+    return Table([["metric", "value", "95% interval"], *rows], f"{title}: {values['n']:,} samples")

@@ -1,0 +1,139 @@
+"""Metrics of numeric predictions."""
+
+from streammetrics.metrics import formulas, intervals
+from streammetrics.metrics.metric import Metric
+from streammetrics.samples.reader import MAX_SUMMED, Numbers
+from streammetrics.states.means import Mean, Peak, Term
+from streammetrics.states.moments import Moments
+from streammetrics.states.state import Bundle
+
+# Values that are squared must be smaller than values that are only summed.
+_SQUARED = Numbers()
+_SUMMED = Numbers(high=MAX_SUMMED)
+_LOGGED = Numbers(low=-1, high=MAX_SUMMED)
+
+
+class MAE(Metric):
+    """Mean absolute error.
+
+    >>> mae = MAE()
+    >>> mae.update(3.0, 2.5)
+    >>> mae.update_many([1, 2], [1, 3])
+    >>> mae
+    MAE(): 0.5 (n=3)
+    """
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_SUMMED, Mean(Term.ABSOLUTE), formulas.mean, intervals.of_mean)
+
+
+class MSE(Metric):
+    """Mean squared error."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_SQUARED, Mean(Term.SQUARED), formulas.mean, intervals.of_mean)
+
+
+class RMSE(Metric):
+    """The root of the mean squared error."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_SQUARED, Mean(Term.SQUARED), formulas.root_mean, intervals.of_root_mean)
+
+
+class MSLE(Metric):
+    """Mean squared error of log(1 + x). A value at or below -1 is refused."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_LOGGED, Mean(Term.SQUARED_LOG), formulas.mean, intervals.of_mean)
+
+
+class RMSLE(Metric):
+    """The root of `MSLE`."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        state = Mean(Term.SQUARED_LOG)
+        super().__init__(_LOGGED, state, formulas.root_mean, intervals.of_root_mean)
+
+
+class R2(Metric):
+    """1 - SSE / SST. NaN while the truth is constant."""
+
+    higher_is_better = True
+
+    def __init__(self) -> None:
+        super().__init__(_SQUARED, Moments(), formulas.r2, intervals.of_variance_share)
+
+
+class ExplainedVariance(Metric):
+    """`R2` that forgives a constant offset."""
+
+    higher_is_better = True
+
+    def __init__(self) -> None:
+        formula = formulas.explained_variance
+        super().__init__(_SQUARED, Moments(), formula, intervals.of_variance_share)
+
+
+class Pearson(Metric):
+    """The correlation of truth and prediction. NaN while either is constant."""
+
+    higher_is_better = True
+
+    def __init__(self) -> None:
+        super().__init__(_SQUARED, Moments(), formulas.pearson, intervals.of_correlation)
+
+
+class MAPE(Metric):
+    """Mean of |error| / |truth|, as a fraction. Samples whose truth is 0 are left out."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        state = Mean(Term.RELATIVE)
+        super().__init__(_SQUARED, state, formulas.mean_where_defined, intervals.of_mean)
+
+
+class SMAPE(Metric):
+    """Mean of 2 |error| / (|truth| + |prediction|), from 0 to 2."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_SUMMED, Mean(Term.SYMMETRIC), formulas.mean, intervals.of_mean)
+
+
+class WAPE(Metric):
+    """The sum of |error| over the sum of |truth|."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        state = Bundle(Mean(Term.ABSOLUTE), Mean(Term.SIZE))
+        super().__init__(_SUMMED, state, formulas.ratio_of_sums, intervals.of_ratio)
+
+
+class Bias(Metric):
+    """Mean of prediction - truth: above 0 when the model predicts too much."""
+
+    def __init__(self) -> None:
+        super().__init__(_SUMMED, Mean(Term.SIGNED), formulas.mean, intervals.of_mean)
+
+
+class MaxError(Metric):
+    """The largest absolute error."""
+
+    higher_is_better = False
+
+    def __init__(self) -> None:
+        super().__init__(_SUMMED, Peak(), formulas.max_error, intervals.none)

@@ -1,0 +1,112 @@
+"""The arguments of `update_many`, brought to one shape: a list, a flat array or a `Matrix`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streammetrics.errors import InvalidSample
+
+Array = NDArray[Any]
+
+
+class Matrix:
+    """Probabilities with a row for each sample and a column for each label."""
+
+    def __init__(self, labels: Iterable[Any], values: Array) -> None:
+        self.labels = list(labels)
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: int) -> dict[Any, float]:
+        return dict(zip(self.labels, self.values[row].tolist(), strict=True))
+
+
+Column = list[Any] | Array | Matrix
+
+
+def column(values: Any, name: str, size: int | None = None) -> Column:
+    """One value for each sample; for `y_pred`, a row of probabilities may be that value."""
+    shaped = _shape(values, name)
+    if size is not None and len(shaped) != size:
+        raise InvalidSample(f"y_true has {size:,} values but {name} has {len(shaped):,}")
+    return shaped
+
+
+def is_single(value: Any, name: str) -> bool:
+    """Whether an argument is one value for the whole batch. A tuple is one key of many parts."""
+    whole = (str, tuple) if name == "key" else str
+    return isinstance(value, whole) or not isinstance(value, Iterable)
+
+
+def rows(values: Column) -> Any:
+    """The column as Python objects, which are quicker to check one by one than NumPy's."""
+    return values.tolist() if isinstance(values, np.ndarray) else values
+
+
+def _shape(values: Any, name: str) -> Column:
+    if isinstance(values, Mapping) and name == "y_pred" and values:
+        columns = [np.asarray(column(v, f"y_pred[{k!r}]")) for k, v in values.items()]
+        if len({c.shape for c in columns}) > 1:
+            raise InvalidSample("the columns of y_pred differ in length")
+        return Matrix(values, np.stack(columns).T)
+    if isinstance(values, str | bytes | Mapping | Set) or not (
+        isinstance(values, Iterable) or hasattr(values, "__array__")
+    ):
+        raise InvalidSample(
+            f"{name} is a {type(values).__name__}, not a sequence; for one sample call update"
+        )
+    if isinstance(values, Iterator | Sequence) or not hasattr(values, "__array__"):
+        items = values if type(values) is list else list(values)
+        if name == "key" or not items or not isinstance(items[0], list | tuple | np.ndarray):
+            return items
+        values = np.array(items, dtype=object)
+    return _flatten(values, name)
+
+
+def _flatten(values: Any, name: str) -> Column:
+    array = np.asarray(values)
+    if np.ma.is_masked(values):
+        array = np.where(values.mask, None, array)  # type: ignore[call-overload]
+    if array.dtype.kind == "M" and name == "t":
+        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if array.dtype.kind in "Mmc":
+        raise InvalidSample(f"{name} holds {array.dtype} values, not real numbers or labels")
+    if array.ndim == 1 or array.shape[1:] == (1,):
+        return array.reshape(-1)
+    if array.ndim == 2 and name == "y_pred":
+        return Matrix(getattr(values, "columns", range(array.shape[1])), array)
+    if array.ndim == 2 and name == "key":
+        return [tuple(row) for row in array.tolist()]
+    raise InvalidSample(f"{name} has shape {array.shape}; it must be (n,) or (n, 1)")
+
+
+def is_numeric(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+
+
+def is_whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.floor(values)).all())
+
+
+def extremes(values: Any) -> tuple[Any, Any]:
+    """The least and the greatest value; both are NaN if any is."""
+    return np.min(values).item(), np.max(values).item()
+
+
+def factorize(values: Any) -> tuple[dict[int, Any], Array]:
+    """The distinct values by their small integer codes, and the code of each sample."""
+    if is_numeric(values) and is_whole(values):
+        low, high = extremes(values)
+        if -(2**31) < low <= high < min(low + len(values), 2**31):
+            codes = values.astype(np.intp, copy=False)
+            codes = codes - int(low) if low else codes
+            present = np.flatnonzero(np.bincount(codes)).tolist()
+            return {code: type(low)(code + low) for code in present}, codes
+    values = rows(values)
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
+    return dict(enumerate(code_of)), codes

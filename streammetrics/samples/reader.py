@@ -1,0 +1,183 @@
+"""What every task checks the same way, and the reader of regression samples."""
+
+from __future__ import annotations
+
+import operator
+import reprlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+
+from streammetrics.errors import InvalidSample
+from streammetrics.samples.columns import extremes, is_numeric
+from streammetrics.samples.sample import Batch, Sample
+
+if TYPE_CHECKING:
+    from streammetrics.states.state import State
+
+if not cython.compiled:
+    from math import fabs
+
+# Below these sizes no sum can overflow, however long the stream. So a sample is judged by itself,
+# and no later merge or window can overflow either.
+MAX_WEIGHT = cython.declare(cython.double, 1e100)
+MAX_SQUARED = 1e140
+MAX_SUMMED = 1e280
+MAX_TEXT = 1000
+
+
+def refusal(name: str, value: Any, problem: str) -> InvalidSample:
+    huge = isinstance(value, int) and value.bit_length() > 1000  # too long for repr
+    shown = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return InvalidSample(f"{name} {'(a huge integer)' if huge else reprlib.repr(shown)} {problem}")
+
+
+def check_storable(value: Any, name: str) -> None:
+    """Refuse a new class or group name that would bloat the state or could not be saved."""
+    if isinstance(value, str):
+        if len(value) > MAX_TEXT:
+            raise refusal(name, value, f"is longer than {MAX_TEXT:,} characters")
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise refusal(name, value, "is not valid Unicode") from None
+    elif not -(2**63) <= value < 2**64:
+        raise refusal(name, value, "does not fit in 64 bits; pass it as text")
+
+
+class Reader:
+    """Checks what a caller passed and writes it into a `Sample`, or raises `InvalidSample`."""
+
+    def read(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
+        sample.w = self.weight(w)
+        self.truth(sample, y_true)
+        self.prediction(sample, y_pred)
+
+    def truth(self, sample: Sample, y_true: Any) -> None:
+        raise NotImplementedError
+
+    def prediction(self, sample: Sample, y_pred: Any) -> None:
+        raise NotImplementedError
+
+    def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
+        """Check whole columns at once. `None` or an error sends the caller sample by sample."""
+        raise NotImplementedError
+
+    def read_extremes(self, y_true: Any, y_pred: Any, w: Any) -> None:
+        """Check numeric columns by their ends: what lies between two good values is good."""
+        weights = extremes(w)
+        self.weight(weights[0])
+        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
+            self.read(Sample(), y, p, weights[1])
+
+    # Only the reader of classes depends on what the metric holds; it overrides the rest.
+
+    def bind(self, state: State, text: Any = None) -> Reader:
+        """A reader like this one for a metric with `state`, whose labels are `text` or not."""
+        return self
+
+    def holds_text(self) -> bool | None:
+        return None
+
+    def begin(self, batch: bool) -> None:
+        """Mark the start or the end of a batch, whose samples must also agree with each other."""
+
+    def admit(self, other: Reader, state: State) -> None:
+        """Prepare for a merge with the metric that has `other` and `state`, or refuse it."""
+
+    def number(self, value: Any, name: str) -> float:
+        number: float
+        if type(value) is float:
+            number = value
+        elif isinstance(value, (str, bytes, complex)):
+            raise refusal(name, value, "is not a number")
+        else:
+            try:
+                number = float(value)
+            except (TypeError, ValueError):
+                raise refusal(name, value, "is not a number") from None
+            except OverflowError:
+                raise refusal(name, value, "is too large") from None
+        if number - number != 0:
+            raise refusal(name, value, "is not a finite number")
+        return number
+
+    def weight(self, w: Any) -> float:
+        weight = self.number(w, "weight")
+        if not 0 <= weight <= MAX_WEIGHT:
+            raise refusal("weight", w, "is negative" if weight < 0 else f"is above {MAX_WEIGHT}")
+        return weight
+
+    def probability(self, value: Any, name: str) -> float:
+        probability = self.number(value, name)
+        if not 0 <= probability <= 1:
+            raise refusal(name, value, "is not a probability between 0 and 1")
+        return probability
+
+    def label(self, value: Any, name: str) -> Any:
+        """The label as a plain `str`, `int` or `bool`."""
+        if type(value) is int or type(value) is bool or type(value) is str:
+            return value
+        if isinstance(value, str):
+            return value.__add__("")  # the plain text of a NumPy string or an enum member
+        if type(value) is _NUMPY_BOOL:
+            return True if value else False  # noqa: SIM210
+        if isinstance(value, _INTEGERS):
+            return operator.index(value)
+        if not hasattr(value, "__float__"):
+            raise refusal(name, value, "is not a label: pass text, a whole number or a boolean")
+        if self.number(value, name) % 1 != 0:
+            advice = "; for scores pass threshold=" if name == "y_pred" else ""
+            raise refusal(name, value, f"is a fraction, not a label{advice}")
+        return int(value)
+
+    def is_mapping(self, value: Any) -> bool:
+        # The abstract check is slow, so the usual types are settled first.
+        if type(value) is float or type(value) is int or type(value) is bool or type(value) is str:
+            return False
+        return isinstance(value, dict) or (
+            not isinstance(value, _NUMPY_SCALAR) and isinstance(value, Mapping)
+        )
+
+
+_NUMPY_BOOL = np.bool_
+_NUMPY_SCALAR = np.generic
+_INTEGERS = (np.integer, int)
+
+
+class Numbers(Reader):
+    """Regression samples: two finite numbers above `low`, of size up to `high`."""
+
+    def __init__(self, low: float = -np.inf, high: float = MAX_SQUARED) -> None:
+        self.low, self.high = low, high
+
+    def read(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
+        sample.y = self.value(y_true, "y_true")
+        sample.p = self.value(y_pred, "y_pred")
+        sample.w = self.weight(w)
+        if sample.w > 1 and sample.w * max(fabs(sample.y), fabs(sample.p)) > self.high:
+            raise refusal("weight", w, "is so large for these values that a sum could overflow")
+
+    def truth(self, sample: Sample, y_true: Any) -> None:
+        sample.y = self.value(y_true, "y_true")
+
+    def prediction(self, sample: Sample, y_pred: Any) -> None:
+        sample.p = self.value(y_pred, "y_pred")
+
+    def value(self, value: Any, name: str) -> float:
+        number = self.number(value, name)
+        if fabs(number) > self.high:
+            raise refusal(name, value, f"is beyond ±{self.high}, where a sum could overflow")
+        if number <= self.low:
+            raise refusal(
+                name, value, f"is at or below {self.low:g}, where log(1 + x) is undefined"
+            )
+        return number
+
+    def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
+        if not (is_numeric(y_true) and is_numeric(y_pred)):
+            return None
+        self.read_extremes(y_true, y_pred, w)
+        return Batch(len(y_true), y_true, y_pred, w)

@@ -1,0 +1,18 @@
+cimport cython
+from cpython.time cimport time
+
+from streammetrics.samples.reader cimport Reader
+from streammetrics.samples.sample cimport Batch, Sample
+
+@cython.final
+cdef class Stamps:
+    cdef readonly bint timed, counted
+    cdef readonly int levels
+    cdef readonly double max_skew
+    cdef double horizon
+    cdef Reader reader
+
+    cdef void read(self, Sample sample, t, key) except *
+    cdef double seconds(self, t) except? -1
+    cdef group(self, key)
+    cdef name(self, value)

@@ -1,0 +1,121 @@
+"""The reader of what windows and groups need: a sample's time and key."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from math import inf
+from typing import Any
+
+import cython
+import numpy as np
+
+from streammetrics.errors import InvalidSample
+from streammetrics.samples.columns import extremes, is_numeric, is_single, rows
+from streammetrics.samples.reader import Reader, check_storable, refusal
+from streammetrics.samples.sample import Batch, Sample
+
+if not cython.compiled:
+    from time import time
+
+# Past this many seconds from 1970, some 30,000 years, a pane's number could overflow.
+MAX_TIME = cython.declare(cython.double, 1e12)
+
+
+class Stamps:
+    """What a nest of wrappers wants: a time if `timed`, and a key for `levels` of groups.
+
+    `counted` means that a sample's age is counted in samples where it could be taken for time.
+    """
+
+    def __init__(
+        self, timed: bool = False, max_skew: float = inf, levels: int = 0, counted: bool = False
+    ) -> None:
+        self.timed, self.max_skew, self.levels, self.counted = timed, max_skew, levels, counted
+        self.horizon = -inf
+        self.reader = Reader()
+
+    def around(self, inner: Stamps) -> Stamps:
+        return Stamps(
+            self.timed or inner.timed,
+            min(self.max_skew, inner.max_skew),
+            self.levels + inner.levels,
+            self.counted or inner.counted,
+        )
+
+    def read(self, sample: Sample, t: Any, key: Any) -> None:
+        if self.timed:
+            sample.clocked = t is None
+            sample.t = time() if t is None else self.seconds(t)
+        elif self.counted and t is not None:
+            raise TypeError(
+                't= is unused: a number as half_life counts samples; for time, pass "1h"'
+            )
+        if self.levels:
+            sample.key = self.group(key)
+        elif key is not None:
+            raise TypeError("key= is unused: wrap the metric in GroupBy")
+
+    def read_many(self, batch: Batch, t: Any, key: Any) -> None:
+        """Stamp a batch. Each of `t` and `key` is one value or a column."""
+        sample: Sample = Sample()
+        one_time, one_key = is_single(t, "t"), is_single(key, "key")
+        self.read(sample, t if one_time else t[0], key if one_key else key[0])
+        if one_time or not self.timed:
+            times: Any = sample.t
+        elif is_numeric(t):
+            for end in extremes(t):
+                self.seconds(end)
+            times = t
+        else:
+            times = [self.seconds(value) for value in rows(t)]
+        keys = None
+        if self.levels:
+            keys = [sample.key] * batch.size if one_key else [self.group(k) for k in rows(key)]
+        batch.stamp(times, t is None, keys)
+
+    def moment(self, t: Any) -> float:
+        """One checked time, in seconds."""
+        return self.seconds(t)
+
+    def seconds(self, t: Any) -> float:
+        value: Any
+        if type(t) is float or type(t) is int:
+            value = t
+        elif isinstance(t, datetime):
+            value = t.timestamp() if t == t else None  # pandas' NaT is a datetime
+        elif isinstance(t, np.datetime64):
+            value = (t - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        else:
+            value = t
+        if value is None or isinstance(value, str):
+            raise refusal("t", t, "is neither seconds since 1970 nor a datetime")
+        seconds = self.reader.number(value, "t")
+        if seconds > self.horizon:  # the clock is read only when its last reading will not do
+            self.horizon = time() + self.max_skew
+            if seconds > self.horizon:
+                hint = "; t= takes seconds, not milliseconds" if seconds > 1e11 else ""
+                problem = f"is more than max_skew={self.max_skew:g} s ahead of the clock{hint}"
+                raise refusal("t", t, problem)
+        if not -MAX_TIME < seconds < MAX_TIME:
+            raise refusal("t", t, f"is more than {MAX_TIME:g} s from 1970")
+        return seconds
+
+    def group(self, key: Any) -> Any:
+        if key is None:
+            raise InvalidSample("key is missing: GroupBy needs key= with every sample")
+        if self.levels > 1 and not (isinstance(key, tuple) and len(key) >= self.levels):
+            raise refusal(
+                "key", key, f"is not a tuple with a part for each of {self.levels} GroupBys"
+            )
+        if isinstance(key, tuple):
+            return tuple([self.name(part) for part in key])
+        return self.name(key)
+
+    def name(self, value: Any) -> Any:
+        name = self.reader.label(value, "key")
+        if type(name) is str:
+            if len(name) > 200 or not name.isascii():
+                check_storable(name, "key")
+        elif not -1_000_000_000 < name < 1_000_000_000:
+            check_storable(name, "key")
+        return name

@@ -1,0 +1,25 @@
+cimport cython
+from libc.math cimport sqrt
+
+from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.state cimport State
+
+cdef class Tallied(State):
+    cpdef list tallies(self)
+
+
+@cython.final
+cdef class Tally(Tallied):
+    cdef readonly double tp, fp, fn, tn, positive_squares, negative_squares
+
+    cpdef Tally flipped(self)
+    cdef inline void count_one(self, double y, double guess, double w) noexcept
+
+
+@cython.final
+cdef class ClassTallies(Tallied):
+    cdef readonly dict classes
+
+    cdef Tally of(self, label)
+
+cdef double shake(double count, double unit, long cell, long pattern, double step) noexcept

@@ -1,0 +1,10 @@
+cimport cython
+
+from streammetrics.samples.sample cimport Sample
+from streammetrics.states.state cimport State
+
+@cython.final
+cdef class Pairs(State):
+    cdef readonly dict rows
+
+    cdef void count_pair(self, label, predicted, double w) except *

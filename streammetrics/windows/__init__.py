@@ -1,0 +1,1 @@
+"""Windows and groups, which wrap any metric and each other."""

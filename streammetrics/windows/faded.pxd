@@ -1,0 +1,14 @@
+cimport cython
+from libc.math cimport exp2
+
+from streammetrics.samples.sample cimport Sample
+from streammetrics.states.state cimport State
+from streammetrics.windows.nest cimport Nest
+
+@cython.final
+cdef class Faded(Nest):
+    cdef State inner
+    cdef double half_life, now, origin
+    cdef bint timed, eager, clocked
+
+    cdef void rebase(self) except *

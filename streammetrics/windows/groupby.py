@@ -1,0 +1,66 @@
+"""Any metric, suite or window for each segment of the stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from streammetrics.metrics.metric import Metric
+from streammetrics.samples.settings import whole
+from streammetrics.samples.stamps import Stamps
+from streammetrics.windows.groups import Groups
+from streammetrics.windows.wrapper import Wrapper, rows_of, stamps_of
+
+
+class GroupBy(Wrapper):
+    """A metric for each `key`: text, a whole number, or a tuple of them.
+
+    Past `max_groups`, new keys share the group `OTHER`, so that totals stay right.
+
+    >>> import streammetrics as sm
+    >>> sites = GroupBy(sm.MAE())
+    >>> sites.update_many([1, 1, 1], [1, 2, 4], key=["north", "north", "south"])
+    >>> sites.get(), sites["north"].n
+    ({'north': 0.5, 'south': 3.0}, 2)
+    """
+
+    def __init__(self, metric: Metric, *, max_groups: int = 10_000) -> None:
+        limit = whole(max_groups, "max_groups")
+        super().__init__(
+            metric,
+            lambda state: Groups(state, limit, stamps_of(metric).levels > 0),
+            Stamps(levels=1),
+            max_groups=limit,
+        )
+
+    @property
+    def _groups(self) -> Any:
+        return self._state.groups  # type: ignore[attr-defined]
+
+    def __getitem__(self, key: Any) -> Any:
+        """The group's own metric, which stays current."""
+        return self.metric._over(self._groups[key], whole=self)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._groups
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.keys())
+
+    def keys(self) -> list[Any]:
+        """In the order in which they first came."""
+        return list(self._groups)
+
+    def values(self) -> list[Any]:
+        return [self[key] for key in self]
+
+    def items(self) -> list[tuple[Any, Any]]:
+        return [(key, self[key]) for key in self]
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each group, as `pandas.DataFrame` takes them."""
+        return rows_of(self)

@@ -1,0 +1,19 @@
+cimport cython
+from libc.math cimport floor
+
+from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.state cimport State
+from streammetrics.windows.nest cimport Nest
+
+@cython.final
+cdef class Panes(Nest):
+    cdef readonly double width, end
+    cdef readonly dict panes
+    cdef readonly long long newest
+    cdef long long span, too_late, recent_number
+    cdef bint sliding, clocked, nested
+    cdef State total, recent
+
+    cdef long long number(self, double t) noexcept
+    cdef void reach(self, double t) except *
+    cdef State pane(self, long long number)

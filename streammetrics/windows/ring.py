@@ -1,0 +1,116 @@
+"""The last samples themselves."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Annotated, Any, Self
+
+import cython
+import msgspec
+
+from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.states.state import Finite, State, StoredLabel
+from streammetrics.windows.nest import Nest
+from streammetrics.windows.trackers import Tracker, tracker_for
+
+
+class Ring(Nest):
+    """An update only stores the sample; a tracker catches up when the window is read.
+
+    Sample number `i` of the `n` so far is at `i % size`. `ordered` is for a template that is itself
+    a window or groups, and `reached` is the time to which such a one was advanced.
+    """
+
+    def __init__(self, template: State, size: int) -> None:
+        self.size, self.ordered = size, not template.plain()
+        Nest.__init__(self, template)
+
+    def clear(self) -> None:
+        self.n = self.slot = self.followed = 0
+        self.reached = -inf
+        self.samples: list[Sample] = []
+        self.tracker: Tracker | None = None
+
+    def empty(self) -> Self:
+        return type(self)(self.template, self.size)
+
+    def add(self, sample: Sample) -> None:
+        if self.n < self.size:
+            self.samples.append(Sample())
+        cython.cast(Sample, self.samples[self.slot]).assign(sample)
+        self.n += 1
+        self.slot = self.slot + 1 if self.slot + 1 < self.size else 0
+
+    def add_many(self, batch: Batch) -> None:
+        self.add_range(batch, max(batch.size - self.size, 0), batch.size)
+
+    def in_order(self) -> list[Sample]:
+        return self.samples[self.slot :] + self.samples[: self.slot]
+
+    def current(self) -> State:
+        if self.tracker is None:
+            self.tracker = tracker_for(self.template, self.samples, self.size)
+            self.followed = 0
+        if self.followed != self.n:
+            self.tracker.follow(max(self.n - self.size, 0), self.n)
+            self.followed = self.n
+            if self.ordered and self.reached > -inf:
+                self.tracker.view.advance(self.reached, False)
+        return self.tracker.view
+
+    def count(self) -> int:
+        return self.current().count() if self.ordered else len(self.samples)
+
+    def held(self) -> bool:
+        return bool(self.samples)
+
+    def advance(self, t: cython.double, clock: cython.bint) -> None:
+        if self.ordered:
+            self.reached = self.reached if clock else max(self.reached, t)
+            self.current().advance(t, clock)
+
+    def merge(self, other: Any) -> None:
+        """As if the other's samples came next, which suits copies and a time window's panes."""
+        twin: Ring = other
+        for sample in twin.in_order():
+            self.add(sample)
+        self.reached = max(self.reached, twin.reached)
+
+    def scale(self, factor: float) -> None:
+        for sample in self.samples:
+            sample.w *= factor
+        self.tracker = None
+
+    def labels(self) -> set[Label]:
+        return self.current().labels()
+
+    def dump(self) -> Any:
+        rows = [
+            (s.y, s.p, s.guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, _pairs(s.scores))
+            for s in self.in_order()
+        ]
+        return self.reached, rows
+
+    def load(self, data: Any) -> None:
+        self.reached, rows = msgspec.convert(data, _STORED)
+        s: Sample = Sample()
+        for row in rows:
+            s.y, s.p, s.guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, scores = row
+            s.scores = None if scores is None else dict(scores)
+            self.add(s)
+        if self.ordered:
+            self.current()  # keys that do not fit the groups fail now, not at some later read
+
+
+def _pairs(scores: dict[Label, float] | None) -> Any:
+    return None if scores is None else list(scores.items())
+
+
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_SampleWeight = Annotated[float, msgspec.Meta(ge=0, le=1e110)]
+_Time = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+_Label = StoredLabel | None
+_Key = _Label | tuple[StoredLabel, ...]
+_Scores = list[tuple[StoredLabel, _Share]] | None
+_Row = tuple[Finite, float, _Share, _SampleWeight, _Time, bool, _Label, _Label, _Key, _Scores]
+_STORED = tuple[Annotated[float, msgspec.Meta(le=1e12)], list[_Row]]

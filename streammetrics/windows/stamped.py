@@ -1,0 +1,54 @@
+# cython: nonecheck=True
+"""The per-sample path of windows and groups."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+
+from streammetrics.errors import InvalidSample
+from streammetrics.metrics.metric import Metric
+from streammetrics.samples.feeding import Columns
+from streammetrics.samples.stamps import Stamps
+
+if not cython.compiled:
+    from time import time
+
+
+class Stamped(Metric):
+    """A metric whose samples may come with a time `t` and a `key`."""
+
+    if not cython.compiled:
+        _stamps: Stamps
+
+    def update(
+        self, y_true: Any, y_pred: Any, w: Any = 1.0, *, t: Any = None, key: Any = None
+    ) -> None:
+        """Take one sample. `t` is seconds or a `datetime`, by default now; `key` is its group."""
+        self._guard.acquire()
+        try:
+            self._stamps.read(self._sample, t, key)
+            self._reader.read(self._sample, y_true, y_pred, w)
+            self._state.add(self._sample)
+        finally:
+            self._guard.release()
+
+    def update_many(
+        self, y_true: Any, y_pred: Any, w: Any = None, *, t: Any = None, key: Any = None
+    ) -> None:
+        """Take all samples or none. Each of `t` and `key` is a column, or one value for all."""
+        self._feed(Columns(y_true, y_pred, w, t, key), False, self._stamps)
+
+    def update_valid(
+        self, y_true: Any, y_pred: Any, w: Any = None, *, t: Any = None, key: Any = None
+    ) -> list[InvalidSample]:
+        """Take the good samples of a batch. Returns an error, with its `index`, for each other."""
+        return self._feed(Columns(y_true, y_pred, w, t, key), True, self._stamps)
+
+    def _catch_up(self) -> None:
+        self._look()
+
+    def _look(self) -> None:
+        if self._stamps.timed:
+            self._state.advance(time(), True)

@@ -1,0 +1,44 @@
+cimport cython
+
+from streammetrics.samples.sample cimport Sample
+from streammetrics.states.histogram cimport Histogram
+from streammetrics.states.state cimport Bundle, State
+
+cdef class Tracker:
+    cdef State view
+    cdef list samples
+    cdef long long size, start, boundary, stop
+
+    cdef inline Sample at(self, long long position)
+    cdef void follow(self, long long start, long long stop) except *
+    cdef void flip(self) except *
+    cdef void push(self, Sample sample) except *
+    cdef void present(self, long long start) except *
+
+
+@cython.final
+cdef class Replay(Tracker):
+    pass
+
+
+@cython.final
+cdef class Checkpoints(Tracker):
+    cdef State back
+    cdef list suffixes, positions
+    cdef Py_ssize_t kept
+
+
+@cython.final
+cdef class Leaves(Tracker):
+    cdef Histogram histogram
+    cdef double[::1] front, back, before, squares
+    cdef long long[::1] cells
+    cdef double[2] front_squares, back_squares
+
+    cdef Py_ssize_t cell_of(self, Sample sample) except -1
+    cdef void publish(self, long long cell) noexcept
+
+
+@cython.final
+cdef class Together(Tracker):
+    cdef list trackers

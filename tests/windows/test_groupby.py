@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import streammetrics as sm
+from tests.catalogue import SUITES, assert_same, each
+
+
+@each(SUITES)
+def test_each_group_is_its_own_samples_and_the_snapshot_is_all(case):
+    samples = case.samples(90)
+    groups = sm.GroupBy(case.make())
+    groups.update_many(*samples, key=["a", "b", "c"] * 30)
+    for first, key in enumerate("abc"):
+        expected = case.fed(*(column[first::3] for column in samples)).get()
+        assert_same(groups[key].get(), expected)
+        assert_same(groups.get()[key], expected)
+    assert_same(groups.snapshot().get(), case.fed(*samples).get())
+
+
+def test_keys_past_the_limit_share_a_visible_group():
+    groups, more = (sm.GroupBy(sm.MAE(), max_groups=2) for _ in range(2))
+    groups.update_many([0] * 5, [1, 2, 3, 5, 3], key=["a", "b", "c", "d", "a"])
+    more.update_many([0, 0], [7, 4], key=["e", "b"])
+    assert groups.merge(more).get() == {"a": 2, "b": 3, sm.OTHER: 5}
+    assert (groups.n, len(groups), "c" in groups) == (7, 3, False)
+
+
+def test_a_group_stays_current():
+    groups = sm.GroupBy(sm.Sliding(sm.Binary(), period="1h"))
+    groups.update(1, 0.9, key="plant-3")
+    recall = groups["plant-3"]["recall"]
+    groups.update(1, 0.1, key="plant-3")
+    assert recall.get() == 0.5
+
+
+def test_groups_nest_and_keys_may_have_parts():
+    keys = [("north", 1), ("north", np.int64(2)), ("south", 1)]
+    nested, parts = sm.GroupBy(sm.GroupBy(sm.MAE())), sm.Tumbling(sm.GroupBy(sm.MAE()), 60)
+    for metric in (nested, parts):
+        metric.update_many([0] * 3, [1, 2, 3], key=keys, t=0)
+        table = sm.from_bytes(metric.to_bytes()).table()
+        assert [(row["key"], row["value"]) for row in table] == list(zip(keys, [1, 2, 3], strict=True))
+    assert nested.get() == {"north": {1: 1, 2: 2}, "south": {1: 3}}
+    assert parts["south", 1].get() == 3
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [(None, "needs key="), (1.5, "fraction"), (["a"], "not a label"), ("k" * 1001, "longer")],
+    ids=range(4),
+)
+def test_a_bad_key_makes_no_group(key, message):
+    groups = sm.GroupBy(sm.MAE())
+    with pytest.raises(sm.InvalidSample, match=message):
+        groups.update(1, 1, key=key)
+    with pytest.raises(sm.InvalidSample):
+        groups.update(None, 1, key="a")
+    assert groups.keys() == []
