@@ -20,7 +20,12 @@ def shapes(n: int, seed: int = 0) -> Iterator[tuple[str, bool, Any, Any]]:
     yield "saturated at 0 and 1", False, y, chance(30 * (z - 0.6))
     yield "within 1e-7 of 0.9", False, y, 0.9 + 1e-7 * z
     yield "two far clusters", False, y, z + 1e6 * (rng.random(n) < 0.5)
-    yield "over 200 orders of magnitude", False, y, np.sign(z) * 10 ** (40 * np.abs(z).clip(0, 7) - 100)
+    yield (
+        "over 200 orders of magnitude",
+        False,
+        y,
+        np.sign(z) * 10 ** (40 * np.abs(z).clip(0, 7) - 100),
+    )
     yield "half exactly zero", False, y, np.maximum(z - 0.4, 0)
     yield "votes of 300 trees", False, y, rng.binomial(300, chance(z)) / 300
     yield "falling order", False, y[np.argsort(-z)], np.sort(z)[::-1]

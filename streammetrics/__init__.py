@@ -46,6 +46,7 @@ from streammetrics.metrics.regression import (
 )
 from streammetrics.metrics.storage import from_bytes
 from streammetrics.metrics.suites import Binary, Multiclass, Regression, Suite
+from streammetrics.monitoring import Alert, Drift, Estimate
 from streammetrics.samples.settings import seconds
 from streammetrics.windows.groupby import GroupBy
 from streammetrics.windows.groups import OTHER
@@ -72,6 +73,7 @@ __all__ = [
     "SMAPE",
     "WAPE",
     "Accuracy",
+    "Alert",
     "AveragePrecision",
     "BalancedAccuracy",
     "Bias",
@@ -84,6 +86,8 @@ __all__ = [
     "ConfusionMatrix",
     "Counts",
     "DecodeError",
+    "Drift",
+    "Estimate",
     "ExplainedVariance",
     "FBeta",
     "Fading",

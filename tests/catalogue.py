@@ -46,7 +46,9 @@ def names(rng, n):
 
 
 def weighted_mean(term):
-    return lambda y, p, sample_weight: np.average(term(np.array(y), np.array(p)), weights=sample_weight)
+    return lambda y, p, sample_weight: np.average(
+        term(np.array(y), np.array(p)), weights=sample_weight
+    )
 
 
 def pearson(y, p, sample_weight):
@@ -139,11 +141,21 @@ METRICS = [
     Case(sm.FPR, flags, fpr),
     Case(sm.F1, flags, sk.f1_score),
     Case(partial(sm.F1, threshold=0.5), scores, at(0.5, sk.f1_score)),
-    Case(partial(sm.F1, positive="elm"), names, partial(sk.f1_score, labels=["elm"], average="micro")),
+    Case(
+        partial(sm.F1, positive="elm"), names, partial(sk.f1_score, labels=["elm"], average="micro")
+    ),
     Case(partial(sm.F1, average="macro"), names, partial(sk.f1_score, average="macro")),
-    Case(partial(sm.F1, average="macro", threshold=0.5), scores, at(0.5, partial(sk.f1_score, average="macro"))),
+    Case(
+        partial(sm.F1, average="macro", threshold=0.5),
+        scores,
+        at(0.5, partial(sk.f1_score, average="macro")),
+    ),
     Case(partial(sm.Recall, average="micro"), names, partial(sk.recall_score, average="micro")),
-    Case(partial(sm.Precision, average="weighted"), names, partial(sk.precision_score, average="weighted")),
+    Case(
+        partial(sm.Precision, average="weighted"),
+        names,
+        partial(sk.precision_score, average="weighted"),
+    ),
     Case(partial(sm.Specificity, average="macro"), names, macro_specificity),
     Case(partial(sm.FBeta, 2), flags, partial(sk.fbeta_score, beta=2)),
     Case(sm.Jaccard, flags, sk.jaccard_score),
@@ -160,9 +172,17 @@ METRICS = [
     Case(sm.CalibrationError, scores, calibration_error),
     Case(sm.ROCAUC, scores, sk.roc_auc_score),
     Case(partial(sm.ROCAUC, average="macro"), mappings, of_mappings(sk.roc_auc_score)),
-    Case(partial(sm.ROCAUC, average="micro"), mappings, of_mappings(sk.roc_auc_score, average="micro")),
+    Case(
+        partial(sm.ROCAUC, average="micro"),
+        mappings,
+        of_mappings(sk.roc_auc_score, average="micro"),
+    ),
     Case(sm.AveragePrecision, scores, sk.average_precision_score),
-    Case(partial(sm.AveragePrecision, average="weighted"), mappings, of_mappings(sk.average_precision_score, average="weighted")),
+    Case(
+        partial(sm.AveragePrecision, average="weighted"),
+        mappings,
+        of_mappings(sk.average_precision_score, average="weighted"),
+    ),
     Case(sm.KS, scores, ks),
 ]
 SUITES = [Case(sm.Regression, numbers), Case(sm.Binary, scores), Case(sm.Multiclass, mappings)]

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = ["tests.brokers"]
+pytest.register_assert_rewrite("tests.catalogue")
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -151,9 +151,8 @@ def of_calibration(formula: Formula, z: float, state: Calibration) -> Interval:
 
 def class_sizes(state: Histogram) -> tuple[float, float]:
     positives, negatives = state.trie.totals()
-    return effective(positives, state.positive_squares), effective(
-        negatives, state.negative_squares
-    )
+    positive = effective(positives, state.positive_squares)
+    return positive, effective(negatives, state.negative_squares)
 
 
 def _shares(state: Histogram) -> tuple[Any, Any]:

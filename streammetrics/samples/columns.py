@@ -69,7 +69,7 @@ def _shape(values: Any, name: str) -> Column:
 
 def _flatten(values: Any, name: str) -> Column:
     array = np.asarray(values)
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         array = np.where(values.mask, None, array)  # type: ignore[call-overload]
     if array.dtype.kind == "M" and name == "t":
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")

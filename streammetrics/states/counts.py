@@ -179,8 +179,8 @@ class ClassTallies(Tallied):
             weight += tally.tp + tally.fn
             squares += tally.positive_squares
         cell: cython.long = 0
-        for label, tally in self.classes.items():
-            moved = twin.of(label)
+        for label in sorted(self.classes, key=str):  # or the order of arrival would tell
+            tally, moved = self.classes[label], twin.of(label)
             if tally.tp + tally.fn > 0:
                 unit = tally.positive_squares / (tally.tp + tally.fn)
                 moved.tp = shake(tally.tp, unit, cell, pattern, step)

@@ -115,9 +115,7 @@ class Panes(Nest):
             self.current().advance(t, clock)
 
     def count(self) -> int:
-        if (
-            self.sliding and self.total is None and self.template.plain()
-        ):  # no need to merge for this
+        if self.sliding and self.total is None and self.template.plain():  # saves the merge
             return sum([pane.count() for pane in self.panes.values()])
         return self.current().count()
 

@@ -30,7 +30,7 @@ def test_the_roc_curve(metric):
 
 
 def test_the_pr_curve(metric):
-    expected = [c[:len(set(P))][::-1] for c in sk.precision_recall_curve(Y, P, sample_weight=W)]
+    expected = [c[: len(set(P))][::-1] for c in sk.precision_recall_curve(Y, P, sample_weight=W)]
     assert np.array(metric.pr_curve()) == pytest.approx(np.array(expected))
 
 
@@ -52,7 +52,9 @@ def test_a_score_at_the_threshold_is_positive(metric, threshold):
 def test_the_best_threshold_beats_every_other(metric, options, merit):
     def at(threshold):
         above = threshold <= P
-        return merit(W @ (above * Y), W @ (above * (1 - Y)), W @ (~above * Y), W @ (~above * (1 - Y)))
+        return merit(
+            W @ (above * Y), W @ (above * (1 - Y)), W @ (~above * Y), W @ (~above * (1 - Y))
+        )
 
     assert metric.best_threshold(**options) == max(P, key=at)
 

@@ -11,6 +11,12 @@ def normal(rng, n):
     return y, y + rng.normal(0.5, 2, n)
 
 
+def unsure(rng, n):
+    """A wrong score of exactly 0 or 1 is a loss too rare and too large for any sample to tell."""
+    y, p = scores(rng, n)
+    return y, np.clip(p, 0.01, 0.99)
+
+
 def classes(rng, n):
     y = rng.choice(4, n, p=[0.4, 0.3, 0.2, 0.1])
     odds = np.exp(rng.normal(size=(n, 4)) + 1.5 * np.eye(4)[y])
@@ -27,8 +33,8 @@ ROUGH = {"wape", "max_error", "calibration_error", "average_precision", "macro_a
     [
         (sm.Regression, normal, False),
         (sm.Regression, normal, True),
-        (sm.Binary, scores, False),
-        (sm.Binary, scores, True),
+        (sm.Binary, unsure, False),
+        (sm.Binary, unsure, True),
         (sm.Multiclass, classes, False),
     ],
 )

@@ -36,7 +36,9 @@ def test_the_mode_under_test_is_the_one_asked_for(request):
 
 def test_worked_example():
     suite = sm.Regression()
-    suite.update_many([1, 2, 3, 2, 3, 5, 4, 6, 5, 6, 7, 8, 8], [1, 1, 2, 2, 3, 4, 4, 5, 5, 6, 6, 6, 8])
+    suite.update_many(
+        [1, 2, 3, 2, 3, 5, 4, 6, 5, 6, 7, 8, 8], [1, 1, 2, 2, 3, 4, 4, 5, 5, 6, 6, 6, 8]
+    )
     got = [round(suite.get()[key], 4) for key in ("mae", "mse", "rmse", "msle", "rmsle", "r2")]
     assert got == [0.5385, 0.6923, 0.8321, 0.0296, 0.1721, 0.8617]
 

@@ -29,7 +29,9 @@ class Yielding:
         return self.value
 
 
-@pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Rolling(m, 10_000), lambda m: sm.Sliding(m, "1h")])
+@pytest.mark.parametrize(
+    "nest", [lambda m: m, lambda m: sm.Rolling(m, 10_000), lambda m: sm.Sliding(m, "1h")]
+)
 def test_threads_that_share_a_metric_lose_nothing(nest):
     y, p = scores(np.random.default_rng(0), 300)
     shared, expected = nest(sm.Binary()), sm.Binary()

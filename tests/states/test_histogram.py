@@ -12,7 +12,7 @@ from benchmarks.shapes import shapes
 SIZE = 150_000 if sm.COMPILED else 9000
 
 
-@pytest.mark.parametrize("shape", shapes(SIZE), ids=lambda shape: shape[0])
+@pytest.mark.parametrize("shape", list(shapes(SIZE)), ids=lambda shape: shape[0])
 def test_the_auc_is_within_its_bound_alone_and_merged(shape):
     _, moving, y, p = shape
     whole, merged = sm.ROCAUC(), sm.ROCAUC()
@@ -37,7 +37,9 @@ def test_the_other_curves_stay_close_once_folded():
     suite.update_many(y, p)
     fpr, tpr, _ = sk.roc_curve(y, p)
     assert suite.error_bound() > 0
-    assert suite["average_precision"].get() == pytest.approx(sk.average_precision_score(y, p), abs=2e-4)
+    assert suite["average_precision"].get() == pytest.approx(
+        sk.average_precision_score(y, p), abs=2e-4
+    )
     assert suite["ks"].get() == pytest.approx((tpr - fpr).max(), abs=2e-3)
     assert suite.confusion_at(0.3).tp == pytest.approx((y & (p >= 0.3)).sum(), abs=SIZE * 3e-4)
     assert suite.confusion_at(0.5).tp == (y & (p >= 0.5)).sum()
@@ -57,11 +59,12 @@ def test_any_finite_scores_are_kept_exactly(samples):
 @pytest.mark.compiled
 def test_the_state_stays_within_512_kib():
     _, _, y, p = next(shapes(200_000))
+    batches = list(zip(np.array_split(y, 500), np.array_split(p, 500), strict=True))
     tracemalloc.start()
     auc, most = sm.ROCAUC(), 0
-    for rows in np.array_split(np.arange(len(y)), 500):
-        auc.update_many(y[rows], p[rows])
+    for batch in batches:
+        auc.update_many(*batch)
         auc.get()
-        most = max(most, tracemalloc.get_traced_memory()[0] - y.size * 8)
+        most = max(most, tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert 400 * 1024 < most <= 512 * 1024

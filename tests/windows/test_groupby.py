@@ -39,7 +39,9 @@ def test_groups_nest_and_keys_may_have_parts():
     for metric in (nested, parts):
         metric.update_many([0] * 3, [1, 2, 3], key=keys, t=0)
         table = sm.from_bytes(metric.to_bytes()).table()
-        assert [(row["key"], row["value"]) for row in table] == list(zip(keys, [1, 2, 3], strict=True))
+        assert [(row["key"], row["value"]) for row in table] == list(
+            zip(keys, [1, 2, 3], strict=True)
+        )
     assert nested.get() == {"north": {1: 1, 2: 2}, "south": {1: 3}}
     assert parts["south", 1].get() == 3
 

@@ -42,12 +42,17 @@ def test_a_rolling_auc_is_exact_at_any_size():
 
 @each(SUITES)
 @pytest.mark.parametrize(
-    "nest", [lambda m: sm.Rolling(m, 61), lambda m: sm.Sliding(m, 60), lambda m: sm.Tumbling(m, 139)]
+    "nest",
+    [lambda m: sm.Rolling(m, 61), lambda m: sm.Sliding(m, 60), lambda m: sm.Tumbling(m, 139)],
 )
 def test_an_outlier_leaves_no_trace(case, nest):
     samples = case.samples(200)
     window = nest(case.make())
-    outlier = {sm.Regression: (-3e100, 1e12), sm.Binary: (1, samples[1][-1]), sm.Multiclass: ("ghost", "ghost")}
+    outlier = {
+        sm.Regression: (-3e100, 1e12),
+        sm.Binary: (1, samples[1][-1]),
+        sm.Multiclass: ("ghost", "ghost"),
+    }
     window.update(*outlier[case.make], 1e30, t=0)
     for t, sample in enumerate(zip(*samples, strict=True)):
         window.update(*sample, t=t)
@@ -84,7 +89,9 @@ def test_every_kind_of_time_means_the_same():
         hours.update(0, 1, t=t)
         hours.update_many(np.zeros(400), np.ones(400), t=pd.Series([t] * 400))
     start = moment.replace(minute=0)
-    assert hours.table() == [{"start": start, "end": start + timedelta(hours=1), "n": 1604, "value": 1}]
+    assert hours.table() == [
+        {"start": start, "end": start + timedelta(hours=1), "n": 1604, "value": 1}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +165,9 @@ def test_what_a_wrapper_would_ignore_is_refused():
         sm.Rolling(used, 5)
 
 
-@pytest.mark.parametrize("nest", [lambda m: sm.Sliding(m, 60), lambda m: sm.Tumbling(m, 1, keep=60)])
+@pytest.mark.parametrize(
+    "nest", [lambda m: sm.Sliding(m, 60), lambda m: sm.Tumbling(m, 1, keep=60)]
+)
 def test_time_windows_hold_panes_not_samples(nest):
     window = nest(sm.MAE())
     window.update_many(np.zeros(20_000), np.ones(20_000), t=np.linspace(0, 600, 20_000))
