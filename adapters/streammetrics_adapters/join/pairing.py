@@ -48,7 +48,6 @@ class Conflict(NamedTuple):
     id: str
     first: Any
     second: Any
-    position: int
 
 
 @dataclass(slots=True)
@@ -109,7 +108,9 @@ class Pairing:
         entries = self._load(prediction_ids + label_ids)
         outcome = Outcome()
         waiting: list[str] = []
-        if predictions:
+        if predictions and predictions.true:
+            self._add_pairs(now, prediction_ids, predictions, entries, outcome, waiting)
+        elif predictions:
             self._add_predictions(now, prediction_ids, predictions, entries, outcome, waiting)
         if labels:
             self._add_labels(now, label_ids, labels, entries, outcome, waiting)
@@ -128,7 +129,9 @@ class Pairing:
         entries = self._load(self._take_arrivals(cutoff))
         defaulted = []
         for id, entry in entries.items():
-            overdue = [k for k, half in entry.predictions.items() if half and half.arrived <= cutoff]
+            overdue = [
+                k for k, half in entry.predictions.items() if half and half.arrived <= cutoff
+            ]
             if overdue and self.default_label is not None:
                 # It stays for another wait, so that a real label is reported if it disagrees.
                 entry.label, entry.since = self.default_label, now
@@ -159,15 +162,7 @@ class Pairing:
         waiting: list[str],
     ) -> None:
         counts = self.counts
-        rows = zip(
-            ids,
-            samples.pred,
-            samples.weight or repeat(1),
-            samples.time or repeat(now),
-            samples.key or repeat(""),
-            strict=False,
-        )
-        for index, (id, pred, weight, time, key) in enumerate(rows):
+        for index, (id, pred, weight, time, key) in enumerate(_rows(now, ids, samples)):
             entry = entries.get(id)
             if entry is None:
                 entries[id] = _Entry(now, {key: _Waiting(pred, weight, time, now)})
@@ -186,6 +181,34 @@ class Pairing:
         counts.duplicate += len(outcome.repeated)
         counts.waiting_predictions += len(waiting)
 
+    def _add_pairs(
+        self,
+        now: float,
+        ids: list[str],
+        samples: Samples,
+        entries: dict[str, _Entry],
+        outcome: Outcome,
+        waiting: list[str],
+    ) -> None:
+        """Where a message has both halves, its id serves only to recognise repeats."""
+        for index, (label, (id, pred, weight, time, key)) in enumerate(
+            zip(samples.true, _rows(now, ids, samples), strict=True)
+        ):
+            entry = entries.get(id)
+            if entry is None:
+                entry = entries[id] = _Entry(now, {}, label)
+                waiting.append(id)
+            if key in entry.predictions or len(entry.predictions) >= MAX_MODELS:
+                outcome.repeated.append(index)
+                if label != entry.label:
+                    self.counts.conflicting += 1
+                    outcome.conflicts.append(Conflict(id, entry.label, label))
+            else:
+                entry.predictions[key] = None
+                outcome.pairs.append((label, pred, weight, time, key))
+        self.counts.predictions += len(ids) - len(outcome.repeated)
+        self.counts.duplicate += len(outcome.repeated)
+
     def _add_labels(
         self,
         now: float,
@@ -196,7 +219,7 @@ class Pairing:
         waiting: list[str],
     ) -> None:
         counts = self.counts
-        for id, label, position in zip(ids, samples.true, samples.position, strict=True):
+        for id, label in zip(ids, samples.true, strict=True):
             entry = entries.get(id)
             if entry is None:
                 entries[id] = _Entry(now, {}, label)
@@ -209,7 +232,7 @@ class Pairing:
                 counts.duplicate += 1
                 if label != entry.label:
                     counts.conflicting += 1
-                    outcome.conflicts.append(Conflict(id, entry.label, label, position))
+                    outcome.conflicts.append(Conflict(id, entry.label, label))
 
     def _pair(self, entry: _Entry, outcome: Outcome, labelled_at: float | None = None) -> None:
         """Score the predictions that wait in `entry`, which now has its label."""
@@ -253,3 +276,10 @@ class Pairing:
 def _storable(samples: Samples | None) -> list[str]:
     """SQLite's JSON ends a text at a NUL, which would make two ids one."""
     return [id.replace("\0", "␀") for id in samples.id] if samples else []
+
+
+def _rows(
+    now: float, ids: list[str], samples: Samples
+) -> Iterable[tuple[str, Any, Any, float, str]]:
+    weights, times = samples.weight or repeat(1), samples.time or repeat(now)
+    return zip(ids, samples.pred, weights, times, samples.key or repeat(""), strict=False)

@@ -53,6 +53,8 @@ class Session:
         broker: Broker,
         client_id: str,
         filters: Sequence[str],
+        *,
+        dropped: Sequence[str] = (),
         version: Version | None = None,
         status_topic: str | None = None,
     ) -> None:
@@ -63,7 +65,9 @@ class Session:
         """Whether the broker still had this client's session."""
         self.granted: list[ReasonCode] = []
         """The QoS of each subscription; empty until the broker has answered."""
-        self._largest_batch = 0
+        self.caught_up = False
+        """Whether the last `receive` showed that the broker has no backlog."""
+        self._last_size = 0
         self.version: Version = version or "5"
         answer = self._connect(client_id)
         if version is None and (answer is None or answer == "Unsupported protocol version"):
@@ -71,6 +75,8 @@ class Session:
             answer = self._connect(client_id)
         if answer is None or answer.is_failure:
             raise ConnectionError(str(answer or "it did not answer as an MQTT broker").lower())
+        if dropped:
+            self._client.unsubscribe(list(dropped))
         self._subscribe()
 
     def receive(self, timeout: float) -> Batch:
@@ -78,14 +84,14 @@ class Session:
         client = self._client
         self._exchange(timeout)
         # A commit costs as much as a hundred messages, so let more gather. But a broker stops at a
-        # limit of unacknowledged messages that it does not tell: the largest batch so far hints.
+        # limit of unacknowledged messages that it does not tell: the last batch hints.
         for pause in _PAUSES:
             size = len(client.inbox)
             if not size or not self._drained:
                 break
             time.sleep(pause)
             self._read()
-            if size == len(client.inbox) >= self._largest_batch:
+            if size == len(client.inbox) >= self._last_size:
                 break
         if client.socket() is None and not client.inbox:
             self.broker.check_failure(client.read_error)
@@ -94,10 +100,11 @@ class Session:
             self.broker.check_subscription(topic, code)
         if not self.granted and time.monotonic() > self._subscribe_by and not client.inbox:
             raise ConnectionError("it did not answer the subscription")
+        self.caught_up = time.monotonic() > self._subscribe_by - 9 and len(client.inbox) < 10
         if not (inbox := client.take_inbox()):
             return Batch()
         flags, packet_ids, topics, payloads = zip(*inbox, strict=True)
-        self._largest_batch = max(self._largest_batch, len(inbox) - packet_ids.count(0))
+        self._last_size = len(inbox)
         return Batch(bytes(flags), packet_ids, topics, payloads)
 
     def acknowledge(self, batch: Batch) -> None:

@@ -14,6 +14,8 @@ MAX_REASONS = 50
 
 _RATE_SECONDS = 10
 _DELAYS = 5000
+_LOG_SECONDS = 10
+_NOTICE_SECONDS = 86400
 _LONGEST_TEXT = 300
 
 
@@ -23,8 +25,10 @@ class Health(msgspec.Struct):
     redelivered: int = 0
     last_message: float | None = None
     reasons: dict[str, Reason] = {}
-    conflict: Notice | None = None
-    """The latest label that contradicted the first."""
+    notices: dict[str, Notice] = {}
+    """The latest of each kind."""
+    clock: float = 0.0
+    """The time when the monitor last looked."""
     delays: list[float] = []
     arrivals: dict[int, int] = {}
     """The number of messages in each of the latest seconds."""
@@ -36,7 +40,9 @@ class Health(msgspec.Struct):
         self.last_message = now
         second = int(now)
         if second not in self.arrivals:
-            self.arrivals = {s: n for s, n in self.arrivals.items() if 0 < second - s < _RATE_SECONDS}
+            self.arrivals = {
+                s: n for s, n in self.arrivals.items() if 0 < second - s < _RATE_SECONDS
+            }
         self.arrivals[second] = self.arrivals.get(second, 0) + count
 
     def reject(self, now: float, refusals: Iterable[Refusal]) -> list[Reason]:
@@ -54,6 +60,15 @@ class Health(msgspec.Struct):
             if not before:
                 new.append(self.reasons[reason])
         return new
+
+    def notice(self, now: float, kind: str, text: str) -> bool:
+        """Returns whether it is worth a line in the log: a flood of them is not."""
+        before = self.notices.get(kind)
+        self.notices[kind] = Notice(text, now)
+        return before is None or now // _LOG_SECONDS != before.since // _LOG_SECONDS
+
+    def current_notices(self, now: float) -> tuple[Notice, ...]:
+        return tuple(n for n in self.notices.values() if now - n.since < _NOTICE_SECONDS)
 
     def delayed(self, delays: list[float]) -> None:
         self.delays += delays

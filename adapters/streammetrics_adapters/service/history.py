@@ -43,15 +43,12 @@ class History:
         self.db = db
         db.execute(
             "CREATE TABLE IF NOT EXISTS history "
-            "(name TEXT, start INTEGER, step INTEGER, n INTEGER, due REAL, suite BLOB)"
+            "(id INTEGER PRIMARY KEY AUTOINCREMENT, "  # so that no reader takes a new row for an old
+            "name TEXT, start INTEGER, step INTEGER, n INTEGER, due REAL, suite BLOB)"
         )
         db.execute("CREATE INDEX IF NOT EXISTS history_by_name ON history (name, start, step, n)")
         db.execute("CREATE INDEX IF NOT EXISTS history_by_due ON history (due)")
         self._unsaved = sm.GroupBy(suite, max_groups=10**9)  # keyed "start step name"
-
-    @property
-    def is_full(self) -> bool:
-        return len(self._unsaved) > _MAX_UNSAVED
 
     def add(self, now: float, pairs: Samples, names: Sequence[str] | None, groups: int) -> None:
         """File `pairs` overall and, if `names` has the group of each, under that too."""
@@ -63,6 +60,8 @@ class History:
             each = repeat(periods) if isinstance(periods, str) else periods
             keys = [period + name for period, name in zip(each, names, strict=False)]
             self._unsaved.update_valid(pairs.true, pairs.pred, pairs.weight, key=keys)
+        if len(self._unsaved) > _MAX_UNSAVED:
+            self.flush(now)
 
     def flush(self, now: float) -> None:
         for key, suite in self._unsaved.items():
@@ -99,13 +98,18 @@ class History:
 
     def pieces(self, span: Span) -> list[bytes] | None:
         """The suites of a span, for `merged`. None if they have moved since it was listed."""
-        if not all(key in self._unsaved for key in span.unsaved):
+        rows = stored_pieces(self.db, span)
+        if not all(key in self._unsaved for key in span.unsaved) or len(rows) < len(span.rows):
             return None
-        return [*stored_pieces(self.db, span), *(self._unsaved[k].to_bytes() for k in span.unsaved)]
+        return [*rows, *(self._unsaved[key].to_bytes() for key in span.unsaved)]
+
+    def extent(self) -> tuple[float, float] | None:
+        spans = self.spans(OVERALL)
+        return (spans[0].start, spans[-1].end) if spans else None
 
     def _insert(self, name: str, start: int, step: int, due: float, suite: sm.Metric) -> None:
         row = [name, start, step, suite.n, due, suite.to_bytes()]
-        self.db.execute("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
 
 def stored_names(db: sqlite3.Connection) -> list[str]:
@@ -113,12 +117,12 @@ def stored_names(db: sqlite3.Connection) -> list[str]:
 
 
 def stored_parts(db: sqlite3.Connection, name: str) -> list[Span]:
-    rows = db.execute("SELECT start, step, n, rowid FROM history WHERE name = ?", [name])
+    rows = db.execute("SELECT start, step, n, id FROM history WHERE name = ?", [name])
     return [Span(start, start + step, n, [rowid]) for start, step, n, rowid in rows]
 
 
 def stored_pieces(db: sqlite3.Connection, span: Span) -> list[bytes]:
-    query = "SELECT suite FROM history WHERE rowid IN (SELECT value FROM json_each(?))"
+    query = "SELECT suite FROM history WHERE id IN (SELECT value FROM json_each(?))"
     return [data for (data,) in db.execute(query, [str(span.rows)])]
 
 

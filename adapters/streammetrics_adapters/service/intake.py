@@ -78,7 +78,7 @@ class Intake:
             predictions = self._checked(predictions, predictions.pred, self._suite.check_pred)
             if predictions.weight:
                 predictions = self._checked(predictions, predictions.weight, _check_weight)
-            labels = predictions
+            labels: Any = predictions
             if self._settings.label_topic:
                 label_topics, labels = part(Kind.LABEL, self._labels)
                 arrivals.label_count = len(label_topics)
@@ -87,7 +87,7 @@ class Intake:
                 both = {topic for topic in kinds if kinds[topic] == ~Kind(0)}
                 rejected = _of_both(topics, both, predictions, labels)
             else:
-                predictions, rejected = labels, labels.rejected
+                predictions, labels, rejected = labels, None, labels.rejected
             arrivals.predictions, arrivals.labels = predictions, labels
         arrivals.refusals = [
             Refusal(as_flags(r.reason), topics[r.position], r.value or _start(payloads[r.position]))
@@ -116,10 +116,13 @@ class Intake:
     def _kind_of(self, topic: str) -> Kind:
         """Of a prediction topic and a label topic that both match, the narrower decides."""
         settings = self._settings
-        if any(covers(own, topic) for own in settings.outgoing()):
+        if topic in settings.outgoing():
             return Kind(0)
         matches = {text: Kind(0) for text in settings.topic + settings.label_topic}
-        for kind, filters in ((Kind.PREDICTION, settings.topic), (Kind.LABEL, settings.label_topic)):
+        for kind, filters in (
+            (Kind.PREDICTION, settings.topic),
+            (Kind.LABEL, settings.label_topic),
+        ):
             for text in filters:
                 matches[text] |= kind
         found = [text for text in matches if covers(text, topic)]
@@ -130,7 +133,7 @@ class Intake:
         return kind
 
 
-def without(samples: Samples, indices: Collection[int]) -> Samples:
+def without(samples: Samples, indices: Collection[int | None]) -> Samples:
     if not indices:
         return samples
     kept = sorted(set(range(len(samples))).difference(indices))
@@ -149,9 +152,7 @@ def _of_both(
     kept = [r for r in rejected if topics[r.position] not in both]
     used = {*predictions.position, *labels.position}
     worst = {r.position: r for r in sorted(rejected, key=lambda r: not r.empty)}
-    return kept + [
-        r for i, r in worst.items() if topics[i] in both and not (r.empty and i in used)
-    ]
+    return kept + [r for i, r in worst.items() if topics[i] in both and not (r.empty and i in used)]
 
 
 def _check_weight(weight: float) -> None:

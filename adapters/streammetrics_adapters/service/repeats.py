@@ -71,7 +71,9 @@ class Repeats:
         for i, topic in enumerate(batch.topics):
             # An unbroken session has brought every message of a known topic as it was published.
             known = topic in last or len(last) >= _MAX_TOPICS
-            if batch.flags[i] & RETAINED and (known if self._resumed else last.get(topic) == sums[i]):
+            if batch.flags[i] & RETAINED and (
+                known if self._resumed else last.get(topic) == sums[i]
+            ):
                 found.add(i)
             else:
                 self._remember({topic: sums[i]})

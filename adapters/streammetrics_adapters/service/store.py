@@ -86,9 +86,14 @@ class Store:
         self.db.execute("BEGIN")
         self._journal.execute("DELETE FROM batches")
 
-    def saved(self, name: str) -> bytes | None:
-        """A part of the snapshot."""
-        return _read(self.db, name)
+    def snapshot(self) -> dict[str, bytes]:
+        return dict(self.db.execute("SELECT name, data FROM kept"))
+
+    def forget(self, *parts: str) -> None:
+        """Leave these out of the snapshot."""
+        self.db.executemany("DELETE FROM kept WHERE name = ?", zip(parts))
+        self.db.execute("COMMIT")
+        self.db.execute("BEGIN")
 
     def note(self, name: str, data: bytes) -> None:
         """Store a fact that no batch implies, at once."""

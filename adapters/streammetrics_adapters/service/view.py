@@ -1,11 +1,13 @@
 """What others may read of a monitor. Everything handed out is a copy, safe in any thread."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import msgspec
 
 import streammetrics as sm
+
+from ..alerting.view import AlertingView
 
 if TYPE_CHECKING:
     from .settings import Settings
@@ -88,7 +90,7 @@ class View(msgspec.Struct, frozen=True):
     connection: Connection
     notices: tuple[Notice, ...]
     group_count: int
-    alerting: Any
+    alerting: AlertingView
 
 
 class Group(msgspec.Struct, frozen=True):
@@ -128,6 +130,9 @@ class Watched(Protocol):
 
     def group(self, name: str) -> sm.Suite | None:
         """One group's window, up to date."""
+
+    def extent(self) -> tuple[float, float] | None:
+        """From the start of history's first period to the end of its last."""
 
     def history(
         self, group: str | None = None, *, since: float | None = None, step: float | None = None

@@ -1,0 +1,97 @@
+"""`streammetrics watch`."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from ..errors import InputError
+from ..options import flags
+from ..service.config import Config, read_config
+from ..service.process import DEFAULT_HTTP, TOKEN, Service, running
+from ..service.settings import Settings
+from ..terminal import display
+from . import say
+
+log = logging.getLogger("streammetrics")
+
+
+@flags
+def command(
+    source: Annotated[
+        str, typer.Argument(metavar="BROKER|FILE", help="mqtt://HOST:PORT, or a monitors.toml.")
+    ],
+    options: Settings | None,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Where to serve the page and API.", show_default=DEFAULT_HTTP
+        ),
+    ] = None,
+    token_file: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help=f"The token that readers must show, if not in {TOKEN}."),
+    ] = None,
+) -> None:
+    """Monitor a model's predictions over MQTT, until stopped. Nothing is lost over a restart.
+
+    streammetrics watch mqtt://localhost --topic 'models/+' --task binary --true label --pred score
+    """
+    config = _config(source, options)
+    config = Config(config.monitors, http or config.http, token_file or config.token_file)
+    with logging_to_stderr(), ExitStack() as shown, running(config) as service:
+        if not sys.stdout.isatty():
+            log.info("the page is at %s", service.url)
+        # It outlasts the monitors, so that it ends on their final figures.
+        shown.enter_context(display(service.monitors, service.url))
+        until_signalled(service)
+
+
+def _config(source: str, options: Settings | None) -> Config:
+    if "://" not in source and (source.lower().endswith(".toml") or Path(source).is_file()):
+        if options:
+            raise InputError(f"with {source}, a monitor's options go in that file, not in flags")
+        return read_config(Path(source))
+    if not options:
+        raise InputError(
+            "missing --topic, --task, --true and --pred; `streammetrics inspect` suggests them"
+        )
+    return Config([msgspec.structs.replace(options, broker=source)])
+
+
+def until_signalled(service: Service) -> None:
+    """Wait for Ctrl-C or SIGTERM. A second one ends the process at once, which loses nothing."""
+    signals = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, signal.default_int_handler) for number in signals]
+    try:
+        while not service.stop.wait(1):  # on Windows, an endless wait is deaf to Ctrl-C
+            pass
+    except KeyboardInterrupt:
+        before = [signal.SIG_DFL] * len(signals)
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            say(record.getMessage())
+        except OSError:  # a log on the disk that is full must not stop the monitor
+            self.handleError(record)
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    log.addHandler(handler := _Say())
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,70 @@
+"""`monitors.toml`: several monitors for one process, with the options of the flags."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import InputError, brief, nearest
+from ..mqtt.broker import PASSWORD
+from ..options import build
+from .settings import Settings
+
+_FILES = ("state", "password_file", "ca_file", "cert_file", "key_file", "token_file")
+
+
+class Config(msgspec.Struct, frozen=True):
+    """One process: its monitors, and where it serves them."""
+
+    monitors: list[Settings]
+    http: str | None = None
+    token_file: str | None = None
+
+
+def read_config(path: Path) -> Config:
+    """A table `[monitors.NAME]` for each monitor. Keys above the tables go for all of them."""
+    try:
+        shared = _options(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+    tables = shared.pop("monitors", {})
+    process = {key: str(shared.pop(key)) for key in ("http", "token_file") if key in shared}
+    known = ["monitors", "http", "token_file", *Settings.__struct_fields__]
+    for key in shared:
+        if key not in known:
+            hint = nearest(key, [name.replace("_", "-") for name in known])
+            raise InputError(f"{path}: unknown key {brief(key.replace('_', '-'))}; {hint}")
+    if not (tables and isinstance(tables, dict) and all(type(t) is dict for t in tables.values())):
+        raise InputError(f"{path}: give each monitor a table, headed like [monitors.fraud]")
+    if len({name.lower() for name in tables}) < len(tables):
+        raise InputError(f"{path}: two monitors' names differ only in case")
+    monitors = []
+    for name, table in tables.items():
+        try:
+            own = _options(table, path.parent)
+            if misplaced := sorted(own.keys() & {"http", "token_file"}):
+                raise InputError(f"{misplaced[0]} is for all monitors; put it above the tables")
+            if "name" in shared | own:
+                raise InputError("a monitor's name is in its heading; remove the key 'name'")
+            monitors.append(build(Settings, shared | own | {"name": name}))
+        except InputError as error:
+            raise InputError(f"{path}, [monitors.{name}]: {error}") from None
+    ids = [(each.broker, each.client_id) for each in monitors if each.client_id]
+    if len(set(ids)) < len(ids):
+        raise InputError(f"{path}: each monitor needs a client-id of its own")
+    return Config(monitors, **process)
+
+
+def _options(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`table` with one spelling of each key, and with paths that start from `folder`."""
+    options: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.strip().lower().replace("-", "_")
+        if key in options:
+            raise InputError(f"{written} is given twice")
+        if key == "password":
+            raise InputError(f"keep the password out of this file: use password-file or {PASSWORD}")
+        is_path = key in _FILES and isinstance(value, str)
+        options[key] = str(folder / Path(value).expanduser()) if is_path else value
+    return options
