@@ -60,6 +60,12 @@ def headline(metric: sm.Metric) -> list[str]:
     return [key for key in chosen if key in keys]
 
 
+def confusion_of(metric: sm.Metric) -> sm.Confusion | None:
+    if isinstance(metric, sm.Binary | sm.Multiclass):
+        return metric.confusion()
+    return metric.get() if isinstance(metric, sm.ConfusionMatrix) else None
+
+
 def layers(metric: sm.Metric) -> list[sm.Metric]:
     """`metric` and those that it wraps, ending with the plain one."""
     return [metric, *layers(metric.metric)] if isinstance(metric, sm.Wrapper) else [metric]

@@ -46,7 +46,7 @@ class Collector:
 
     def collect(self) -> Iterable[Metric]:
         series, models = _Series(), dict(self._models)
-        grouped = {name: groups for name, metric in models.items() if (groups := groups_of(metric))}
+        grouped = {name: found for name, metric in models.items() if (found := groups_of(metric))}
         for name, metric in models.items():
             *wrappers, plain = layers(metric)
             windowed = any(not isinstance(wrapper, sm.GroupBy) for wrapper in wrappers)

@@ -23,25 +23,22 @@ def html_report(
     parts = {name: Breakdown(metric) for name, metric in models.items()}
     wholes = {name: part.whole for name, part in parts.items()}
     cards = [
-        Card(text.name(name), "", [text.counted(whole.n, "sample")], tables.tiles(whole))
+        Card(
+            text.name(name),
+            "",
+            [text.counted(whole.n, "sample")],
+            tables.tiles(whole, headline(whole)),
+        )
         for name, whole in wholes.items()
     ]
-    cards[-1].notices = [Notice("", note) for note in notes]
-    shown = [*_timelines(parts), *panels.details(wholes, next(iter(wholes))), *listings(parts)]
-    return _document(Page(title, cards, shown))
-
-
-def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
-    """Each model's groups and windows."""
-    for name, part in parts.items():
-        keys, of = headline(part.whole), f" of {text.name(name)}" if len(parts) > 1 else ""
-        if keys and part.groups:
-            groups = {text.name(key): scores(group, keys) for key, group in part.groups.items()}
-            note = f"Worst first, by {text.heading(keys[0])}."
-            yield Listing(f"Groups{of}", note, 6, tables.groups(groups, part.whole, keys[0]))
-        if keys and part.windows:
-            windows = {span: scores(window, keys) for span, window in part.windows.items()}
-            yield Listing(f"Windows{of}", "", 6, tables.windows(windows, keys))
+    cards[-1].notices = [Notice("", text.printable(note)) for note in notes]
+    first, *others = wholes
+    shown = [*_timelines(parts), *panels.curves(wholes, first)]
+    for name in others:
+        shown += panels.classes(wholes[name], text.name(name))
+    shown += panels.listings(parts)
+    shown.append(Listing("All metrics", "With 95% intervals.", 6, tables.side_by_side(wholes)))
+    return _document(Page(text.printable(title), cards, shown))
 
 
 def _timelines(parts: Mapping[str, Breakdown]) -> Iterator[Panel]:

@@ -22,19 +22,20 @@ from rich.text import Text
 import streammetrics as sm
 
 from . import text
-from .breakdown import Breakdown, headline
-from .page import api, cards, tables
+from .breakdown import Breakdown, confusion_of, headline
+from .page import api, cards, panels, tables
 from .page.content import Card, Cell, Table
-from .report import listings
 
 if TYPE_CHECKING:
     from .service.view import Watched
 
 REPORT_ROWS = 30
 LIVE_ROWS = 3
+CLASSES = 10
 SHARE = 0.05
 """Of one core, the most that the display takes from the stream."""
 
+_INTERVAL = Text("95% interval", "dim")
 _STYLES = {"ok": "green", "live": "green", "firing": "bold red", "offline": "bold red"}
 
 
@@ -42,23 +43,27 @@ def print_report(models: Mapping[str, sm.Metric], *, notes: Sequence[str] = ()) 
     """Print the metrics side by side, and each model's confusion, groups and windows."""
     parts = {name: Breakdown(metric) for name, metric in models.items()}
     wholes = {name: part.whole for name, part in parts.items()}
-    shown = [_grid(tables.side_by_side(wholes), "With 95% intervals", rows=None)]
-    for name, whole in wholes.items():
-        of = f" of {text.name(name)}" if len(wholes) > 1 else ""
-        if isinstance(whole, sm.Binary | sm.Multiclass | sm.ConfusionMatrix) and whole.n:
-            confusion = whole.get() if isinstance(whole, sm.ConfusionMatrix) else whole.confusion()
-            if len(confusion) <= 10:
-                shown.append(_grid(tables.confusion(confusion), f"Confusion{of}"))
-        if isinstance(whole, sm.Multiclass) and whole.n:
-            shown.append(_grid(tables.classes(whole), f"Classes{of}. Worst first."))
-    shown += [_grid(p.table, ". ".join(filter(None, [p.title, p.note]))) for p in listings(parts)]
     console = Console()
     if not console.is_terminal:
         console.width = 10_000  # a file has no edge to wrap at
-    for i, part in enumerate([*shown, *(Text(text.printable(note)) for note in notes)]):
-        if 0 < i <= len(shown):
-            console.line()
-        console.print(part)
+    shown = [_grid(tables.side_by_side(wholes), console.width, rows=None)]
+
+    def add(title: str, whose: str, note: str, table: Table) -> None:
+        heading = Text.assemble((f"{title} of {whose}" if whose else title, "bold"), "  ")
+        heading.append(note, "dim").rstrip()
+        shown.extend([Text(), heading, _grid(table, console.width)])
+
+    for name, whole in wholes.items():
+        whose = text.name(name) if len(wholes) > 1 else ""
+        if whole.n and (confusion := confusion_of(whole)) and len(confusion) <= CLASSES:
+            add("Confusion", whose, "", tables.confusion(confusion))
+        if whole.n and isinstance(whole, sm.Multiclass):
+            add("Classes", whose, "Worst first, by F1.", tables.classes(whole))
+    for panel in panels.listings(parts):
+        add(panel.title, panel.scope, panel.note, panel.table)
+    console.print(Group(*shown))
+    if notes:
+        console.print(Text("\n".join(["", *map(text.printable, notes)])), soft_wrap=True)
 
 
 @contextlib.contextmanager
@@ -109,7 +114,7 @@ def _json_lines(monitors: Sequence["Watched"]) -> Callable[[], None]:
                 continue
             printed[view.name] = news
             line = msgspec.json.encode(api.summary(view)) + b"\n"
-            # Unbuffered, since a thread stuck in a buffer's lock would abort the interpreter's exit.
+            # Unbuffered: a thread stuck in a buffer's lock would abort the interpreter's exit.
             with contextlib.suppress(BrokenPipeError):  # as after `| head`; monitoring goes on
                 while line:
                     line = line[os.write(sys.stdout.fileno(), line) :]
@@ -130,10 +135,10 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
         for reason in view.rejections[:LIVE_ROWS]:
             line = f"{reason.count:,} rejected: {reason.reason}: {reason.example}"
             more.append(Text(text.printable(line), "yellow", no_wrap=True, overflow="ellipsis"))
-        if groups := {group.name: group for group in monitor.groups()}:
-            key = headline(view.window)[0]
-            table = tables.groups(groups, view.window, key, cards.group_states(view))
-            more.append(_grid(table, rows=LIVE_ROWS))
+        if groups := [(group.name, group) for group in monitor.groups()]:
+            keys, states = headline(view.window), cards.group_states(view)
+            table = tables.groups(groups, view.window, keys, states)
+            more += [Text(), _grid(table, console.width - 2, LIVE_ROWS)]
         brief += [Text(), card]
         full += [Text(), card, Padding(Group(*more), (0, 0, 0, 2), expand=False)]
     fits = len(console.render_lines(Group(*full), pad=False)) < console.height
@@ -152,23 +157,36 @@ def _card(card: Card) -> RenderableType:
     return Group(title, Padding(Group(grid, *notices), (0, 0, 0, 2), expand=False))
 
 
-def _grid(table: Table, title: str = "", rows: int | None = REPORT_ROWS) -> RenderableType:
-    """Numbers are never cut: in a narrow terminal, the last columns are left out instead."""
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _grid(table: Table, width: int, rows: int | None = REPORT_ROWS) -> RenderableType:
+    """Numbers are never cut. Where `width` is short the intervals go, and then the last columns."""
     shown = table.rows[:rows]
-    columns: list[list[Text]] = []
+    columns: list[tuple[Text, list[Text]]] = []
     for i, heading in enumerate(table.columns):
         cells: list[Cell] = [row[i] for row in shown]
-        grid.add_column(Text(heading), justify="right" if i else "left", overflow="fold")
-        columns.append([Text.assemble(c.text, c.state and " ", _state(c.state)) for c in cells])
+        texts = [Text.assemble(c.text, c.state and " ", _state(c.state)) for c in cells]
+        columns.append((Text(heading), texts))
         if any(cell.note for cell in cells):
-            grid.add_column(overflow="fold")
-            columns.append([Text(cell.note, "dim") for cell in cells])
-    for row in zip(*columns, strict=True):
+            columns.append((_INTERVAL, [Text(cell.note, "dim") for cell in cells]))
+
+    def needed() -> int:
+        names, *others = (max(t.cell_len for t in (head, *texts)) + 2 for head, texts in columns)
+        return min(names, width // 3) + sum(others)
+
+    remarks = (
+        [f"{len(table.rows) - len(shown):,} more rows"] if len(table.rows) > len(shown) else []
+    )
+    if needed() > width:
+        remarks.append("a wider terminal shows more columns")
+        columns = [column for column in columns if column[0] is not _INTERVAL]
+    while needed() > width and len(columns) > 2:
+        columns.pop()
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for i, (head, _) in enumerate(columns):
+        left = i == 0 or head is _INTERVAL
+        grid.add_column(head, justify="left" if left else "right", no_wrap=i > 0, overflow="fold")
+    for row in zip(*(texts for _, texts in columns), strict=True):
         grid.add_row(*row)
-    above = [Text(title, "bold")] if title else []
-    left = len(table.rows) - len(shown)
-    return Group(*above, grid, *([Text(f"and {left:,} more", "dim")] if left else []))
+    return Group(grid, Text(f"({'; '.join(remarks)})", "dim")) if remarks else grid
 
 
 def _state(state: str) -> Text:

@@ -4,15 +4,26 @@ import base64
 import contextlib
 import hmac
 import ipaddress
+import re
 import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import InputError, brief
+
+TOKEN = "STREAMMETRICS_HTTP_TOKEN"
+
+_NO_TOKEN = PlainTextResponse(
+    "Give the token: as the password, with any user name, or as a bearer token.\n",
+    401,
+    {"WWW-Authenticate": 'Basic realm="streammetrics", charset="UTF-8"'},
+)
+_FOREIGN = PlainTextResponse(
+    f"This server answers only to localhost. To reach it by another name, set {TOKEN}.\n", 400
+)
 
 
 def listen(address: str, token: str | None) -> socket.socket:
@@ -25,7 +36,7 @@ def listen(address: str, token: str | None) -> socket.socket:
         if not (token or ipaddress.ip_address(where[0]).is_loopback):
             raise InputError(
                 f"--http {address} is open to other machines, so it needs a token: "
-                "set STREAMMETRICS_HTTP_TOKEN to a long random text"
+                f"set {TOKEN} to a long random text"
             )
         listener = socket.create_server(where, family=family)
     except (OSError, UnicodeError) as error:
@@ -49,17 +60,17 @@ def guarded(app: ASGIApp, host: str, token: str | None) -> ASGIApp:
 
     A foreign name is how a web page elsewhere would read from loopback (DNS rebinding).
     """
-    if not token:
-        return TrustedHostMiddleware(app, ["localhost", "127.0.0.1", "[::1]", host])
-    refusal = PlainTextResponse(
-        "Give the token: as the password, with any user name, or as a bearer token.\n",
-        401,
-        {"WWW-Authenticate": 'Basic realm="streammetrics", charset="UTF-8"'},
-    )
+    local = {"localhost", "127.0.0.1", "[::1]", host}
 
     async def checked(scope: Scope, receive: Receive, send: Send) -> None:
-        shown = _secret(Headers(scope=scope).get("authorization", ""))
-        await (app if hmac.compare_digest(shown, token.encode()) else refusal)(scope, receive, send)
+        headers = Headers(scope=scope)
+        if token:
+            shown = _secret(headers.get("authorization", ""))
+            answer = app if hmac.compare_digest(shown, token.encode()) else _NO_TOKEN
+        else:
+            name = re.sub(r":\d*$", "", headers.get("host", "")).lower()
+            answer = app if name in local else _FOREIGN
+        await answer(scope, receive, send)
 
     return checked
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from streammetrics.metrics.tables import amount, figure
 
 from .. import text
+from ..breakdown import headline
+from ..errors import brief
 from ..service.view import View
 from . import tables
 from .content import Card, Cell, Notice, Table, Tile
@@ -34,11 +36,12 @@ def window(settings: "Settings") -> str:
 
 
 def card(view: View, settings: "Settings") -> Card:
+    held = text.counted(view.window.n, "sample")
     notes = [
-        f"{text.counted(view.window.n, 'sample')} in the {window(settings).removesuffix(' samples')}",
-        f"{amount(view.total.n)} in all, {amount(round(view.rate))} messages/s",
+        f"the last {held}" if settings.window_size else f"{held} in the {window(settings)}",
+        f"{amount(view.total.n)} in all, {_rate(view)} messages/s",
     ]
-    tiles = tables.tiles(view.window, view.alerting.estimate)
+    tiles = tables.tiles(view.window, headline(view.window), view.alerting.estimate)
     return Card(text.name(view.name), state(view), notes, tiles, _notices(view, settings))
 
 
@@ -53,11 +56,13 @@ def health(view: View) -> list[Tile]:
         f"{text.duration(round(view.time - view.last_message))} ago" if view.last_message else ""
     )
     shown = [
-        Tile("Messages/s", amount(round(view.rate, 1 if view.rate < 1 else 0))),
+        Tile("Messages/s", _rate(view)),
         Tile("Received", amount(messages.received), [quiet and f"last {quiet}"]),
         Tile("Rejected", amount(messages.rejected)),
-        Tile("Duplicates", amount(messages.duplicate), [f"{messages.conflicting:,} conflicting"]),
     ]
+    if labels or messages.duplicate:
+        conflicting = f"{messages.conflicting:,} conflicting"
+        shown.append(Tile("Duplicates", amount(messages.duplicate), [conflicting]))
     if labels:
         slowest = f"95% within {text.duration(labels.p95_delay)}"
         shown += [
@@ -82,6 +87,10 @@ def rejections(view: View) -> Table:
     return Table(["Reason", "Count", "Topic", "Latest example"], rows)
 
 
+def _rate(view: View) -> str:
+    return f"{view.rate:.1f}" if 0 < view.rate < 10 else f"{view.rate:,.0f}"
+
+
 def _notices(view: View, settings: "Settings") -> list[Notice]:
     connection, notices = view.connection, []
     if connection.state != "live":
@@ -91,11 +100,13 @@ def _notices(view: View, settings: "Settings") -> list[Notice]:
     elif not view.window.n:
         notices.append(Notice("waiting", _awaited(view, settings)))
     alerts = [alert for alert in view.alerting.alerts if alert.state != "ok"]
-    notices += [Notice(a.state, a.text, a.since) for a in alerts[:ALERTS_SHOWN]]
+    for alert in alerts[:ALERTS_SHOWN]:
+        link = {"monitor": view.name, "group": alert.group or "", "metric": alert.rule.split()[0]}
+        notices.append(Notice(alert.state, alert.text, alert.since, link))
     if rest := alerts[ALERTS_SHOWN:]:
         notices.append(Notice(rest[0].state, f"and {text.counted(len(rest), 'more alert')}"))
     notices += [Notice("note", notice.text, notice.since) for notice in view.notices]
-    return [Notice(n.state, text.name(n.text, 400), n.since) for n in notices]
+    return [Notice(n.state, text.name(n.text, 400), n.since, n.link) for n in notices]
 
 
 def _awaited(view: View, settings: "Settings") -> str:
@@ -108,7 +119,8 @@ def _awaited(view: View, settings: "Settings") -> str:
     elif view.total.n:
         words = f"Nothing was scored in the {window(settings)}. Waiting for more on {topics}."
     else:
-        words = f"Waiting for predictions on {topics}."
+        fields = settings.pred if settings.label_topic else [*settings.pred, settings.true]
+        words = f"Waiting for predictions on {topics}, with {' and '.join(map(brief, fields))}."
     if view.rejections and not view.total.n:
         words += f" Rejected {amount(view.messages.rejected)}: {view.rejections[0].reason}"
     return words

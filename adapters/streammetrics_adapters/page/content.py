@@ -29,6 +29,8 @@ class Notice(Struct):
     state: str
     text: str
     since: float | None = None
+    link: dict[str, str] = {}
+    """The controls that a click sets, to show what the notice is about."""
 
 
 class Card(Struct):
@@ -50,7 +52,12 @@ class Control(Struct):
     value: str
 
 
-class Panel(Struct, tag_field="kind", tag=str.lower):
+class _Scoped(Struct, kw_only=True):
+    scope: str = ""
+    """Which model, group and samples are shown."""
+
+
+class Panel(_Scoped, tag_field="kind", tag=str.lower):
     title: str
     note: str
     width: int
@@ -77,6 +84,7 @@ class Feed(Panel):
 
 class Cut(Struct):
     threshold: float
+    text: str
     rates: dict[str, float]
     values: list[str]
 

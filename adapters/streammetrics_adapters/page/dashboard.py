@@ -19,6 +19,7 @@ RANGES |= {"30d": "30 days", "365d": "Year", "36500d": "Everything"}
 # Each is a multiple of the steps that history is stored at, so that periods merge whole.
 STEPS = "1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 6h 12h 1d 2d 5d 10d 30d".split()  # noqa: SIM905
 GROUPS_LISTED = 200
+GROUP_COLUMNS = 4
 
 
 class Dashboard:
@@ -33,6 +34,7 @@ class Dashboard:
         name = self._choose("Monitor", {name: name for name in self._views}, *firing[:1])
         self._monitor = next(monitor for monitor in monitors if monitor.name == name)
         self._view, settings = self._views[name], self._monitor.settings
+        self._whose = name if len(monitors) > 1 else ""
         self._rivals = _rivals(monitors, self._monitor)
         self._rules = [condition.rule for condition in settings.conditions()]
 
@@ -48,7 +50,7 @@ class Dashboard:
 
         scopes = {"window": cards.window(settings).capitalize()}
         scopes |= {} if self._group else {"total": "All time"}
-        self._total = self._choose("Curves", scopes) == "total"
+        self._total = self._choose("Samples", scopes) == "total"
 
         wanted = 86400 if settings.window_size else 12 * sm.seconds(settings.window)
         fitting = next((key for key in RANGES if sm.seconds(key) >= wanted), "36500d")
@@ -76,7 +78,7 @@ class Dashboard:
         # Back from the newest scored prediction, which is long ago where labels are slow.
         since = max(extent[0], extent[1] - self._range)
         samples = self._view.total.n / (len(self._groups) if self._group else 1)
-        shortest = (extent[1] - since) / min(max(samples / 50, 12), 90)
+        shortest = (extent[1] - since) / min(max(samples / 100, 12), 60)
         step = next((s for s in map(sm.seconds, STEPS) if s >= shortest), sm.seconds(STEPS[-1]))
         histories = [
             {(p.start, p.end): p for p in m.history(self._group, since=since, step=step)}
@@ -108,16 +110,17 @@ class Dashboard:
         for rule in self._rules:
             if rule.key == key:
                 timeline.level(rule.limit, str(rule))
-        title = f"{text.heading(key)} over time{self._within()}"
-        return Chart(title, " ".join(notes), width, timeline.figure())
+        title, scope = f"{text.heading(key)} over time", _joined(self._group)
+        return Chart(title, " ".join(notes), width, timeline.figure(), scope=scope)
 
     def _group_table(self) -> Iterator[Panel]:
         if self._groups:
-            states = cards.group_states(self._view)
-            table = tables.groups(self._groups, self._view.window, self._key, states)
-            window = cards.window(self._monitor.settings)
-            note = f"{self._whose()}Worst first, by {text.heading(self._key)} in the {window}."
-            yield Listing("Groups", note, 3, table, link="group")
+            suite, states = self._view.window, cards.group_states(self._view)
+            keys = list(dict.fromkeys([self._key, *headline(suite)]))[:GROUP_COLUMNS]
+            table = tables.groups(self._groups.items(), suite, keys, states)
+            note = f"Worst first, by {text.heading(self._key)}."
+            scope = _joined(self._whose, cards.window(self._monitor.settings))
+            yield Listing("Groups", note, 3, table, link="group", scope=scope)
 
     def _details(self) -> Iterator[Panel]:
         suites: dict[str, Any] = {}
@@ -127,35 +130,42 @@ class Dashboard:
                 suites[monitor.name] = monitor.group(self._group) or view.window.empty()
             else:
                 suites[monitor.name] = view.total if self._total else view.window
-        for panel in panels.details(suites, self._monitor.name):
-            panel.title += self._within()
+        suite = suites[self._monitor.name]
+        every = tables.tiles(suite, suite.members)
+        note = f"{text.counted(suite.n, 'sample')}, with 95% intervals."
+        samples = "all time" if self._total else cards.window(self._monitor.settings)
+        for panel in (
+            *panels.curves(suites, self._monitor.name),
+            Facts("All metrics", note, 3, every, scope=self._whose),
+        ):
+            panel.scope = _joined(panel.scope, self._group, samples)
             yield panel
 
     def _stream(self) -> Iterator[Panel]:
-        view, whose = self._view, self._whose()
+        view, whose = self._view, self._whose
         connection = f"{view.connection.broker}, {view.connection.state}."
-        yield Facts("Stream", f"{whose}{connection}", 3, cards.health(view))
+        yield Facts("Stream", connection, 6, cards.health(view), scope=whose)
+        if view.rejections:
+            note = "The commonest reasons first."
+            yield Listing("Rejected messages", note, 6, cards.rejections(view), scope=whose)
         if any(point.drift is not None for point in view.alerting.trail):
             timeline = Timeline(local=True)
             for i, monitor in enumerate(self._rivals):
                 trail = self._views[monitor.name].alerting.trail
-                timeline.plain(monitor.name, {point.time: point.drift for point in trail}, i)
+                since = view.time - self._range
+                timeline.plain(monitor.name, {p.time: p.drift for p in trail if p.time >= since}, i)
             for rule in self._rules:
                 if rule.key == "drift":
                     timeline.level(rule.limit, str(rule))
             note = "From 0 to 1: how far recent predictions are from the reference ones."
-            yield Chart("Drift", note, 3, timeline.figure())
+            yield Chart("Drift", note, 3, timeline.figure(from_zero=True))
         if events := view.alerting.events:
             notices = [Notice(e.state, text.name(e.text, 400), e.time) for e in events]
-            yield Feed("Alert log", f"{whose}Newest first.", 3, notices)
-        if view.rejections:
-            yield Listing("Rejected messages", whose, 3, cards.rejections(view))
+            yield Feed("Alert log", "Newest first.", 3, notices, scope=whose)
 
-    def _whose(self) -> str:
-        return f"{self._monitor.name}. " if len(self._monitors) > 1 else ""
 
-    def _within(self) -> str:
-        return f" · {text.name(self._group, 40)}" if self._group else ""
+def _joined(*parts: str | None) -> str:
+    return " · ".join(text.name(part, 64) for part in parts if part)
 
 
 def _rivals(monitors: Sequence[Watched], chosen: Watched) -> list[Watched]:

@@ -21,7 +21,7 @@ class Lane:
         self._question, self._answer = "", b""
 
     async def answer(self, request: Request, make: Callable[[], bytes]) -> bytes:
-        question, asked = str(request.url), time.monotonic()
+        question, asked = f"{request.scope['path']}?{request.query_params}", time.monotonic()
         async with self._turn:
             if question != self._question or asked >= self._begun:
                 await asyncio.sleep(self._paid_until - time.monotonic())

@@ -1,4 +1,4 @@
-"""The panels that a suite fills, on the page and in the report."""
+"""The panels that finished metrics fill, on the page, in the report and in the terminal."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ import streammetrics as sm
 from streammetrics.metrics.tables import amount, figure
 
 from .. import text
-from ..breakdown import readings
+from ..breakdown import Breakdown, confusion_of, headline, readings, scores
 from ..plots import figures
 from ..plots.drawing import Figure, colour
 from . import tables
@@ -17,33 +17,52 @@ from .content import Chart, Cut, Listing, Panel, Slider
 _COUNTS = ["True positives", "False positives", "False negatives", "True negatives"]
 
 
-def details(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
+def curves(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
     """Curves overlay all `models`. What has room for only one shows the `chosen`."""
-    metric, whose = models[chosen], f"{text.name(chosen)}. " if len(models) > 1 else ""
-    curves = {name: m for name, m in models.items() if _has(m, "roc_auc")}
-    if isinstance(metric, sm.Binary | sm.Multiclass) and metric.n:
-        matrix = figures.confusion(metric.confusion())
-        width = 2 if isinstance(metric, sm.Binary) else 3
-        yield Chart("Confusion", f"{whose}Shaded by share of the true class.", width, matrix)
-    if isinstance(metric, sm.Multiclass) and metric.n:
-        yield Listing("Classes", f"{whose}Worst first.", 3, tables.classes(metric))
-    if chosen in curves and metric.n:
-        index = list(curves).index(chosen)
-        roc = _dotted(figures.roc(curves), "fpr", "recall", index)
-        yield Chart("ROC", "The dot is the slider’s threshold.", 2, roc)
-        pr = _dotted(figures.precision_recall(curves), "recall", "precision", index)
+    metric, whose = models[chosen], text.name(chosen) if len(models) > 1 else ""
+    if not metric.n:
+        return
+    ranked = {name: m for name, m in models.items() if _ranks(m)}
+    if chosen in ranked:
+        index, counts = list(ranked).index(chosen), figures.cuts(metric)
+        roc = _dotted(figures.roc(ranked), "fpr", "recall", index)
+        yield Chart("ROC", "The dot follows the threshold slider.", 2, roc)
+        pr = _dotted(figures.precision_recall(ranked), "recall", "precision", index)
         yield Chart("Precision and recall", "The dotted line is chance.", 2, pr)
-        yield _slider(metric, whose)
-        yield Chart("By threshold", whose or " ", 2, figures.against_threshold(metric))
-    if _has(metric, "calibration_error") and metric.n:
-        calibrated = {name: m for name, m in models.items() if _has(m, "calibration_error")}
+        yield _slider(metric, counts, whose)
+        note = "What each threshold trades off."
+        yield Chart("By threshold", note, 2, figures.against_threshold(counts), scope=whose)
+    yield from classes(metric, whose)
+    calibrated = {name: m for name, m in models.items() if "calibration_error" in readings(m)}
+    if chosen in calibrated:
         note = "On the dotted line, scores come true as often as they say."
         yield Chart("Calibration", note, 2, figures.calibration(calibrated))
-    yield Listing("All metrics", "With 95% intervals.", 3, tables.side_by_side(models))
 
 
-def _has(metric: sm.Metric, key: str) -> bool:
-    return key in readings(metric)
+def classes(metric: Any, whose: str) -> Iterator[Panel]:
+    if confusion := confusion_of(metric):
+        note, width = "Shaded by share of the true class.", 2 if len(confusion) <= 2 else 3
+        yield Chart("Confusion", note, width, figures.confusion(confusion), scope=whose)
+    if isinstance(metric, sm.Multiclass):
+        yield Listing("Classes", "Worst first, by F1.", 3, tables.classes(metric), scope=whose)
+
+
+def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
+    """Each model's groups and windows."""
+    for name, part in parts.items():
+        keys, whose = headline(part.whole), text.name(name) if len(parts) > 1 else ""
+        if keys and part.groups:
+            groups = [(text.name(key), scores(group, keys)) for key, group in part.groups.items()]
+            table = tables.groups(groups, part.whole, keys)
+            note = f"Worst first, by {text.heading(keys[0])}."
+            yield Listing("Groups", note, 6, table, scope=whose)
+        if keys and part.windows:
+            windows = {span: scores(window, keys) for span, window in part.windows.items()}
+            yield Listing("Windows", "Oldest first.", 6, tables.windows(windows, keys), scope=whose)
+
+
+def _ranks(metric: sm.Metric) -> bool:
+    return not readings(metric).keys().isdisjoint(["roc_auc", "average_precision", "ks"])
 
 
 def _dotted(curves: Figure, x: str, y: str, index: int) -> Figure:
@@ -53,16 +72,16 @@ def _dotted(curves: Figure, x: str, y: str, index: int) -> Figure:
     return curves | {"data": [*curves["data"], dot | {"hoverinfo": "skip", "showlegend": False}]}
 
 
-def _slider(metric: Any, whose: str) -> Slider:
+def _slider(metric: Any, counts: Mapping[float, sm.Counts], whose: str) -> Slider:
     own, best = metric.settings.get("threshold", 0.5), metric.best_threshold("f1")
+    marked = {cut: metric.confusion_at(cut) for cut in (own, best) if math.isfinite(cut)}
     cuts = []
-    for threshold in sorted({own, *figures.cuts(metric), *[best] * math.isfinite(best)}):
-        counts = metric.confusion_at(threshold)
-        rates = figures.rates(counts)
+    for threshold, cells in sorted({**counts, **marked}.items()):
+        rates = figures.rates(cells)
         # A threshold inside a bin shares its weight out; whole samples are the honest unit then.
-        rounded = [round(c) if sum(counts) >= 1000 else c for c in counts]
-        values = [f"{threshold:.6g}", *map(amount, rounded), *map(figure, rates.values())]
-        cuts.append(Cut(threshold, rates, values))
-    note = f"{whose}In use: {own:g}." + (f" Best F1 at {best:.6g}." if math.isfinite(best) else "")
-    labels = ["Threshold", *_COUNTS, *map(text.heading, cuts[0].rates)]
-    return Slider("Try a threshold", note, 2, labels, cuts, own)
+        rounded = [round(c) if sum(cells) >= 1000 else c for c in cells]
+        values = [*map(amount, rounded), *map(figure, rates.values())]
+        cuts.append(Cut(threshold, f"{threshold:.6g}", rates, values))
+    note = f"In use: {own:g}." + (f" Best F1 at {best:.6g}." if math.isfinite(best) else "")
+    labels = [*_COUNTS, *map(text.heading, cuts[0].rates)]
+    return Slider("Try a threshold", note, 2, labels, cuts, own, scope=whose)

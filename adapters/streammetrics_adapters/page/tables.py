@@ -1,21 +1,22 @@
 """The tables and tiles that the page, the report and the terminal have in common."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streammetrics as sm
 from streammetrics.metrics.tables import amount, figure, span
 
 from .. import text
-from ..breakdown import UNDEFINED, Scored, Span, headline, readings, scores
+from ..breakdown import UNDEFINED, Scored, Span, readings, scores
 from .content import Cell, Table, Tile
 
 _URGENCY = {"firing": 0, "suspect": 1}
 
 
-def words(value: str, state: str = "") -> Cell:
-    return Cell(text.name(value), value, state=state)
+def words(value: Hashable) -> Cell:
+    shown = text.name(value)
+    return Cell(shown, shown)
 
 
 def count(value: float) -> Cell:
@@ -26,9 +27,11 @@ def number(value: float, interval: Span = UNDEFINED) -> Cell:
     return Cell(figure(value), value, span(interval))
 
 
-def tiles(metric: Any, estimate: Mapping[str, float | None] = {}) -> list[Tile]:
-    """The headline figures. Accuracy alone misleads, so it stands beside what no model scores."""
-    values, intervals = scores(metric, headline(metric))
+def tiles(
+    metric: Any, keys: Iterable[str], estimate: Mapping[str, float | None] = {}
+) -> list[Tile]:
+    """Accuracy alone misleads, so it stands beside what always the commonest class would score."""
+    values, intervals = scores(metric, keys)
     shown = []
     for key, interval in intervals.items():
         notes = [span(interval)]
@@ -48,24 +51,29 @@ def side_by_side(models: Mapping[str, Any]) -> Table:
         rows.append([words(key), *(_measure(s, key) for s in scored)])
         if key == "accuracy" and all(hasattr(m, "baseline") for m in models.values()):
             baselines = (number(metric.baseline()) for metric in models.values())
-            rows.append([words("always the commonest class"), *baselines])
+            rows.append([words("  always the commonest class"), *baselines])
     return Table(["Metric", *map(text.name, models)], rows)
 
 
 def groups(
-    scored: Mapping[str, Scored], metric: sm.Metric, key: str, states: Mapping[str, str] = {}
+    scored: Iterable[tuple[str, Scored]],
+    metric: sm.Metric,
+    keys: Sequence[str],
+    states: Mapping[str, str] = {},
 ) -> Table:
-    """Worst first: groups with an alert, then by `key`, with the undefined last."""
-    higher_is_better = readings(metric)[key].higher_is_better
+    """Worst first: groups with an alert, then by the first key, with the undefined last."""
+    higher_is_better = readings(metric)[keys[0]].higher_is_better
 
-    def rank(name: str) -> tuple[int, float]:
-        value = scored[name].values[key]
+    def rank(group: tuple[str, Scored]) -> tuple[int, float]:
+        value = group[1].values[keys[0]]
         merit = value if higher_is_better else -abs(value)  # a bias is bad on either side
-        return _URGENCY.get(states.get(name, ""), 2), math.inf if math.isnan(merit) else merit
+        return _URGENCY.get(states.get(group[0], ""), 2), math.inf if math.isnan(merit) else merit
 
-    names = sorted(scored, key=rank)
-    rows = [(words(name, states.get(name, "")), scored[name]) for name in names]
-    return _scored("Group", rows, list(dict.fromkeys([key, *headline(metric)])))
+    rows = [
+        (Cell(text.name(name), name, state=states.get(name, "")), group)
+        for name, group in sorted(scored, key=rank)
+    ]
+    return _scored("Group", rows, keys)
 
 
 def windows(scored: Mapping[Span, Scored], keys: Sequence[str]) -> Table:
@@ -83,14 +91,14 @@ def classes(suite: sm.Multiclass) -> Table:
         if not all(math.isnan(figures[key]) for figures in report.values())
     ]
     rows = [
-        [words(str(label)), count(figures["support"]), *(number(figures[key]) for key in keys)]
+        [words(label), count(figures["support"]), *(number(figures[key]) for key in keys)]
         for label, figures in sorted(report.items(), key=lambda item: item[1]["f1"])
     ]
     return Table(["Class", "Support", *map(text.heading, keys)], rows)
 
 
 def confusion(counts: sm.Confusion) -> Table:
-    rows = [[words(str(true)), *(count(counts[true][p]) for p in counts)] for true in counts]
+    rows = [[words(true), *(count(counts[true][p]) for p in counts)] for true in counts]
     return Table(["True \\ predicted", *map(text.name, counts)], rows)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import streammetrics as sm
 
-from ..breakdown import Breakdown, headline, layers, readings, scores
+from ..breakdown import Breakdown, confusion_of, headline, layers, readings, scores
 from ..errors import brief, nearest
 from ..text import heading
 from . import figures
@@ -38,16 +38,18 @@ def calibration(models: Models) -> Any:
 def thresholds(metric: sm.Metric) -> Any:
     """Precision, recall, F1 and the false positive rate against the threshold."""
     [plain] = _having("confusion_at", metric).values()
-    return _plotted("By threshold", figures.against_threshold(plain))
+    return _plotted("By threshold", figures.against_threshold(figures.cuts(plain)))
 
 
 def confusion(metric: sm.Metric) -> Any:
     """The confusion matrix of a suite or a `ConfusionMatrix`, for its commonest 20 classes."""
     plain = Breakdown(metric).whole
-    if isinstance(plain, sm.ConfusionMatrix):
-        return _plotted("Confusion", figures.confusion(plain.get()))
-    [suite] = _having("confusion", plain).values()
-    return _plotted("Confusion", figures.confusion(suite.confusion()))
+    if (counts := confusion_of(plain)) is None:
+        raise TypeError(
+            f"{type(plain).__name__} keeps no confusion matrix; "
+            "this plot suits Binary(), Multiclass() and ConfusionMatrix()"
+        )
+    return _plotted("Confusion", figures.confusion(counts))
 
 
 def over_time(models: Models, *keys: str) -> Any:
@@ -71,6 +73,8 @@ def over_time(models: Models, *keys: str) -> Any:
 def _named(models: Models) -> Mapping[str, sm.Metric]:
     if isinstance(models, sm.Metric):
         return {"model": models}
+    if not (isinstance(models, Mapping) and all(isinstance(m, sm.Metric) for m in models.values())):
+        raise TypeError("pass a metric, or several by name: {'champion': a, 'challenger': b}")
     if not models:
         raise ValueError("there is nothing to plot; pass a metric, or several by name")
     return {str(name): metric for name, metric in models.items()}
@@ -85,7 +89,7 @@ def _having(method: str, models: Models) -> dict[str, Any]:
 
 
 def _plotted(title: str, figure: Figure, width: int | None = 560) -> Any:
-    import plotly.graph_objects as go
+    import plotly.graph_objects as go  # type: ignore[import-untyped]
 
     return go.Figure(figure).update_layout(
         title={"text": title, "x": 0.02, "y": 0.98, "yanchor": "top"},

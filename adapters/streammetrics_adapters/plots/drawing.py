@@ -42,11 +42,16 @@ def line(x: Sequence[Any], y: Sequence[Any], name: str, shade: str, **style: Any
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
-    grid = {"gridcolor": faded(GREY, 0.18), "zeroline": False, "automargin": True}
-    return {"title": {"text": title, "standoff": 8}, **grid, **settings}
+    grid = {
+        "gridcolor": faded(GREY, 0.18),
+        "zeroline": False,
+        "ticklabelstandoff": 3,
+        "automargin": True,
+    }
+    return {"title": {"text": title, "standoff": 8, "font": {"size": 12}}, **grid, **settings}
 
 
 def framed(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
-    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "tracegroupgap": 0}
     frame = {"margin": {"l": 8, "r": 8, "t": 8, "b": 8}, "legend": legend, "showlegend": True}
     return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **frame, **layout}}

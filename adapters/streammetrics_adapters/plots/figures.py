@@ -76,23 +76,24 @@ def rates(counts: Counts) -> dict[str, float]:
     }
 
 
-def cuts(metric: Any) -> list[float]:
-    """Round thresholds, ascending, that cover both the ROC curve and the range of the scores."""
+def cuts(metric: Any) -> dict[float, Counts]:
+    """The counts at round thresholds, ascending, that cover the ROC curve and the scores' range."""
     fpr, tpr, thresholds = (column[1:] for column in metric.roc_curve())
     if not len(thresholds):
-        return []
-    along = thresholds[thinned(fpr, tpr)[::4]]
-    across = np.linspace(thresholds[-1], thresholds[0], 30)
+        return {}
+    kept, steps = thinned(fpr, tpr), np.linspace(0, 1, 30)
+    along = thresholds[kept[:: 1 + len(kept) // 60]]
+    across = thresholds[-1] * (1 - steps) + thresholds[0] * steps  # a difference could overflow
     # Scores that crowd together, as near 1, need more digits to stay apart.
     digits = next((d for d in range(2, 15) if len(_rounded(along, d)) >= 0.8 * len(along)), 17)
-    return sorted(_rounded(along, digits) | _rounded(across, 2))
+    chosen = sorted(_rounded(along, digits) | _rounded(across, 2))
+    return {cut: metric.confusion_at(cut) for cut in chosen}
 
 
-def against_threshold(metric: Any) -> Figure:
-    x = cuts(metric)
-    rows = [rates(metric.confusion_at(cut)) for cut in x]
+def against_threshold(counts: Mapping[float, Counts]) -> Figure:
+    rows = [rates(cells) for cells in counts.values()]
     traces = [
-        line(x, [row[key] for row in rows], text.heading(key), colour(i))
+        line(list(counts), [row[key] for row in rows], text.heading(key), colour(i))
         for i, key in enumerate(rates(Counts(0, 0, 0, 0)))
     ]
     y = axis("", range=[-0.02, 1.02], hoverformat=".3f")
@@ -132,7 +133,7 @@ def confusion(table: Mapping[Any, Mapping[Any, float]]) -> Figure:
         "ygap": 2,
     }
     ticks = {"tickvals": list(range(len(labels))), "ticktext": list(names.values())}
-    plain = {"showgrid": False, "fixedrange": True, **ticks}
+    plain = {"showgrid": False, "ticks": "", "ticklabelstandoff": 4, "fixedrange": True, **ticks}
     part = f" (the commonest {CLASSES} of {len(table):,} classes)" if len(table) > CLASSES else ""
     return framed(
         [heatmap], axis(f"Predicted{part}", **plain), axis("True", autorange="reversed", **plain)

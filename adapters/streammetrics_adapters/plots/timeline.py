@@ -9,7 +9,7 @@ from streammetrics.metrics.tables import span
 
 from .. import text
 from ..breakdown import UNDEFINED, Scored, Span
-from .drawing import RED, Figure, Trace, axis, colour, escaped, faded, framed, line
+from .drawing import GREY, RED, Figure, Trace, axis, colour, escaped, faded, framed, line
 
 _VALUE = "%{y:.4~g}"
 
@@ -36,7 +36,7 @@ class Timeline:
         }
         middle = line(x, y, name, colour(index)) | {
             "mode": "lines+markers",
-            "marker": {"size": 5 if len(x) <= 30 else 3},
+            "marker": {"size": 5 if len(x) <= 30 else 2},
             "text": [f"{span(pair)}<br>{n}" for pair, n in zip(ends, samples, strict=True)],
             "hovertemplate": f"<b>{_VALUE}</b> %{{text}}<br>%{{x}}",
         }
@@ -63,10 +63,10 @@ class Timeline:
         self._levels.append(
             {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": height, "y1": height}
             | {"line": {"color": RED, "width": 1, "dash": "dash"}}
-            | {"label": words | {"textposition": "start", "yanchor": "top"}}
+            | {"label": words | {"textposition": "start", "yanchor": "top", "padding": 4}}
         )
 
-    def figure(self) -> Figure:
+    def figure(self, *, from_zero: bool = False) -> Figure:
         traces, x = self._traces, axis("", showgrid=False)
         if all(text.is_date(t) for trace in traces for t in trace["x"] if t is not None):
             # plotly shows a number of milliseconds in local time, and a text as it stands.
@@ -74,8 +74,11 @@ class Timeline:
             traces = [trace | {"x": [t and stamp(t) for t in trace["x"]]} for trace in traces]
             x = axis("" if self._local else "UTC", showgrid=False, type="date")
         marks = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
-        hover = {"namelength": -1}
-        return framed(traces, x, axis(""), yaxis2=marks, shapes=self._levels, hoverlabel=hover)
+        y = axis("", rangemode="tozero" if from_zero else "normal")
+        y |= {"zeroline": True, "zerolinecolor": faded(GREY, 0.6), "zerolinewidth": 1}
+        return framed(
+            traces, x, y, yaxis2=marks, shapes=self._levels, hoverlabel={"namelength": -1}
+        )
 
 
 def _outline(x: list[float], ends: list[Span]) -> tuple[list[Any], list[Any]]:

@@ -10,7 +10,7 @@ const touch = matchMedia("(pointer: coarse)");
 
 function el(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat(2).filter(Boolean));
   return node;
 }
 
@@ -46,8 +46,9 @@ function tiles(items) {
   return el("div", { className: "tiles" }, items.map(tile));
 }
 
-function notice({ state, text, since }, prefix) {
-  return el("p", { className: "notice" }, pill(state), el("span", {}, text), small(since && prefix + clock(since)));
+function notice({ state, text, since, link }, prefix) {
+  const words = link.monitor ? el("button", { onclick: () => choose(link) }, text) : el("span", {}, text);
+  return el("p", { className: "notice" }, pill(state), words, small(since && prefix + clock(since)));
 }
 
 function card() {
@@ -64,7 +65,7 @@ function card() {
 }
 
 function control({ title, name }) {
-  const select = el("select", { name, onchange: () => choose(name, select.value) });
+  const select = el("select", { name, onchange: () => choose({ [name]: select.value }) });
   const node = el("label", {}, small(title), select);
   node.draw = ({ options, value }) =>
     select.replaceChildren(...options.map(([key, text]) => new Option(text, key, false, key === value)));
@@ -75,8 +76,17 @@ function chart() {
   const node = el("div", { className: "chart" });
   // Panels change width when their neighbours come and go, which plotly does not notice.
   new ResizeObserver(() => node.isConnected && node.data && Plotly.Plots.resize(node)).observe(node);
+  // Redrawing is most of the page's work, so a chart out of sight waits until it is seen.
+  let seen = true;
+  let behind = false;
+  new IntersectionObserver((entries) => {
+    seen = entries.at(-1).isIntersecting;
+    if (seen && behind) node.draw();
+  }).observe(node);
   node.draw = ({ figure } = node.panel) => {
     node.panel = { figure };
+    behind = !seen && node.data;
+    if (behind) return;
     const { data, layout } = structuredClone(figure);
     const { color, fontFamily } = getComputedStyle(byId("title"));
     const dot = data.find((trace) => trace.meta);
@@ -100,10 +110,11 @@ function slider() {
   let cuts, labels, chosen;
   const input = el("input", { type: "range", ariaLabel: "Threshold" });
   const readout = el("div");
-  const node = el("div", { className: "slider" }, input, readout);
+  const value = el("b");
+  const node = el("div", { className: "slider" }, el("label", {}, input, value), readout);
   const show = () => {
     node.cut = cuts[input.value];
-    input.ariaValueText = node.cut.values[0];
+    input.ariaValueText = value.textContent = node.cut.text;
     readout.replaceChildren(tiles(labels.map((label, i) => ({ label, value: node.cut.values[i], notes: [] }))));
     redrawCharts((trace) => trace.meta);
   };
@@ -127,7 +138,7 @@ function listing() {
   const grid = el("table");
   const search = el("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter the rows" });
   const more = el("button", { className: "more" });
-  const node = el("div", {}, search, el("div", { className: "scroll" }, grid), more);
+  const node = el("div", {}, search, el("div", { className: "scroll" }, grid, more));
 
   function compare(first, second) {
     const [a, b] = [first[column][1], second[column][1]];
@@ -137,29 +148,33 @@ function listing() {
   function sortBy(i) {
     [column, sign] = [i, column === i ? -sign : 1];
     node.draw();
-    grid.querySelectorAll("th button")[i].focus();
   }
   node.draw = (next = panel) => {
     panel = next;
     const { columns, rows } = panel.table;
     const align = (i) => ({ className: typeof rows[0]?.[i][1] === "string" ? "text" : "" });
+    // Intervals get a column of their own, so that the figures stay in line.
+    const noted = columns.map((_, i) => rows.some((row) => row[i][2]));
     const head = (text, i) => {
       const ariaSort = column === i ? (sign > 0 ? "ascending" : "descending") : null;
-      return el("th", { ...align(i), ariaSort }, el("button", { onclick: () => sortBy(i) }, text));
+      const button = el("button", { onclick: () => sortBy(i) }, text);
+      return [el("th", { ...align(i), ariaSort }, button), noted[i] && el("th", { className: "note" }, "95% interval")];
     };
     const cell = ([text, value, note, state], i) => {
-      const link = panel.link && i === 0 && el("button", { onclick: () => choose(panel.link, value) }, text);
-      return el("td", align(i), link || text, small(note), pill(state));
+      const link = panel.link && i === 0 && el("button", { onclick: () => choose({ [panel.link]: value }) }, text);
+      return [el("td", align(i), link || text, pill(state)), noted[i] && el("td", { className: "note" }, note)];
     };
     const shown = rows.filter(([[name]]) => name.toLowerCase().includes(search.value.toLowerCase()));
     if (column !== undefined) shown.sort(compare);
     search.hidden = rows.length <= 25;
     more.hidden = shown.length <= limit;
     more.textContent = `${limit.toLocaleString()} of ${shown.length.toLocaleString()} rows. Show more`;
+    const focus = [...grid.querySelectorAll("button")].indexOf(document.activeElement);
     grid.replaceChildren(
       el("thead", {}, el("tr", {}, columns.map(head))),
       el("tbody", {}, shown.slice(0, limit).map((row) => el("tr", {}, row.map(cell)))),
     );
+    grid.querySelectorAll("button")[focus]?.focus({ preventScroll: true });
   };
   search.oninput = () => node.draw();
   more.onclick = () => {
@@ -183,12 +198,13 @@ function feed() {
 
 function panel({ title, kind, width }) {
   const body = { chart, slider, listing, facts, feed }[kind]();
-  const note = el("small");
-  const node = el("article", { className: "panel" }, el("h3", {}, title), note, body);
+  const [note, scope] = [el("small"), el("small")];
+  const node = el("article", { className: "panel" }, el("hgroup", {}, el("h3", {}, title), scope), note, body);
   node.style.setProperty("--width", width); // before any chart measures its room
   node.draw = (panel) => {
     node.style.setProperty("--width", panel.width);
     note.textContent = panel.note;
+    scope.textContent = panel.scope;
     body.draw(panel);
   };
   return node;
@@ -203,9 +219,13 @@ function draw(page) {
   sync(byId("panels"), page.panels, panel);
 }
 
-function choose(name, value) {
+function choose(choices) {
   const query = new URLSearchParams(location.search);
-  value ? query.set(name, value) : query.delete(name);
+  // Unless it is named, the monitor shown is the one that is firing, which may change.
+  const monitor = document.querySelector("[name=monitor]")?.value;
+  for (const [name, value] of Object.entries({ monitor, ...choices })) {
+    value ? query.set(name, value) : query.delete(name);
+  }
   history.pushState(null, "", `?${query}`);
   byId("controls").scrollIntoView({ block: "nearest" });
   poll();
@@ -223,11 +243,12 @@ async function poll() {
   byId("link").className = page ? "ok" : "offline";
   byId("link").textContent = page ? "● live" : `No answer${answered ? ` since ${clock(answered)}` : ""}; retrying`;
   // Redrawing under a pressed button would swallow the click.
-  if (page && !byId("panels").matches(":active")) draw(page);
+  if (page && !document.querySelector("main :is(button, input):active")) draw(page);
 }
 
 dark.onchange = () => redrawCharts();
 if (byId("content")) {
+  document.body.className = "report";
   draw(JSON.parse(byId("content").textContent));
 } else {
   onpopstate = document.onvisibilitychange = poll;
