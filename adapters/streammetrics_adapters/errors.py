@@ -4,6 +4,7 @@ import difflib
 import re
 import reprlib
 from collections.abc import Iterable
+from pathlib import Path
 
 _OPTION = re.compile(
     r"\b(positive|threshold|predictions|decimal|time_format|max_classes|max_groups)="
@@ -35,3 +36,11 @@ def nearest(name: str, choices: Iterable[str]) -> str:
 def as_flags(message: str) -> str:
     """Name flags where a message names Python options: `positive=` becomes `--positive`."""
     return _OPTION.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".rstrip(), message)
+
+
+def refuse_repeats(paths: Iterable[Path]) -> None:
+    seen = set()
+    for path in paths:
+        if path.resolve() in seen:
+            raise InputError(f"{path} is given twice, and would count twice")
+        seen.add(path.resolve())

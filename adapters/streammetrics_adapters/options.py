@@ -3,6 +3,7 @@
 An option is one field of a struct: `flags` makes it a flag, and `build` reads it from a table.
 """
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -24,9 +25,9 @@ from .payloads.times import TimeFormat
 S = TypeVar("S", bound=msgspec.Struct)
 
 
-def option(help: str, metavar: str | None = None, panel: str | None = None) -> Any:
+def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
     """How a field shows in `--help`."""
-    return Option(help=help, metavar=metavar, rich_help_panel=panel)
+    return Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
 def _field(help: str) -> Any:
@@ -81,6 +82,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         if self.label_id and len(self.label_id) != len(self.id):
             raise InputError("--label-id needs as many fields as --id")
         self.values()
+        self.default_truth()
         self.grouped(self.windowed(self.suite()))
 
     @property
@@ -141,6 +143,19 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             id=self.id,
         )
 
+    def default_truth(self) -> Label | None:
+        """`default_label`, as a metric is given it."""
+        if self.default_label is None:
+            return None
+        try:
+            truth: Label = self.values().reader("true")(self.default_label)
+            self.suite().check_true(truth)
+        except BadValue as error:
+            raise InputError(f"--default-label {brief(self.default_label)} {error}") from None
+        except sm.InvalidSample as error:
+            raise InputError(error.reason.replace("y_true", "--default-label", 1)) from None
+        return truth
+
     def _positive(self) -> Label | None:
         try:
             return None if self.positive is None else whole_or_text(fold(self.positive))
@@ -199,24 +214,10 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
     hint = get_type_hints(command)["options"]
     cls = _bare(hint)
     hints = get_type_hints(cls, include_extras=True)
-    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    fields = [
-        field for field in msgspec.structs.fields(cls) if get_origin(hints[field.name]) is Annotated
-    ]
-    for field in fields:
-        kind, info = _bare(hints[field.name]), get_args(hints[field.name])[1]
-        info.default, info.param_decls = f"--{field.name.replace('_', '-')}", ()
-        if field.default not in (None, False, msgspec.NODEFAULT):
-            info.show_default = str(field.default)
-        kind = str if get_origin(kind) is Literal else kind
-        parameters.append(
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[kind | None, info],
-            )
-        )
+    fields = [f for f in msgspec.structs.fields(cls) if get_origin(hints[f.name]) is Annotated]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    parameters = [_flag(field, hints[field.name]) for field in fields]
+    parameters += [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
@@ -227,3 +228,18 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_flags
+
+
+def _flag(field: msgspec.structs.FieldInfo, hint: Any) -> inspect.Parameter:
+    """Typer only collects the flag. Its default and its choices are for `build` to apply."""
+    kind, info = _bare(hint), copy.copy(get_args(hint)[1])
+    info.default, info.param_decls = f"--{field.name.replace('_', '-')}", ()
+    if field.required:
+        info.help += " Required."
+    elif field.default not in (None, False, msgspec.NODEFAULT):
+        info.help += f" Default: {field.default}."
+    kind = str if get_origin(kind) is Literal else kind
+    annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

@@ -20,7 +20,19 @@ _VOTES = 200
 _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
 
 
-def settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
+def settle(
+    source: str, values: Values, rows: Rows, numbers: Iterable[str], times: Iterable[str] = ()
+) -> None:
+    """Tell `values` what this batch shows of how the columns `numbers` and `times` are written."""
+    try:
+        _settle_decimal(values, rows, numbers)
+        for name in times:
+            _settle_times(values, rows, name)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
     """Set the decimal mark from the first batch in which the columns `names` have one."""
     if values.decimal is not None:
         return
@@ -37,7 +49,7 @@ def settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
                 values.decimal = "."
 
 
-def settle_times(values: Values, rows: Rows, name: str) -> None:
+def _settle_times(values: Values, rows: Rows, name: str) -> None:
     """Set the order of day and month from the first batch in which a date shows it."""
     if values.time_format is not None:
         return

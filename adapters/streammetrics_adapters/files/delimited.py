@@ -61,7 +61,7 @@ class Layout:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block.encode()),
                 pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(self.header))))),
-                pyarrow.csv.ParseOptions(self.separator, newlines_in_values=quoted),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(used.values(), pa.string()),
                     include_columns=sorted(set(used.values())),

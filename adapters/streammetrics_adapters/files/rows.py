@@ -66,3 +66,14 @@ def fitting(pattern: str, names: Sequence[str], wanted: Sequence[str]) -> dict[i
     if not parts:
         raise InputError(f"no column fits {brief(pattern)}; {nearest('', names)}")
     return parts
+
+
+def expand(names: Sequence[str], rows: Rows, wanted: Sequence[str]) -> dict[str, str]:
+    """The columns that `names` stand for, each with its name or with what the `*` is in it."""
+    found, read = {}, list(rows.columns)
+    for name in names:
+        if name in rows.columns:
+            found[name] = name
+        else:
+            found |= {read[i]: part for i, part in fitting(name, read, wanted).items()}
+    return found

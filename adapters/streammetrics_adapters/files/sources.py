@@ -18,7 +18,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import InputError, refuse_repeats
 from .delimited import read_delimited
 from .json_lines import read_json_lines
 from .parquet import read_parquet
@@ -86,14 +86,6 @@ def sources(paths: Sequence[Path], encoding: str) -> list[Source]:
             raise InputError(f"the folder {path} has no files")
     refuse_repeats(files)
     return [Source(file, encoding) for file in files]
-
-
-def refuse_repeats(paths: Sequence[Path]) -> None:
-    seen = set()
-    for path in paths:
-        if path.resolve() in seen:
-            raise InputError(f"{path} is given twice, and would count twice")
-        seen.add(path.resolve())
 
 
 def _is_data(path: Path, folder: Path) -> bool:

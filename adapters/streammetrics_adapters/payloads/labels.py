@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
 from typing import Any
 
 from .numbers import BLANKS
@@ -15,8 +14,6 @@ Label = str | int | bool | float
 
 MAX_LENGTH = 1000
 NO_GROUP = "(none)"
-PLAIN_ID = re.compile(rf"(?!\d{{4}}-\d\d-\d\dT)[!-~]{{1,{MAX_LENGTH}}}(?<!\.0)")
-"""An id that `read_id` would leave as it is."""
 
 _MAX_REMEMBERED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
@@ -106,10 +103,20 @@ def read_id(value: Any) -> str:
     """`17`, `"17"` and `17.0` are one id, and so are spellings of one ISO time."""
     if not (key := _key(value)):
         raise Empty
-    if isinstance(value, date) or _ISO_TIME.match(key):
+    if _ISO_TIME.match(key):
         with suppress(BadValue):
             return _key(read_time(key))
     return key
+
+
+def are_plain_ids(texts: list[str]) -> bool:
+    """Whether `read_id` would leave each as it is. One look at them all costs far less."""
+    joined = " ".join(texts) + " "
+    if not (joined.isascii() and joined.isprintable() and joined.count(" ") == len(texts)):
+        return False
+    if ".0 " in joined or (":" in joined and _ISO_TIME.search(joined)):
+        return False
+    return all(texts) and max(map(len, texts)) <= MAX_LENGTH
 
 
 def _key(value: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import streammetrics as sm
 
-from .labels import PLAIN_ID, Label, Labels, read_group, read_id
+from .labels import Label, Labels, are_plain_ids, read_group, read_id
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
 from .predictions import lists_classes, positive_score, read_scores
@@ -129,15 +129,15 @@ class Values:
                 for unit in (1, 1e3):
                     if 1e8 * unit < min(raw) and sum(raw) > 0 and max(raw) < 2e10 * unit:
                         return [value / unit for value in raw]
-        elif role == "id":
-            if types == {str} and all(map(PLAIN_ID.fullmatch, raw)):
-                return raw
-            if types == {int} and max(map(abs, raw)) < 1e30:
-                return list(map(str, raw))
-        elif role == "key":
+        elif role == "id" and types == {str} and are_plain_ids(raw):
+            return raw
+        elif role == "id" and types == {int} and max(map(abs, raw)) < 1e30:
+            return list(map(str, raw))
+        elif role in ("id", "key"):
             if types <= {str, int}:
-                groups = {value: self.group(value) for value in set(raw)}
-                return list(map(groups.__getitem__, raw))
+                distinct = set(raw)
+                read = dict(zip(distinct, map(self.reader(role), distinct), strict=True))
+                return list(map(read.__getitem__, raw))
         elif types <= {str, int, bool, float}:
             return list(map(self.labels.__getitem__, raw))
         return None

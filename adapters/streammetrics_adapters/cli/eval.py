@@ -1,0 +1,101 @@
+"""`streammetrics eval`."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from ..errors import InputError, brief
+from ..options import Options, flags, option
+from ..text import counted
+from .output import FailIf, Format, Output, Save, Target
+
+if TYPE_CHECKING:
+    from ..files.sources import Source
+
+_FILES = (
+    "CSV, TSV, JSON Lines or Parquet, compressed or not; folders of them; - for standard input."
+)
+_CLASSES = "A column for each class, as in cat,dog,bird or 'p_*'. Repeat it to compare models."
+_LABELS = "A file or folder that has --true, to be joined by --id."
+_WRITING = "How values are written"
+
+
+@flags
+def command(
+    options: Options,
+    files: Annotated[list[Path] | None, Argument(metavar="FILE", help=_FILES)] = None,
+    probabilities: Annotated[list[str] | None, option(_CLASSES, "FIELDS", "Fields")] = None,
+    labels: Annotated[list[Path] | None, option(_LABELS, "FILE", "Fields")] = None,
+    format: Format = None,
+    output: Target = None,
+    fail_if: FailIf = None,
+    save: Save = None,
+    encoding: Annotated[str, option("Of text files, such as cp1252.", "NAME", _WRITING)] = "utf-8",
+    skip_bad: Annotated[
+        bool, option("Count bad rows and go on, instead of stopping.", None, _WRITING, "--skip-bad")
+    ] = False,
+) -> None:
+    """Evaluate the predictions in files of any size.
+
+    Repeat --pred to compare models. With --time, --window 1d gives the figures of each day.
+
+    Example: streammetrics eval log.csv --task binary --true label --pred score
+    """
+    from ..files.evaluation import Evaluation
+    from ..files.sources import sources
+
+    _check(options, bool(probabilities), bool(labels), encoding)
+    if not files and sys.stdin.isatty():
+        raise InputError("name a file to evaluate, or pipe one in")
+    out = Output(format, output, fail_if or [], save)
+    rules = out.rules(options.suite().members)
+    predictions, truths = sources(files or [Path("-")], encoding), sources(labels or [], encoding)
+    out.protect([source.path for source in (*predictions, *truths)])
+    with _progress([*truths, *predictions]) as advance:
+        evaluation = Evaluation(options, probabilities or (), skip=skip_bad, on_batch=advance)
+        if truths:
+            evaluation.read_labels(truths)
+        evaluation.read(predictions)
+    one = Path(predictions[0].name).name if len(predictions) == 1 else None
+    out.deliver(
+        evaluation.models, rules, one or counted(len(predictions), "file"), evaluation.notes()
+    )
+
+
+def _check(options: Options, probabilities: bool, labels: bool, encoding: str) -> None:
+    if not options.pred and not probabilities:
+        raise InputError("missing --pred")
+    if probabilities and options.task != "multiclass":
+        raise InputError(
+            "--probabilities goes with --task multiclass; "
+            "of two classes, pass the positive one's column as --pred"
+        )
+    if labels and not options.id:
+        raise InputError("--labels needs --id, the field that pairs a prediction with its label")
+    if options.label_id and not labels:
+        raise InputError("--label-id goes with --labels")
+    if options.window and options.window_size is None and not options.time:
+        raise InputError(f"--window {options.window} needs --time, the field with each row's time")
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise InputError(f"unknown --encoding {brief(encoding)}; try cp1252 or utf-16") from None
+
+
+@contextmanager
+def _progress(sources: Sequence["Source"]) -> Iterator[Callable[[], None]]:
+    """What moves a bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    sizes = [source.size for source in sources]
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None if None in sizes else sum(filter(None, sizes)))
+        yield lambda: bar.update(task, completed=sum(source.done for source in sources))

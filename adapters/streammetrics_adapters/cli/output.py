@@ -1,0 +1,112 @@
+"""What `eval` and `merge` do with their metrics: show them, save them and judge them."""
+
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import streammetrics as sm
+from streammetrics.monitoring.rules import Rule
+
+from ..breakdown import Breakdown
+from ..errors import InputError, as_flags, brief, nearest
+from ..files import results, states
+from ..options import option
+from . import say
+
+FORMATS = ("table", "json", "csv", "html")
+
+Format = Annotated[
+    str | None,
+    option("table, json, csv or html. By default, as --output ends.", "FORMAT", "Output"),
+]
+Target = Annotated[
+    Path | None, option("Write the report to this file.", "FILE", "Output", "--output", "-o")
+]
+FailIf = Annotated[
+    list[str] | None, option("Exit with status 1 if it holds, as in 'f1 < 0.8'.", "RULE", "Output")
+]
+Save = Annotated[Path | None, option("Save the state, for merge.", "FILE", "Output")]
+
+
+@dataclass
+class Output:
+    """The flags of both commands. They are checked before the work, which may be long."""
+
+    format: str | None
+    target: Path | None
+    fail_if: Sequence[str]
+    save: Path | None
+
+    def __post_init__(self) -> None:
+        suffix = self.target.suffix[1:].lower() if self.target else ""
+        self.format = (self.format or (suffix if suffix in FORMATS else "table")).lower()
+        if self.format not in FORMATS:
+            raise InputError(
+                f"--format cannot be {brief(self.format)}; {nearest(self.format, FORMATS)}"
+            )
+        if self.format == "html" and self.target is None and sys.stdout.isatty():
+            raise InputError("name the report's file, as in --output report.html")
+
+    def protect(self, inputs: Sequence[Path]) -> None:
+        """Refuse to write over an input, or where nothing can be written."""
+        taken = {path.resolve() for path in inputs}
+        for path in filter(None, (self.target, self.save)):
+            if path.resolve() in taken:
+                raise InputError(f"{path} would be overwritten; choose another name to write to")
+            if path.is_dir() or not path.parent.is_dir():
+                problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+                raise InputError(f"cannot write {path}: {problem}")
+            taken.add(path.resolve())
+
+    def rules(self, keys: Collection[str]) -> list[Rule]:
+        try:
+            return [Rule.parse(text, ["n", *keys]) for text in self.fail_if]
+        except ValueError as error:
+            raise InputError(f"--fail-if: {error}") from None
+
+    def deliver(
+        self,
+        models: Mapping[str, sm.Metric],
+        rules: Sequence[Rule],
+        title: str,
+        notes: Sequence[str] = (),
+    ) -> None:
+        if self.save:
+            self.save.write_bytes(states.encode(models))
+        notes = list(map(as_flags, notes))
+        with ExitStack() as stack:
+            if self.target:
+                file = stack.enter_context(self.target.open("w", encoding="utf-8"))
+                stack.enter_context(redirect_stdout(file))
+            self._print(models, title, notes)
+        if self.target or self.format != "table":
+            for note in notes:
+                say(note)
+        if rules and (failures := list(results.failures(_parts(models), rules))):
+            sys.stdout.flush()
+            for failure in failures:
+                say(f"failed: {failure}")
+            raise typer.Exit(1)
+
+    def _print(self, models: Mapping[str, sm.Metric], title: str, notes: Sequence[str]) -> None:
+        if self.format == "json":
+            results.write_json(_parts(models), sys.stdout)
+        elif self.format == "csv":
+            results.write_table(_parts(models), sys.stdout)
+        elif self.format == "html":
+            from ..report import html_report
+
+            sys.stdout.buffer.write(html_report(models, title=title, notes=notes).encode())
+        else:
+            from ..terminal import print_report
+
+            print_report(models, notes=notes)
+
+
+def _parts(models: Mapping[str, sm.Metric]) -> dict[str, Breakdown]:
+    return {name: Breakdown(metric) for name, metric in models.items()}
