@@ -7,7 +7,7 @@ from typing import Any
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.suites import Suite
 from streammetrics.monitoring.drift import Drift
-from streammetrics.monitoring.evidence import SEVERITY, Figure, State, Verdict, judge
+from streammetrics.monitoring.evidence import SEVERITY, State, Verdict, judge, judge_fact
 from streammetrics.monitoring.rules import Rule
 from streammetrics.windows.groupby import GroupBy
 from streammetrics.windows.recent import Fading, Rolling, Sliding
@@ -69,43 +69,31 @@ class Alert:
 
 
 _FRESH = Verdict()
+_MOVING = (Sliding, Fading)
 
 
 def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdict:
     """The next verdict on one of `among` sources, which share an allowance of false alarms."""
     window = source.recent if isinstance(source, Drift) else source
-    if not (
-        isinstance(window, Sliding | Fading)
-        or (isinstance(window, Rolling) and window.n == window.size)
-    ):
-        # A mean that grows from nothing forgets its past each time that n grows e² times.
-        among *= 1 + math.log(window.n + 1) / 2
-    figure: Figure = source
+    n = window.n
     if rule.key == "n":
-        figure = _Count(source)
-    elif rule.key in ("r2", "explained_variance", "pearson"):
-        figure = _Widened(source, rule.key)
-    elif not isinstance(source, Drift):
-        figure = source[rule.key]
-    return judge(rule, figure, before, among)
-
-
-class _Count:
-    def __init__(self, metric: Metric) -> None:
-        self.metric = metric
-
-    def get(self) -> float:
-        return self.metric.n
-
-    def interval(self, level: float) -> tuple[float, float]:
-        return self.get(), self.get()
+        # The count in a length of time wavers, and would flap about the limit.
+        return judge_fact(rule, n, before, rule.limit / 10 if isinstance(window, Sliding) else 0)
+    full = isinstance(window, Rolling) and n == window.size
+    if not (full or isinstance(window, _MOVING)):
+        # A mean that grows from nothing forgets its past each time that n grows e² times.
+        among *= 1 + math.log(n + 1) / 2
+    if rule.key in ("r2", "explained_variance", "pearson"):
+        return judge(rule, _Widened(source, rule.key), before, among)
+    return judge(rule, source if isinstance(source, Drift) else source[rule.key], before, among)
 
 
 class _Widened:
-    """A figure whose interval assumes normal errors, widened by how much heavier their tails are."""
+    """A figure whose interval assumes normal errors, widened for the weight of their tails."""
 
     def __init__(self, suite: Any, key: str) -> None:
         self.figure, self.mse = suite[key], suite["mse"]
+        self.n = suite.n
 
     def get(self) -> float:
         return float(self.figure.get())
@@ -114,7 +102,7 @@ class _Widened:
         value, mse = self.get(), self.mse.get()
         low, high = self.mse.interval(math.erf(math.sqrt(0.5)))
         # The standard error of the MSE of normal errors is √(2/n) of it.
-        factor = max((high - low) / 2 / mse * math.sqrt(self.mse.n / 2), 1.0) if mse > 0 else 1.0
+        factor = max((high - low) / 2 / mse * math.sqrt(self.n / 2), 1.0) if mse > 0 else 1.0
         low, high = self.figure.interval(level)
         return value + factor * (low - value), value + factor * (high - value)
 

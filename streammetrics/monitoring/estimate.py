@@ -75,30 +75,19 @@ HEADLINES = ("accuracy", "precision", "recall", "f1", "roc_auc")
 
 
 def calibrate(scores: Array, low: Array, high: Array, positive: Array, negative: Array) -> Array:
-    """The chance of a positive at each score, by isotonic regression on labelled bins.
-
-    The steps are joined through their centres, since flat steps fitted to noise overrate a model.
-    That is done by rank, so that the scores' scale does not matter.
-    """
+    """The chance of a positive at each score, by isotonic regression on labelled bins."""
     if not (positive.sum() > 0 and negative.sum() > 0):
         return np.full(len(scores), math.nan)
-    weights = positive + negative
-    hits, sizes = map(np.array, _pool(positive.tolist(), weights.tolist()))
-    ranks = np.interp(scores, _middles(low, high), weights.cumsum() - weights / 2)
-    return np.interp(ranks, sizes.cumsum() - sizes / 2, hits / sizes).clip(0, 1)
-
-
-def _pool(positives: list[float], weights: list[float]) -> tuple[list[float], list[float]]:
-    """Merge neighbours until the share of positives only rises."""
-    hits: list[float] = []
-    sizes: list[float] = []
-    for hit, size in zip(positives, weights, strict=True):
-        while hits and hits[-1] * size >= hit * sizes[-1]:
-            hit += hits.pop()
-            size += sizes.pop()
-        hits.append(hit)
-        sizes.append(size)
-    return hits, sizes
+    # Neighbours are pooled until the share of positives only rises.
+    pools: list[tuple[float, float, int]] = []
+    for hits, weight in zip(positive.tolist(), (positive + negative).tolist(), strict=True):
+        bins = 1
+        while pools and pools[-1][0] * weight >= hits * pools[-1][1]:
+            more_hits, more_weight, more_bins = pools.pop()
+            hits, weight, bins = hits + more_hits, weight + more_weight, bins + more_bins
+        pools.append((hits, weight, bins))
+    shares = np.repeat([hits / weight for hits, weight, _ in pools], [bins for *_, bins in pools])
+    return np.interp(scores, _middles(low, high), shares).clip(0, 1)
 
 
 def _middles(low: Array, high: Array) -> Array:

@@ -6,9 +6,9 @@ The mean of a moving window strays z standard errors to one side about z·φ(z) 
 
 import functools
 import math
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
-from streammetrics.monitoring.rules import Rule
+from streammetrics.monitoring.rules import SHARES, Rule
 
 State = Literal["ok", "suspect", "firing"]
 SEVERITY = {"ok": 0, "suspect": 1, "firing": 2}
@@ -16,23 +16,6 @@ SEVERITY = {"ok": 0, "suspect": 1, "firing": 2}
 # False alarms per window to aim for. The promise is 0.001; the rest allows for approximations.
 _RISK = 0.00085
 _Z_TO_RECOVER = 3.0
-
-_FACTS = {"n", "max_error"}
-# The keys that vary as a proportion does, with their lowest values.
-_SHARES = {"mcc": -1.0, "cohen_kappa": -1.0} | {
-    prefix + key: 0.0
-    for prefix in ("", "macro_", "micro_", "weighted_")
-    for key in (
-        *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fpr"),
-        *("f1", "jaccard", "roc_auc", "average_precision", "rejected"),
-    )
-}
-
-
-class Figure(Protocol):
-    def get(self) -> float: ...
-
-    def interval(self, level: float) -> tuple[float, float]: ...
 
 
 class Verdict(NamedTuple):
@@ -42,13 +25,17 @@ class Verdict(NamedTuple):
     """While firing, the latest value that was bad beyond doubt."""
 
 
-def judge(rule: Rule, figure: Figure, before: Verdict, looks: float = 1.0) -> Verdict:
-    """The next verdict. `looks` is how many moving windows share one allowance of false alarms.
+def judge(rule: Rule, figure: Any, before: Verdict, looks: float = 1.0) -> Verdict:
+    """The next verdict on a figure, which has a metric's `get`, `interval` and `n`.
 
-    An alert ends only when the value is within the limit and clearly better than its proof. So it
-    does not flap about the limit, nor end because the window has run low on samples.
+    `looks` is how many moving windows share one allowance of false alarms. An alert ends only
+    when the value is within the limit and clearly better than its proof. So it does not flap about
+    the limit, nor end because the window has run low on samples.
     """
     value = figure.get()
+    # No chance explains a largest error, or the one mistake that breaks "accuracy < 1".
+    if rule.key == "max_error" or (rule.key in SHARES and not SHARES[rule.key] < rule.limit < 1):
+        return judge_fact(rule, value, before)
     if rule.breached(value):
         if _is_beyond(rule.key, figure, value, rule.limit, _sigmas(round(looks, 1))):
             return Verdict("firing", value, value)
@@ -61,6 +48,15 @@ def judge(rule: Rule, figure: Figure, before: Verdict, looks: float = 1.0) -> Ve
     return Verdict("firing", value, before.proof)
 
 
+def judge_fact(rule: Rule, value: float, before: Verdict, margin: float = 0.0) -> Verdict:
+    """For a value that is not an estimate. Its alert ends once it is `margin` inside the limit."""
+    if before.state == "firing":
+        bad = math.isnan(value) or rule.breached(value) or abs(value - rule.limit) < margin
+    else:
+        bad = rule.breached(value)
+    return Verdict("firing" if bad else "ok", value)
+
+
 @functools.lru_cache(256)
 def _sigmas(looks: float) -> float:
     """The z at which `looks` × z·φ(z) is the risk."""
@@ -70,14 +66,15 @@ def _sigmas(looks: float) -> float:
     return z
 
 
-def _is_beyond(key: str, figure: Figure, value: float, mark: float, z: float) -> bool:
+def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float) -> bool:
     """Whether `value` lies at least `z` standard errors from `mark`."""
-    if math.isnan(value) or key in _FACTS:
-        return not math.isnan(value)
+    # So few samples could all fall on one side by chance, and then understate their spread.
+    if math.isnan(value) or (key not in SHARES and figure.n * math.log(4) < z * z):
+        return False
     low, high = figure.interval(math.erf(z / math.sqrt(2)))
-    least = _SHARES.get(key, math.inf)
+    least = SHARES.get(key, math.inf)
     if not least < mark < 1:
-        return mark < low or mark > high
+        return bool(mark < low or mark > high)
     # This far out, a proportion's skew makes Wilson's interval wrong severalfold. It still tells
     # the effective sample size, with which the likelihood ratio is close to exact.
     end = low if value > mark else high
@@ -86,4 +83,4 @@ def _is_beyond(key: str, figure: Figure, value: float, mark: float, z: float) ->
         return False
     n = z * z * end * (1 - end) / (seen - end) ** 2
     pairs = (seen, mark), (1 - seen, 1 - mark)
-    return 2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0) >= z * z
+    return bool(2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0) >= z * z)

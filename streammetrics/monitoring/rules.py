@@ -11,6 +11,16 @@ from typing import Self
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RULE = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([^\s%]+)\s*(%?)\s*")
 
+# The keys that vary as a proportion does, with their lowest values.
+SHARES = {"mcc": -1.0, "cohen_kappa": -1.0} | {
+    prefix + key: 0.0
+    for prefix in ("", "macro_", "micro_", "weighted_")
+    for key in (
+        *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fpr"),
+        *("f1", "jaccard", "roc_auc", "average_precision", "rejected"),
+    )
+}
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -47,6 +57,8 @@ class Rule:
             limit = math.nan
         if not math.isfinite(limit):
             raise ValueError(f"rule {text!r}: {number!r} is not a number such as 0.8 or 80%")
+        if limit > 1 and (key in SHARES or key == "drift"):
+            raise ValueError(f"rule {text!r}: {key} is never above 1; write 0.8 or 80%, not 80")
         return cls(key, comparison, limit)
 
     def breached(self, value: float) -> bool:
