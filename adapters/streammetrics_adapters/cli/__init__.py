@@ -1,6 +1,10 @@
-"""The `streammetrics` command. Each subcommand is the `command` of the module of its name."""
+"""The `streammetrics` command. Each subcommand is the `command` of the module of its name.
+
+The engine is imported only where it is needed, so that `--help` is quick.
+"""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -8,10 +12,7 @@ from typing import Annotated
 
 import typer
 
-import streammetrics as sm
-
 from ..errors import InputError, as_flags
-from ..text import printable
 
 # Only the invoked command's module is imported, so its summary has to stand here.
 COMMANDS = {
@@ -27,9 +28,15 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the command line. A mistake of the user's is one line and exit status 2."""
     args = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in any script, and a locale not
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         application(args[0] if args else "")(args, prog_name="streammetrics")
-    except (InputError, sm.InvalidSample, sm.MergeError, sm.DecodeError, OSError) as error:
+    except (ValueError, OSError) as error:
+        from streammetrics import DecodeError, InvalidSample, MergeError
+
+        if not isinstance(error, InputError | InvalidSample | MergeError | DecodeError | OSError):
+            raise
         message = str(error)
         if isinstance(error, OSError) and error.errno and error.filename:
             message = f"{error.filename}: {os.strerror(error.errno)}"
@@ -39,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def say(message: str) -> None:
     """One line on standard error, naming flags, with nothing in it that drives a terminal."""
+    from ..text import printable
+
     print(printable(as_flags(message)), file=sys.stderr)
 
 
@@ -59,6 +68,8 @@ def application(invoked: str) -> typer.Typer:
 
 def _version(asked: bool) -> None:
     if asked:
+        import streammetrics as sm
+
         print(f"streammetrics {sm.__version__} ({'compiled' if sm.COMPILED else 'pure Python'})")
         raise typer.Exit
 

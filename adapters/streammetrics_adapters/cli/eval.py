@@ -16,9 +16,7 @@ from .output import FailIf, Format, Output, Save, Target
 if TYPE_CHECKING:
     from ..files.sources import Source
 
-_FILES = (
-    "CSV, TSV, JSON Lines or Parquet, compressed or not; folders of them; - for standard input."
-)
+_FILES = "CSV, TSV, JSON Lines or Parquet, compressed or not; a folder; - for standard input."
 _CLASSES = "A column for each class, as in cat,dog,bird or 'p_*'. Repeat it to compare models."
 _LABELS = "A file or folder that has --true, to be joined by --id."
 _WRITING = "How values are written"

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ FORMATS = ("table", "json", "csv", "html")
 
 Format = Annotated[
     str | None,
-    option("table, json, csv or html. By default, as --output ends.", "FORMAT", "Output"),
+    option("table, json, csv or html. Default: as --output ends.", "FORMAT", "Output"),
 ]
 Target = Annotated[
     Path | None, option("Write the report to this file.", "FILE", "Output", "--output", "-o")
@@ -79,34 +80,36 @@ class Output:
         if self.save:
             self.save.write_bytes(states.encode(models))
         notes = list(map(as_flags, notes))
-        with ExitStack() as stack:
-            if self.target:
-                file = stack.enter_context(self.target.open("w", encoding="utf-8"))
-                stack.enter_context(redirect_stdout(file))
-            self._print(models, title, notes)
+        parts = cache(lambda: {name: Breakdown(metric) for name, metric in models.items()})
+        if self.format == "table":
+            self._print_table(models, notes)
+        elif self.format == "html":
+            from ..report import html_report
+
+            self._write(html_report(models, title=title, notes=notes))
+        else:
+            self._write((results.as_json if self.format == "json" else results.as_csv)(parts()))
         if self.target or self.format != "table":
             for note in notes:
                 say(note)
-        if rules and (failures := list(results.failures(_parts(models), rules))):
-            sys.stdout.flush()
+        if rules and (failures := list(results.failures(parts(), rules))):
             for failure in failures:
                 say(f"failed: {failure}")
             raise typer.Exit(1)
 
-    def _print(self, models: Mapping[str, sm.Metric], title: str, notes: Sequence[str]) -> None:
-        if self.format == "json":
-            results.write_json(_parts(models), sys.stdout)
-        elif self.format == "csv":
-            results.write_table(_parts(models), sys.stdout)
-        elif self.format == "html":
-            from ..report import html_report
-
-            sys.stdout.buffer.write(html_report(models, title=title, notes=notes).encode())
+    def _write(self, document: str) -> None:
+        """In UTF-8, whatever the locale: a program will read it."""
+        if self.target:
+            self.target.write_bytes(document.encode())
         else:
-            from ..terminal import print_report
+            sys.stdout.buffer.write(document.encode())
+            sys.stdout.flush()
 
+    def _print_table(self, models: Mapping[str, sm.Metric], notes: Sequence[str]) -> None:
+        from ..terminal import print_report
+
+        with ExitStack() as stack:
+            if self.target:
+                file = stack.enter_context(self.target.open("w", encoding="utf-8"))
+                stack.enter_context(redirect_stdout(file))
             print_report(models, notes=notes)
-
-
-def _parts(models: Mapping[str, sm.Metric]) -> dict[str, Breakdown]:
-    return {name: Breakdown(metric) for name, metric in models.items()}

@@ -95,7 +95,7 @@ def _simplified(raw: Any) -> Any:
 def _numbers(raw: Any, decimal: str | None) -> Array | None:
     """NaN where there is no value."""
     if not is_text(raw):
-        return _floats(raw) if pa.types.is_primitive(raw.type) else None
+        return None if pa.types.is_temporal(raw.type) else _floats(raw)
     if decimal != "," and (numbers := _floats(raw)) is not None:
         return numbers
     text = pc.ascii_trim_whitespace(raw)

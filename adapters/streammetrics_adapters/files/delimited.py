@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import InputError, brief
+from ..text import counted
 from .rows import MAX_ROW, Rows, match, plain
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 
-_TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?\s*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*", re.IGNORECASE
+)
 
 
 def read_delimited(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows]:
@@ -52,7 +55,7 @@ class Layout:
         """The rows of a block if each line is one, as wide as the header and not blank."""
         quoted = '"' in block
         last = block[block.rfind("\n", 0, -1) + 1 :]
-        if self.header_line in block or not self._is_sound(last) or self._has_total(last):
+        if not self._is_sound(last) or self._has_total(last, block) or self.header_line in block:
             return None
         if quoted and f'{self.separator} "' in block:  # Arrow would keep those quotes as text
             return None
@@ -96,7 +99,7 @@ class Layout:
             else:
                 kept.append(cells)
                 places.append(line + first)
-        if kept and self._has_total(self.separator.join(kept[-1])):
+        if kept and self._has_total(self.separator.join(kept[-1]), block):
             broken[places.pop()] = f"it looks like a row of totals ({brief(kept.pop())})"
         columns = {
             name: pa.array([cells[i] or None for cells in kept], pa.string())
@@ -109,7 +112,7 @@ class Layout:
             return None
         hint = f"; quote values that hold {self.separator!r}" if len(cells) > self.needed else ""
         return (
-            f"it has {len(cells)} fields and the header has {self.needed} "
+            f"it has {counted(len(cells), 'field')} and the header has {self.needed} "
             f"(got {brief(text.strip())}){hint}"
         )
 
@@ -126,10 +129,14 @@ class Layout:
             return bool(list(reader))
         return False
 
-    def _has_total(self, text: str) -> bool:
-        """Whether a row begins as a spreadsheet's last one may, in a column that is not read."""
+    def _has_total(self, text: str, block: str) -> bool:
+        """Whether a row begins as a spreadsheet's last one may, and as no other row does."""
         first = text.partition(self.separator)[0].strip('"')
-        return 0 not in self.wanted.values() and bool(_TOTAL.fullmatch(first))
+        if not (found := _TOTAL.fullmatch(first)):
+            return False
+        if found[1] and 0 in self.wanted.values():  # "average" may well be a class or a group
+            return False
+        return len(re.findall(f'(?m)^ *"?{re.escape(first)}', block)) == 1
 
     def _has_blank_row(self, block: str, table: pa.Table) -> bool:
         first = table.column(0)

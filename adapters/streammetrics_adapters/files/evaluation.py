@@ -1,6 +1,7 @@
 """One run of `eval`: the batches of some files go to a metric for each model."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from .rows import Rows, expand
 from .scoring import Field, Mask, feed, read_classes, read_field
 from .sources import Source
 from .suspicions import Suspicions
+from .totals import Totals
 
 MAX_WINDOWS = 100_000
 """Over all groups. Each holds a suite."""
@@ -48,6 +50,7 @@ class Evaluation:
         self._ledger, self._suspicions = Ledger(skip), Suspicions(options)
         self._index: LabelIndex | None = None
         self._seen = Seen()
+        self._totals: dict[Source, Totals] = defaultdict(Totals)
 
     def read_labels(self, sources: Sequence[Source]) -> None:
         names, true = self.options.label_id or self.options.id, self.options.true
@@ -130,6 +133,9 @@ class Evaluation:
             predicted = np.logical_or.reduce([~field.empty for field in predictions.values()])
             wanted[[refusal.row for refusal in refusals]] = False
             wanted &= ~self._repeated(ids, fields.get("key"), wanted & predicted)
+        if options.task == "regression":
+            totals = self._totals[source].refusals([truth, *predictions.values()])
+            truth.refusals.extend(totals)
         for model, field in predictions.items():
             if model not in self.models:
                 self.models[model] = self._new_metric()

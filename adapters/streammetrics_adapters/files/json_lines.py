@@ -26,7 +26,7 @@ def read_json_lines(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Row
             loose = [i for i, record in enumerate(records) if type(record) not in (dict, list)]
             refused = dict.fromkeys(loose, BadValue("is not a JSON record")) | refused
         if not paths:
-            if not any(isinstance(record, dict | list) and record for record in records[:3]):
+            if not any(isinstance(record, dict | list) and record for record in records[:4]):
                 raise InputError(f"line {numbers[0]}: it {refused.get(0, 'is empty')}{_ONE_A_LINE}")
             paths = _paths(names, records)
         position, _, columns = Selection(list(paths.values())).pick(records, (), refused)

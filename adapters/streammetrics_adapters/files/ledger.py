@@ -39,7 +39,9 @@ class Ledger:
             return f"{source}, {rows.unit} {place}: {text}"
 
         if bad and not self.skip:
-            raise InputError(worded(min(bad)))
+            message = worded(min(bad))
+            advised = "pass " in message or "positive=" in message
+            raise InputError(message if advised else f"{message}; --skip-bad leaves such rows out")
         # To skip the dates that have two readings would drop the start of every month.
         for place, why in bad.items():
             if isinstance(why, Refusal) and isinstance(why.error, Ambiguous):

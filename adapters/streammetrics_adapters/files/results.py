@@ -1,9 +1,10 @@
 """Finished metrics as JSON and CSV, and judged by rules."""
 
+import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, TextIO
+from typing import Any
 
 import msgspec
 
@@ -15,10 +16,11 @@ from ..text import is_date
 from .spreadsheet import write_csv
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_PLACES = ("model", "group", "start", "end")
 
 
-def write_json(parts: Mapping[str, Breakdown], file: TextIO) -> None:
-    """One model is its suite's dict, with "groups" and "windows" if it has any. Several, by name."""
+def as_json(parts: Mapping[str, Breakdown]) -> str:
+    """One model is its suite's dict, plus any "groups" and "windows". Several go by name."""
     models = {}
     for name, part in parts.items():
         models[name] = figures = _figures(part.whole)
@@ -27,11 +29,11 @@ def write_json(parts: Mapping[str, Breakdown], file: TextIO) -> None:
         if part.windows:
             figures["windows"] = [_ends(span) | _figures(m) for span, m in part.windows.items()]
     document = models.popitem()[1] if len(models) == 1 else models
-    print(msgspec.json.format(msgspec.json.encode(document)).decode(), file=file)
+    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
-def write_table(parts: Mapping[str, Breakdown], file: TextIO) -> None:
-    """CSV: for each model, a row for the whole, one for each group and one for each window."""
+def as_csv(parts: Mapping[str, Breakdown]) -> str:
+    """For each model, a row for the whole, one for each group and one for each window."""
     rows = []
     for name, part in parts.items():
         cells: list[tuple[dict[str, Any], sm.Metric]] = [({}, part.whole)]
@@ -39,10 +41,10 @@ def write_table(parts: Mapping[str, Breakdown], file: TextIO) -> None:
         cells += [(_ends(span), window) for span, window in part.windows.items()]
         rows += [{"model": name} | where | _figures(metric) for where, metric in cells]
     present = dict.fromkeys(key for row in rows for key in row)
-    header = list(
-        {key: None for key in ("model", "group", "start", "end") if key in present} | present
-    )
+    header = list({key: None for key in _PLACES if key in present} | present)
+    file = io.StringIO()
     write_csv([header, *([row.get(key) for key in header] for row in rows)], file)
+    return file.getvalue()
 
 
 def failures(parts: Mapping[str, Breakdown], rules: Sequence[Rule]) -> Iterator[str]:

@@ -12,6 +12,8 @@ BLOCK = 1 << 21
 """Characters of text in a batch."""
 MAX_ROW = 1 << 24
 
+_GAP = r"[\s_-]+"
+
 
 @dataclass
 class Rows:
@@ -30,7 +32,7 @@ class Rows:
 def plain(name: str) -> str:
     """One spelling for `y_true`, `Y True` and ` y-true `."""
     visible = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name))
-    return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
+    return re.sub(_GAP, "_", visible.strip().casefold())
 
 
 def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
@@ -56,7 +58,8 @@ def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
 def fitting(pattern: str, names: Sequence[str], wanted: Sequence[str]) -> dict[int, str]:
     """What the `*` stands for in each of `names` that fits, and is not `wanted` by name."""
     start, _, end = pattern.partition("*")
-    regex = re.compile(f"{re.escape(start)}(.+){re.escape(end)}", re.IGNORECASE)
+    start, end = (_GAP.join(map(re.escape, re.split(_GAP, part))) for part in (start, end))
+    regex = re.compile(f"{start}(.+){end}", re.IGNORECASE)
     taken = set(map(plain, wanted))
     parts = {
         i: found[1]

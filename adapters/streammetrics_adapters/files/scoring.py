@@ -11,7 +11,7 @@ import streammetrics as sm
 
 from ..errors import brief
 from ..payloads import BadValue, Label, Role, Values
-from ..payloads.refusals import Empty
+from ..payloads.refusals import Empty, with_value
 from .columns import Column, objects, read_column, written
 
 Mask = NDArray[np.bool_]
@@ -19,6 +19,8 @@ Mask = NDArray[np.bool_]
 _ARGUMENTS: dict[Role, str]
 _ARGUMENTS = {"true": "y_true", "pred": "y_pred", "weight": "w", "time": "t", "key": "key"}
 _SUBJECTS: dict[str, Role] = {"y_true": "true", "y_pred": "pred", "weight": "weight", "t": "time"}
+_SUBJECT = re.compile(rf"^({'|'.join(_SUBJECTS)})\b('s value)?")
+"""How the engine's refusals begin."""
 
 
 class Refusal(NamedTuple):
@@ -32,14 +34,13 @@ class Refusal(NamedTuple):
     def reason(self) -> str:
         if isinstance(self.error, BadValue):
             return f"{self.name!r} {self.error}"
-        subject, _, rest = self.error.reason.partition(" ")
-        return f"{self.name!r}: {rest}" if subject in _SUBJECTS else self.error.reason
+        return _SUBJECT.sub(lambda _: f"{self.name!r}:", self.error.reason)
 
     def describe(self, columns: Mapping[str, Any]) -> str:
         """The reason, with the value as it is written."""
         if isinstance(self.error, Empty | sm.InvalidSample):
             return self.reason
-        return f"{self.reason} (got {brief(written(columns[self.name], self.row))})"
+        return with_value(self.reason, brief(written(columns[self.name], self.row)))
 
 
 class Field(NamedTuple):
@@ -83,8 +84,10 @@ def feed(metric: sm.Metric, fields: Mapping[Role, Field], wanted: Mask) -> list[
         positions = np.flatnonzero(good).tolist()
         for error in errors:
             row = positions[error.index or 0]
-            role = _SUBJECTS.get(re.split("[ ']", error.reason)[0], "pred")
-            bad[row] = Refusal(row, fields.get(role, fields["pred"]).name, error)
+            subject = _SUBJECT.match(error.reason)
+            bad[row] = Refusal(
+                row, fields[_SUBJECTS[subject[1]] if subject else "pred"].name, error
+            )
     return list(bad.values())
 
 

@@ -24,7 +24,8 @@ from .json_lines import read_json_lines
 from .parquet import read_parquet
 from .rows import BLOCK, MAX_ROW, Rows
 
-_JSON = re.compile(r"""\s*(\{|\[\s*[\[{"\d-])""")
+# A record or an array at the start, or a record below a few lines of something else.
+_JSON = re.compile(r"""\s*(\{|\[\s*[\[{"]|\[[-\d.e, ]+[\]"]|(.*\n){1,3}\{".*\}\s*\n)""")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -49,10 +50,11 @@ class Source:
                     self.done = raw.tell() if self.size else 0
                     yield rows
             except InputError as error:
-                raise InputError(f"{self.name}: {error}") from None
+                comma = "," if str(error).startswith("line ") else ":"
+                raise InputError(f"{self.name}{comma} {error}") from None
             except UnicodeError:
                 raise InputError(
-                    f"{self.name} is not {self.encoding} text; pass --encoding with the one it has, "
+                    f"{self.name} is not {self.encoding} text; pass its --encoding, "
                     "such as cp1252 or utf-16"
                 ) from None
             except _DAMAGE as error:

@@ -1,5 +1,6 @@
 """Signs that the options do not fit the data, although every row could be read."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -68,6 +69,11 @@ class Suspicions:
             yield f"All of {_listed(negatives)} count as negative."
 
     def _multiclass(self) -> Iterable[str]:
+        spellings: dict[str, set[Label]] = {}
+        for label in self._true.union(*self._predicted.values()):
+            spellings.setdefault(re.sub(r"(?!-\d)[\s._-]", "", str(label)), set()).add(label)
+        for alike in [labels for labels in spellings.values() if len(labels) > 1][:_SHOWN]:
+            yield f"{_listed(alike)} count as different classes."
         for model, predicted in self._predicted.items():
             if model in self._listing and (missing := self._true - predicted):
                 yield (

@@ -64,7 +64,7 @@ class Feed:
             raise sm.InvalidSample(_explain(fields, samples, record))
         else:
             self.metric.update_many(**arguments(samples))
-        # Where the shape keeps changing, making a shortcut for each item would only add to its cost.
+        # Where the shape keeps changing, a new shortcut for each item would only add to its cost.
         if len(samples) == 1 and index >= self._next_lesson:
             self._next_lesson = index + 16
             self.shortcut = shortcuts.for_records(self.metric.update, fields, item) or self.shortcut

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from .numbers import BLANKS
-from .refusals import BadValue, Empty
+from .refusals import BadValue, Empty, Fraction
 from .times import read_time
 
 Label = str | int | bool | float
@@ -31,7 +31,7 @@ def fold(value: Any) -> str:
         raise Empty
     if _NUMBER.fullmatch(text):
         if not (number := float(text.replace(",", "."))).is_integer():
-            raise BadValue("is a fraction, not a label")
+            raise Fraction
         return str(int(number))
     return str(int(text)) if _WHOLE.fullmatch(text) else _BOOLEANS.get(text, text)
 

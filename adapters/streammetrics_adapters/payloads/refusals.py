@@ -14,6 +14,13 @@ class Empty(BadValue):
         super().__init__("is empty")
 
 
+class Fraction(BadValue):
+    """A score stands where a label belongs."""
+
+    def __init__(self) -> None:
+        super().__init__("is a fraction, not a label")
+
+
 class Ambiguous(BadValue):
     """The value has two readings. The text names the option that settles it."""
 
@@ -27,4 +34,10 @@ class Rejection(NamedTuple):
     empty: bool = False
 
     def __str__(self) -> str:
-        return f"{self.reason} (got {self.value})" if self.value else self.reason
+        return with_value(self.reason, self.value) if self.value else self.reason
+
+
+def with_value(reason: str, value: str) -> str:
+    """The value goes between what is wrong and what to do about it."""
+    problem, mark, advice = reason.partition("; ")
+    return f"{problem} (got {value}){mark}{advice}"

@@ -13,7 +13,7 @@ from .labels import Label, Labels, are_plain_ids, read_group, read_id
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
 from .predictions import lists_classes, positive_score, read_scores
-from .refusals import BadValue
+from .refusals import BadValue, Fraction
 from .times import TimeFormat, read_time
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -35,8 +35,8 @@ class Values:
     zone: tzinfo = UTC
     any_classes: bool = False
     """Whether a binary metric also takes scores for other classes, as `LogLoss` does."""
-    numbered_groups: bool = False
-    """Whether the group 3 stays a number, as code expects. Otherwise it is the same as "3"."""
+    in_code: bool = False
+    """Whether the metric was made in code. There the group 3 stays a number, apart from "3"."""
 
     def __post_init__(self) -> None:
         self.labels = Labels(self.task == "binary", self.positive, self.known)
@@ -46,13 +46,13 @@ class Values:
         """The reading that suits a metric made in code, going by the samples that it takes."""
         plain = metric.empty().snapshot()
         if _takes(plain.check_true, 0.5):
-            return cls("regression", numbered_groups=True)
+            return cls("regression", in_code=True)
         positive, scores = plain.settings.get("positive"), _takes(plain.check_pred, 0.5)
         any_classes = positive is None and _takes(plain.check_true, "any label")
         if scores or not any_classes:
-            return cls("binary", scores, positive, any_classes=any_classes, numbered_groups=True)
+            return cls("binary", scores, positive, any_classes=any_classes, in_code=True)
         known = metric.snapshot().confusion().labels if hasattr(plain, "confusion") else ()
-        return cls("multiclass", known=known, numbered_groups=True)
+        return cls("multiclass", known=known, in_code=True)
 
     def is_number(self, role: Role) -> bool:
         if role == "pred" and self.task == "binary":
@@ -74,7 +74,7 @@ class Values:
         return read_time(value, self.time_format, self.zone)
 
     def group(self, value: Any) -> str | int:
-        return value if self.numbered_groups and isinstance(value, int) else read_group(value)
+        return value if self.in_code and isinstance(value, int) else read_group(value)
 
     def label(self, value: Any) -> Label:
         try:
@@ -84,7 +84,7 @@ class Values:
 
     def prediction(self, value: Any) -> Any:
         if not lists_classes(value):
-            return self.number(value) if self.is_number("pred") else self.label(value)
+            return self._one_prediction(value)
         lone = not isinstance(value, dict) and len(value) == 1 and not lists_classes(value[0])
         if lone and self.is_number("pred"):  # the output of a network with one sigmoid unit
             return self.number(value[0])
@@ -97,6 +97,20 @@ class Values:
         if self.scores:
             return positive_score(scores, self.labels)
         return max(scores, key=scores.__getitem__)
+
+    def _one_prediction(self, value: Any) -> Any:
+        try:
+            return self.number(value) if self.is_number("pred") else self.label(value)
+        except Fraction as error:
+            if self.task == "multiclass":
+                raise BadValue(f"{error}; give a label, or a probability for each class") from None
+            advice = "pass threshold=" if self.in_code else 'pass predictions="probability"'
+            raise BadValue(f"{error}; for scores {advice}") from None
+        except BadValue as error:
+            word = isinstance(value, str) and value.strip().isidentifier()
+            if word and type(error) is BadValue and self.scores and not self.in_code:
+                raise BadValue(f'{error}; for labels pass predictions="label"') from None
+            raise
 
     def column(self, role: Role, raw: list[Any]) -> tuple[list[Any], dict[int, BadValue]]:
         """Each value as read, and by position why some could not be. Those hold a filler."""
@@ -116,7 +130,7 @@ class Values:
         return column, failed
 
     def _plain_column(self, role: Role, raw: list[Any]) -> list[Any] | None:
-        """A column of a usual kind, without a Python call per value. Any other is None or raises."""
+        """A usual kind of column, with no Python call per value. Any other is None or raises."""
         types = set(map(type, raw))
         if self.is_number(role):
             if types <= {float, int, bool}:
