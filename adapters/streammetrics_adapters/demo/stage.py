@@ -1,0 +1,88 @@
+"""Setting the demo up: a broker, a monitor for each model, and a publisher that plays the story."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+
+import aiomqtt
+import msgspec
+
+from ..mqtt import client
+from ..mqtt.broker import Broker
+from ..service.config import Config
+from ..service.process import Service, running
+from ..service.settings import Settings
+from .broker import embedded
+from .plant import MODELS, PARTS_PER_SECOND, Step
+
+RULE = "f1 < 0.75"
+
+
+def settings(model: str, broker: str, run: str, state: str) -> Settings:
+    """`run` keeps this demo apart from others on the same broker."""
+    return Settings(
+        name=model,
+        broker=broker,
+        client_id=f"{run}{model}",
+        state=state,
+        topic=[f"{run}/{model}/+"],
+        label_topic=[f"{run}/labels"],
+        task="binary",
+        true="bad",
+        pred=["score"],
+        id=["id"],
+        by=["@topic.2"],
+        window="10s",
+        reference=500,
+        alert=[RULE],
+        alert_topic=f"{run}/alerts",
+    )
+
+
+@dataclass
+class Stage:
+    service: Service
+    publisher: aiomqtt.Client
+    run: str
+    story: Iterator[Step]
+
+    async def play(self, seconds: float) -> AsyncIterator[Step]:
+        """Publish the next `seconds` of the story at its own pace, or until the monitors stop."""
+        start, parts = time.monotonic(), 0
+        while parts < seconds * PARTS_PER_SECOND and not self.service.stop.is_set():
+            step = next(self.story)
+            for topic, body in step.messages:
+                await self.publisher.publish(f"{self.run}/{topic}", msgspec.json.encode(body), 1)
+            yield step
+            parts += 1
+            await asyncio.sleep(start + parts / PARTS_PER_SECOND - time.monotonic())
+
+
+@asynccontextmanager
+async def staged(story: Iterator[Step], url: str | None, http: str | None) -> AsyncIterator[Stage]:
+    """Without a `url`, the broker is the demo's own. Nothing is left behind, there or on disk."""
+    run = f"demo{secrets.token_hex(3)}"
+    async with AsyncExitStack() as stack:
+        address = url or await stack.enter_async_context(embedded())
+        broker = Broker(address)
+        publisher = await stack.enter_async_context(client(broker))
+        state = stack.enter_context(TemporaryDirectory(prefix="streammetrics-demo-"))
+        monitors = [settings(model, address, run, state) for model in MODELS]
+        for monitor in monitors if url else ():
+            stack.push_async_callback(_end_session, broker, monitor.client_id)
+        service = stack.enter_context(running(Config(monitors, http)))
+        while any(m.connection.state != "live" for m in service.monitors):
+            if service.stop.is_set():
+                break
+            await asyncio.sleep(0.02)
+        yield Stage(service, publisher, run, story)
+
+
+async def _end_session(broker: Broker, identifier: str | None) -> None:
+    """A client that asks for a clean session makes the broker drop the one that it kept."""
+    async with client(broker, identifier):
+        pass
