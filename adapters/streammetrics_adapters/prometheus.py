@@ -36,7 +36,10 @@ class Collector:
     """
 
     def __init__(self, models: Mapping[str, sm.Metric], *, max_series: int = MAX_SERIES) -> None:
-        if not isinstance(models, Mapping):
+        if not isinstance(models, Mapping) or not all(
+            isinstance(name, str) and isinstance(metric, sm.Metric)
+            for name, metric in models.items()
+        ):
             raise TypeError("name each metric, as in Collector({'fraud': metric})")
         self._models, self._max_series = models, max_series
 
@@ -85,7 +88,7 @@ class MonitorCollector:
             if groups := monitor.groups():
                 keys = headline(view.window)
                 keys += [c.rule.key for c in rules if c.rule.key in view.window.members]
-                values = ((group.name, group.values) for group in groups)
+                values = ((text.name(group.name), group.values) for group in groups)
                 series.groups(view.name, values, len(groups), list(dict.fromkeys(keys)), room)
         return series.families.values()
 

@@ -31,13 +31,16 @@ def html_report(
         )
         for name, whole in wholes.items()
     ]
-    cards[-1].notices = [Notice("", text.printable(note)) for note in notes]
+    cards[-1].notices = [Notice("note", text.printable(note)) for note in notes]
     first, *others = wholes
     shown = [*_timelines(parts), *panels.curves(wholes, first)]
-    for name in others:
-        shown += panels.classes(wholes[name], text.name(name))
+    if others:
+        for name in others:
+            shown += panels.classes(wholes[name], text.name(name))
+        shown.append(Listing("All metrics", "Side by side.", 4, tables.side_by_side(wholes)))
+    elif isinstance(wholes[first], sm.Suite):
+        shown.append(panels.every_metric(wholes[first]))
     shown += panels.listings(parts)
-    shown.append(Listing("All metrics", "With 95% intervals.", 6, tables.side_by_side(wholes)))
     return _document(Page(text.printable(title), cards, shown))
 
 

@@ -44,14 +44,15 @@ def print_report(models: Mapping[str, sm.Metric], *, notes: Sequence[str] = ()) 
     parts = {name: Breakdown(metric) for name, metric in models.items()}
     wholes = {name: part.whole for name, part in parts.items()}
     console = Console()
+    rows = REPORT_ROWS if console.is_terminal else None
     if not console.is_terminal:
         console.width = 10_000  # a file has no edge to wrap at
-    shown = [_grid(tables.side_by_side(wholes), console.width, rows=None)]
+    shown = [_grid(tables.side_by_side(wholes), console.width)]
 
     def add(title: str, whose: str, note: str, table: Table) -> None:
         heading = Text.assemble((f"{title} of {whose}" if whose else title, "bold"), "  ")
         heading.append(note, "dim").rstrip()
-        shown.extend([Text(), heading, _grid(table, console.width)])
+        shown.extend([Text(), heading, _grid(table, console.width, rows)])
 
     for name, whole in wholes.items():
         whose = text.name(name) if len(wholes) > 1 else ""
@@ -157,7 +158,7 @@ def _card(card: Card) -> RenderableType:
     return Group(title, Padding(Group(grid, *notices), (0, 0, 0, 2), expand=False))
 
 
-def _grid(table: Table, width: int, rows: int | None = REPORT_ROWS) -> RenderableType:
+def _grid(table: Table, width: int, rows: int | None = None) -> RenderableType:
     """Numbers are never cut. Where `width` is short the intervals go, and then the last columns."""
     shown = table.rows[:rows]
     columns: list[tuple[Text, list[Text]]] = []

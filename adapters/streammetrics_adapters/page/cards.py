@@ -65,13 +65,13 @@ def health(view: View) -> list[Tile]:
         shown.append(Tile("Duplicates", amount(messages.duplicate), [conflicting]))
     if labels:
         slowest = f"95% within {text.duration(labels.p95_delay)}"
+        early = f"{text.counted(labels.waiting_labels, 'label')} unmatched"
         shown += [
             Tile(
                 "Label coverage", text.percent(labels.coverage), [f"{labels.defaulted:,} defaulted"]
             ),
             Tile("Median label delay", text.duration(labels.median_delay), [slowest]),
-            Tile("Awaiting a label", amount(labels.waiting_predictions)),
-            Tile("Awaiting a prediction", amount(labels.waiting_labels)),
+            Tile("Awaiting a label", amount(labels.waiting_predictions), [early]),
             Tile("Expired", amount(messages.expired)),
         ]
     if view.alerting.drift is not None:

@@ -130,14 +130,9 @@ class Dashboard:
                 suites[monitor.name] = monitor.group(self._group) or view.window.empty()
             else:
                 suites[monitor.name] = view.total if self._total else view.window
-        suite = suites[self._monitor.name]
-        every = tables.tiles(suite, suite.members)
-        note = f"{text.counted(suite.n, 'sample')}, with 95% intervals."
+        name = self._monitor.name
         samples = "all time" if self._total else cards.window(self._monitor.settings)
-        for panel in (
-            *panels.curves(suites, self._monitor.name),
-            Facts("All metrics", note, 3, every, scope=self._whose),
-        ):
+        for panel in (*panels.curves(suites, name), panels.every_metric(suites[name], self._whose)):
             panel.scope = _joined(panel.scope, self._group, samples)
             yield panel
 
@@ -173,7 +168,8 @@ def _rivals(monitors: Sequence[Watched], chosen: Watched) -> list[Watched]:
 
     def question(monitor: Watched) -> object:
         settings = monitor.settings
-        return settings.task, settings.predictions, settings.label_topic or settings.true
+        labels = set(settings.label_topic or settings.topic), settings.true, settings.positive
+        return settings.task, labels
 
     others = [m for m in monitors if m is not chosen and question(m) == question(chosen)]
     return [m for m in monitors if m is chosen or m in others[: len(COLOURS) - 1]]

@@ -12,7 +12,7 @@ from ..breakdown import Breakdown, confusion_of, headline, readings, scores
 from ..plots import figures
 from ..plots.drawing import Figure, colour
 from . import tables
-from .content import Chart, Cut, Listing, Panel, Slider
+from .content import Chart, Cut, Facts, Listing, Panel, Slider
 
 _COUNTS = ["True positives", "False positives", "False negatives", "True negatives"]
 
@@ -48,17 +48,24 @@ def classes(metric: Any, whose: str) -> Iterator[Panel]:
 
 
 def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
-    """Each model's groups and windows."""
-    for name, part in parts.items():
-        keys, whose = headline(part.whole), text.name(name) if len(parts) > 1 else ""
-        if keys and part.groups:
-            groups = [(text.name(key), scores(group, keys)) for key, group in part.groups.items()]
-            table = tables.groups(groups, part.whole, keys)
+    """Each model's groups, and then each one's windows."""
+    models = [
+        (part, keys, text.name(name) if len(parts) > 1 else "")
+        for name, part in parts.items()
+        if (keys := headline(part.whole))
+    ]
+    for part, keys, whose in models:
+        if groups := [(text.name(key), scores(group, keys)) for key, group in part.groups.items()]:
             note = f"Worst first, by {text.heading(keys[0])}."
-            yield Listing("Groups", note, 6, table, scope=whose)
-        if keys and part.windows:
-            windows = {span: scores(window, keys) for span, window in part.windows.items()}
-            yield Listing("Windows", "Oldest first.", 6, tables.windows(windows, keys), scope=whose)
+            yield Listing("Groups", note, 6, tables.groups(groups, part.whole, keys), scope=whose)
+    for part, keys, whose in models:
+        if windows := {span: scores(part.windows[span], keys) for span in reversed(part.windows)}:
+            yield Listing("Windows", "Newest first.", 6, tables.windows(windows, keys), scope=whose)
+
+
+def every_metric(metric: sm.Metric, whose: str = "") -> Facts:
+    note = f"{text.counted(metric.n, 'sample')}, with 95% intervals."
+    return Facts("All metrics", note, 3, tables.tiles(metric, readings(metric)), scope=whose)
 
 
 def _ranks(metric: sm.Metric) -> bool:

@@ -39,6 +39,7 @@ _HEADERS = [
 @contextlib.contextmanager
 def serve(monitors: Sequence[Watched], address: str, token: str | None = None) -> Iterator[str]:
     """Serve from a thread, and give the page's URL. Port 0 takes any free one."""
+    token = token and token.strip()
     with access.listen(address, token) as listener:
         host = access.host_and_port(address)[0]
         host = f"[{host}]" if ":" in host else host
@@ -126,7 +127,12 @@ def _history(monitor: Watched, request: Request) -> object:
             arguments[key] = readers[key](value)
         except (BadValue, ValueError) as error:
             raise HTTPException(400, f"{key}={brief(value)}: {error}") from None
-    return monitor.history(**arguments)
+    periods, group = monitor.history(**arguments), arguments.get("group")
+    if group and not periods and monitor.group(group) is None:
+        names = [each.name for each in monitor.groups()]
+        hint = nearest(group, names) if names else "it has no groups"
+        raise HTTPException(404, f"{monitor.name} has no group {brief(group)}; {hint}")
+    return periods
 
 
 async def _refusal(request: Request, error: Any) -> Response:

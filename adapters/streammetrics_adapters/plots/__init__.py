@@ -37,13 +37,13 @@ def calibration(models: Models) -> Any:
 
 def thresholds(metric: sm.Metric) -> Any:
     """Precision, recall, F1 and the false positive rate against the threshold."""
-    [plain] = _having("confusion_at", metric).values()
+    [plain] = _having("confusion_at", _one(metric)).values()
     return _plotted("By threshold", figures.against_threshold(figures.cuts(plain)))
 
 
 def confusion(metric: sm.Metric) -> Any:
     """The confusion matrix of a suite or a `ConfusionMatrix`, for its commonest 20 classes."""
-    plain = Breakdown(metric).whole
+    plain = Breakdown(_one(metric)).whole
     if (counts := confusion_of(plain)) is None:
         raise TypeError(
             f"{type(plain).__name__} keeps no confusion matrix; "
@@ -68,6 +68,12 @@ def over_time(models: Models, *keys: str) -> Any:
             timeline.measured(name, periods, key, len(shown))
             shown[name] = None
     return _plotted("Over time", timeline.figure(), width=None)
+
+
+def _one(metric: sm.Metric) -> sm.Metric:
+    if not isinstance(metric, sm.Metric):
+        raise TypeError(f"this plot shows one metric, and got a {type(metric).__name__}")
+    return metric
 
 
 def _named(models: Models) -> Mapping[str, sm.Metric]:

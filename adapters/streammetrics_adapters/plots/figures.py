@@ -135,9 +135,8 @@ def confusion(table: Mapping[Any, Mapping[Any, float]]) -> Figure:
     ticks = {"tickvals": list(range(len(labels))), "ticktext": list(names.values())}
     plain = {"showgrid": False, "ticks": "", "ticklabelstandoff": 4, "fixedrange": True, **ticks}
     part = f" (the commonest {CLASSES} of {len(table):,} classes)" if len(table) > CLASSES else ""
-    return framed(
-        [heatmap], axis(f"Predicted{part}", **plain), axis("True", autorange="reversed", **plain)
-    )
+    x = axis(f"Predicted{part}", autotickangles=[0, -45, -90], ticklabeloverflow="allow", **plain)
+    return framed([heatmap], x, axis("True", autorange="reversed", **plain))
 
 
 def _rounded(values: NDArray[Any], digits: int) -> set[float]:
