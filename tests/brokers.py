@@ -1,12 +1,17 @@
-"""Real Mosquitto brokers on loopback. The variable MOSQUITTO names a program to use instead."""
+"""Real brokers and monitors on loopback. The variable MOSQUITTO names another build to use."""
 
 import getpass
+import hashlib
 import json
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
+from base64 import b64encode
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import pytest
 from paho.mqtt import client as paho
@@ -58,6 +63,8 @@ class Mosquitto:
             command = [find_mosquitto(), "-c", self.folder / "mosquitto.conf"]
             self.process = subprocess.Popen(command, stdout=output, stderr=output)
         wait_for(lambda: " running" in log.read_text() or self.process.poll() is not None)
+        if "Websockets support not available" in log.read_text():
+            pytest.skip("this Mosquitto was built without WebSockets")
         assert self.process.poll() is None, log.read_text()
         return self
 
@@ -80,6 +87,24 @@ class Mosquitto:
             assert client.loop() == paho.MQTT_ERR_SUCCESS
         client.disconnect()
 
+    @contextmanager
+    def listening(self, topic):
+        """A list that gathers the payloads on `topic` during the block."""
+        payloads, granted = [], []
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.on_message = lambda _, __, message: payloads.append(message.payload)
+        client.on_subscribe = lambda *answer: granted.append(answer)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe(topic, 1)
+        client.loop_start()
+        try:
+            wait_for(lambda: granted)
+            yield payloads
+        finally:
+            client.disconnect()
+            client.loop_stop()
+            granted.clear()  # it holds the client, whose sockets close only when it goes
+
 
 @pytest.fixture
 def start_mosquitto(tmp_path_factory):
@@ -100,3 +125,75 @@ def start_mosquitto(tmp_path_factory):
 @pytest.fixture
 def mosquitto(start_mosquitto):
     return start_mosquitto()
+
+
+@pytest.fixture
+def locked_mosquitto(start_mosquitto, tmp_path_factory):
+    """A broker that admits only the user ml, with the password open-sesame."""
+    salt = b"twelve bytes"
+    digest = hashlib.sha512(b"open-sesame" + salt).digest()
+    file = tmp_path_factory.mktemp("passwords") / "passwords"
+    file.write_bytes(b"ml:$6$%b$%b\n" % (b64encode(salt), b64encode(digest)))
+    return start_mosquitto("allow_anonymous false", f"password_file {file}")
+
+
+class Watch:
+    """`streammetrics watch` in a process of its own. `start` again after `kill` or `stop`."""
+
+    def __init__(self, folder, *arguments, env=None):
+        self.port, self.env, self.process = free_port(), env or {}, None
+        self.errors, self.output = folder / f"{self.port}.log", folder / f"{self.port}.jsonl"
+        self.arguments = [*map(str, arguments), "--http", f"127.0.0.1:{self.port}"]
+
+    def start(self, *, ready=True):
+        command = [sys.executable, "-c", "from streammetrics_adapters.cli import main; main()"]
+        with self.errors.open("a") as errors, self.output.open("a") as output:
+            self.process = subprocess.Popen(
+                [*command, "watch", *self.arguments],
+                stdout=output,
+                stderr=errors,
+                env=os.environ | self.env,
+            )
+        if ready:
+            wait_for(lambda: self.get("/ready"))
+        return self
+
+    def get(self, path):
+        """The answer's body, or None if there is none or it is a refusal."""
+        assert self.process.poll() is None, self.errors.read_text()
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection, suppress(OSError):
+            connection.request("GET", path)
+            answer = connection.getresponse()
+            return answer.read() if answer.status == 200 else None
+
+    def summary(self, name="default"):
+        return json.loads(wait_for(lambda: self.get(f"/api/v1/monitors/{name}")))
+
+    def after(self, received, name="default"):
+        """The summary once so many messages have been received."""
+        wait_for(lambda: self.summary(name)["messages"]["received"] >= received)
+        return self.summary(name)
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture
+def watch(tmp_path):
+    """Make a `Watch` with the given arguments, whose state is in the test's own folder."""
+    made = []
+
+    def make(*arguments, env=None):
+        env = {"XDG_STATE_HOME": str(tmp_path), **(env or {})}
+        made.append(Watch(tmp_path, *arguments, env=env))
+        return made[-1]
+
+    yield make
+    for each in made:
+        if each.process:
+            each.kill()

@@ -6,18 +6,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
 from ..errors import InputError
-from ..options import flags
-from ..service.config import Config, read_config
-from ..service.process import DEFAULT_HTTP, TOKEN, Service, running
+from ..options import flags, option
+from ..service.config import DEFAULT_HTTP, Config, read_config
 from ..service.settings import Settings
-from ..terminal import display
 from . import say
+
+if TYPE_CHECKING:
+    from ..service.process import Service
 
 log = logging.getLogger("streammetrics")
 
@@ -30,19 +31,20 @@ def command(
     options: Settings | None,
     http: Annotated[
         str | None,
-        typer.Option(
-            metavar="HOST:PORT", help="Where to serve the page and API.", show_default=DEFAULT_HTTP
-        ),
+        option(f"Where to serve the page and the API. Default: {DEFAULT_HTTP}.", "HOST:PORT"),
     ] = None,
     token_file: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help=f"The token that readers must show, if not in {TOKEN}."),
+        option("The token that readers must show, if not in STREAMMETRICS_HTTP_TOKEN.", "FILE"),
     ] = None,
 ) -> None:
     """Monitor a model's predictions over MQTT, until stopped. Nothing is lost over a restart.
 
     streammetrics watch mqtt://localhost --topic 'models/+' --task binary --true label --pred score
     """
+    from ..service.process import running
+    from ..terminal import display
+
     config = _config(source, options)
     config = Config(config.monitors, http or config.http, token_file or config.token_file)
     with logging_to_stderr(), ExitStack() as shown, running(config) as service:
@@ -65,7 +67,7 @@ def _config(source: str, options: Settings | None) -> Config:
     return Config([msgspec.structs.replace(options, broker=source)])
 
 
-def until_signalled(service: Service) -> None:
+def until_signalled(service: "Service") -> None:
     """Wait for Ctrl-C or SIGTERM. A second one ends the process at once, which loses nothing."""
     signals = signal.SIGINT, signal.SIGTERM
     before = [signal.signal(number, signal.default_int_handler) for number in signals]

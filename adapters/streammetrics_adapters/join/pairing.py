@@ -15,7 +15,10 @@ from ..payloads import Samples
 
 DEFAULT_WAIT = "180d"
 MAX_MODELS = 100
-"""How many groups may predict one id. Further predictions of it count as duplicates."""
+"""How many groups may predict one id."""
+CROWDED = (
+    f"over {MAX_MODELS} groups predict one id; if each has its own label, make it part of the id"
+)
 
 _EXPIRING_AT_ONCE = 2000
 _TABLES = (
@@ -54,11 +57,13 @@ class Conflict(NamedTuple):
 class Outcome:
     """What one step gave."""
 
-    pairs: list[tuple[Any, Any, Any, float, str]] = field(default_factory=list)
+    pairs: list[tuple[Any, ...]] = field(default_factory=list)
     """The truth, prediction, weight, prediction's time and group of each."""
     delays: list[float] = field(default_factory=list)
     repeated: list[int] = field(default_factory=list)
     """Which of the given predictions were duplicates."""
+    crowded: list[int] = field(default_factory=list)
+    """And which were refused, for `CROWDED`."""
     conflicts: list[Conflict] = field(default_factory=list)
 
     def samples(self) -> Samples:
@@ -104,13 +109,13 @@ class Pairing:
 
     def add(self, now: float, predictions: Samples | None, labels: Samples | None) -> Outcome:
         """Take halves that arrived at `now`."""
+        if predictions and predictions.true:
+            return self._add_pairs(now, predictions)
         prediction_ids, label_ids = _storable(predictions), _storable(labels)
         entries = self._load(prediction_ids + label_ids)
         outcome = Outcome()
         waiting: list[str] = []
-        if predictions and predictions.true:
-            self._add_pairs(now, prediction_ids, predictions, entries, outcome, waiting)
-        elif predictions:
+        if predictions:
             self._add_predictions(now, prediction_ids, predictions, entries, outcome, waiting)
         if labels:
             self._add_labels(now, label_ids, labels, entries, outcome, waiting)
@@ -167,8 +172,10 @@ class Pairing:
             if entry is None:
                 entries[id] = _Entry(now, {key: _Waiting(pred, weight, time, now)})
                 waiting.append(id)
-            elif key in entry.predictions or len(entry.predictions) >= MAX_MODELS:
+            elif key in entry.predictions:
                 outcome.repeated.append(index)
+            elif len(entry.predictions) >= MAX_MODELS:
+                outcome.crowded.append(index)
             elif entry.label is None:
                 entry.predictions[key], entry.since = _Waiting(pred, weight, time, now), now
                 waiting.append(id)
@@ -177,37 +184,35 @@ class Pairing:
                 entry.predictions[key] = None
                 outcome.pairs.append((entry.label, pred, weight, time, key))
                 outcome.delays.append(0.0)
-        counts.predictions += len(ids) - len(outcome.repeated)
+        counts.predictions += len(ids) - len(outcome.repeated) - len(outcome.crowded)
         counts.duplicate += len(outcome.repeated)
         counts.waiting_predictions += len(waiting)
 
-    def _add_pairs(
-        self,
-        now: float,
-        ids: list[str],
-        samples: Samples,
-        entries: dict[str, _Entry],
-        outcome: Outcome,
-        waiting: list[str],
-    ) -> None:
-        """Where a message has both halves, its id serves only to recognise repeats."""
-        for index, (label, (id, pred, weight, time, key)) in enumerate(
-            zip(samples.true, _rows(now, ids, samples), strict=True)
-        ):
-            entry = entries.get(id)
-            if entry is None:
-                entry = entries[id] = _Entry(now, {}, label)
-                waiting.append(id)
-            if key in entry.predictions or len(entry.predictions) >= MAX_MODELS:
-                outcome.repeated.append(index)
-                if label != entry.label:
-                    self.counts.conflicting += 1
-                    outcome.conflicts.append(Conflict(id, entry.label, label))
+    def _add_pairs(self, now: float, samples: Samples) -> Outcome:
+        """Where a message has both halves, its id serves only to recognise a group's repeats."""
+        ids = _storable(samples)
+        if samples.key:
+            ids = [f"{id} of {key!r}" for id, key in zip(ids, samples.key, strict=True)]
+        entries, outcome, new = self._load(ids), Outcome(), []
+        for index, (id, *rest) in enumerate(_rows(now, ids, samples)):
+            label = samples.true[index]
+            if (entry := entries.get(id)) is None:
+                entries[id] = _Entry(now, {"": None}, label)
+                new.append(id)
+                outcome.pairs.append((label, *rest))
             else:
-                entry.predictions[key] = None
-                outcome.pairs.append((label, pred, weight, time, key))
-        self.counts.predictions += len(ids) - len(outcome.repeated)
-        self.counts.duplicate += len(outcome.repeated)
+                outcome.repeated.append(index)
+                self._repeat(id, entry, label, outcome)
+        self.counts.predictions += len(new)
+        self.counts.labelled += len(new)
+        self._store(now, entries, new)
+        return outcome
+
+    def _repeat(self, id: str, entry: _Entry, label: Any, outcome: Outcome) -> None:
+        self.counts.duplicate += 1
+        if label != entry.label:
+            self.counts.conflicting += 1
+            outcome.conflicts.append(Conflict(id, entry.label, label))
 
     def _add_labels(
         self,
@@ -229,10 +234,7 @@ class Pairing:
                 entry.label = label
                 self._pair(entry, outcome, now)
             else:
-                counts.duplicate += 1
-                if label != entry.label:
-                    counts.conflicting += 1
-                    outcome.conflicts.append(Conflict(id, entry.label, label))
+                self._repeat(id, entry, label, outcome)
 
     def _pair(self, entry: _Entry, outcome: Outcome, labelled_at: float | None = None) -> None:
         """Score the predictions that wait in `entry`, which now has its label."""

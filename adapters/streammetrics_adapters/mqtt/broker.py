@@ -107,6 +107,17 @@ def read_secret(path: str | Path) -> str:
         raise InputError(f"{path} is not UTF-8 text") from None
 
 
+class _Socket(ssl.SSLSocket):
+    """paho leaves the socket open after a failed handshake."""
+
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except OSError:
+            self.close()
+            raise
+
+
 def _tls(access: Access) -> ssl.SSLContext:
     files = (access.ca_file, access.cert_file, access.key_file)
     ca, cert, key = (Path(file).expanduser() if file else None for file in files)
@@ -116,6 +127,7 @@ def _tls(access: Access) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca)
     except OSError as error:
         raise InputError(f"cannot read a PEM certificate from {ca}: {error.strerror}") from None
+    context.sslsocket_class = _Socket
     if cert:
         try:
             context.load_cert_chain(cert, key, password="")  # or OpenSSL would stop to ask for one

@@ -15,6 +15,8 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.properties import VariableByteIntegers
 
+from ..payloads.messages import MAX_BYTES
+
 Delivery = tuple[int, int, str, bytes]
 """The flags, packet id (0 at QoS 0), topic and payload of one message."""
 
@@ -23,6 +25,7 @@ RESENT = 0b1000
 
 _QOS = 0b0110
 _READ_SIZE = 1 << 16
+_LONGEST_PACKET = 2 * MAX_BYTES
 _SUCCESS = MQTTErrorCode.MQTT_ERR_SUCCESS
 _PUBACK = struct.Struct("!BBH")
 
@@ -52,7 +55,8 @@ class BurstClient(paho.Client):
             if code := read_packet():
                 if code != MQTTErrorCode.MQTT_ERR_AGAIN:
                     self._loop_rc_handle(code)
-                return True
+                    return True
+                return self._unread.tell() == len(self._unread.getvalue())
         return False
 
     def take_inbox(self) -> list[Delivery]:
@@ -67,8 +71,10 @@ class BurstClient(paho.Client):
         return self._unread.read(bufsize) or self._refill(bufsize)
 
     def _refill(self, bufsize: int) -> bytes:
+        # A message may be 256 MB long. Enough of it is kept to show that it is too long.
+        del self._in_packet["packet"][_LONGEST_PACKET:]
         try:
-            data = super()._sock_recv(max(bufsize, _READ_SIZE))
+            data = super()._sock_recv(_READ_SIZE)
         except OSError as error:
             if not isinstance(error, BlockingIOError):
                 self.read_error = error
@@ -89,11 +95,11 @@ class BurstClient(paho.Client):
                 at += _properties_size(packet, at) if packet[at] else 1
         except IndexError:
             return MQTTErrorCode.MQTT_ERR_PROTOCOL
-        self.inbox.append((flags, packet_id, topic, bytes(packet[at:])))
+        self.inbox.append((flags, packet_id, topic, bytes(packet[at : at + MAX_BYTES + 1])))
         self.inbox_bytes += len(packet)
         return _SUCCESS
 
 
 def _properties_size(packet: bytearray, at: int) -> int:
-    size: int = sum(VariableByteIntegers.decode(packet[at : at + 4]))
+    size: int = sum(VariableByteIntegers.decode(packet[at : at + 4]))  # type: ignore[no-untyped-call]
     return size

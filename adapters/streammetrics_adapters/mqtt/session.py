@@ -4,8 +4,7 @@ import select
 import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from paho.mqtt.client import ConnectFlags
@@ -27,6 +26,7 @@ _IN_FLIGHT = 1000
 _BATCH_MESSAGES = _IN_FLIGHT // 2  # the broker sends one half while the other is stored
 _BATCH_BYTES = 4 << 20
 _PAUSES = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.016)
+_IDLE_SECONDS, _USUAL_LIMIT, _TRICKLE_PAUSE = 0.002, 10, 0.06
 
 
 class Batch(msgspec.Struct, array_like=True):
@@ -39,6 +39,12 @@ class Batch(msgspec.Struct, array_like=True):
 
     def __len__(self) -> int:
         return len(self.flags)
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool
 
 
 class Session:
@@ -65,8 +71,8 @@ class Session:
         """Whether the broker still had this client's session."""
         self.granted: list[ReasonCode] = []
         """The QoS of each subscription; empty until the broker has answered."""
-        self.caught_up = False
-        """Whether the last `receive` showed that the broker has no backlog."""
+        self.unconfirmed: dict[int, Outgoing] = {}
+        """By packet id, what was published and the broker has yet to acknowledge."""
         self._last_size = 0
         self.version: Version = version or "5"
         answer = self._connect(client_id)
@@ -82,17 +88,9 @@ class Session:
     def receive(self, timeout: float) -> Batch:
         """The next messages, or none after `timeout` seconds. Raises `ConnectionError`."""
         client = self._client
+        start = time.monotonic()
         self._exchange(timeout)
-        # A commit costs as much as a hundred messages, so let more gather. But a broker stops at a
-        # limit of unacknowledged messages that it does not tell: the last batch hints.
-        for pause in _PAUSES:
-            size = len(client.inbox)
-            if not size or not self._drained:
-                break
-            time.sleep(pause)
-            self._read()
-            if size == len(client.inbox) >= self._last_size:
-                break
+        self._gather(waited=time.monotonic() - start)
         if client.socket() is None and not client.inbox:
             self.broker.check_failure(client.read_error)
             raise ConnectionError("the connection was lost")
@@ -100,7 +98,6 @@ class Session:
             self.broker.check_subscription(topic, code)
         if not self.granted and time.monotonic() > self._subscribe_by and not client.inbox:
             raise ConnectionError("it did not answer the subscription")
-        self.caught_up = time.monotonic() > self._subscribe_by - 9 and len(client.inbox) < 10
         if not (inbox := client.take_inbox()):
             return Batch()
         flags, packet_ids, topics, payloads = zip(*inbox, strict=True)
@@ -112,18 +109,35 @@ class Session:
         self._client.acknowledge(batch.packet_ids)
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
-        self._client.publish(topic, payload, qos=1, retain=retain)
+        sent = self._client.publish(topic, payload, qos=1, retain=retain)
+        self.unconfirmed[sent.mid] = Outgoing(topic, payload, retain)
 
     def close(self) -> None:
         """Leave, and keep the session. What has arrived since the last batch will come again."""
         client = self._client
-        if self.status_topic and client.socket():
-            sent = client.publish(self.status_topic, "offline", qos=1, retain=True)
-            with suppress(RuntimeError, ValueError):  # paho's words for a publish that failed
-                self._exchange_until(sent.is_published, seconds=1, keep=False)
+        if self.status_topic:
+            self.publish(self.status_topic, b"offline", retain=True)
+        self._exchange_until(lambda: not self.unconfirmed, seconds=1, keep=False)
         client.disconnect()
         if sock := client.socket():
             sock.close()
+
+    def _gather(self, waited: float) -> None:
+        """Let more messages come, since a commit costs as much as a hundred of them.
+
+        But a broker stops at a limit of unacknowledged messages that it does not tell. It is not at
+        that limit if it had nothing to send after a small batch; or else the last batch hints.
+        """
+        inbox = self._client.inbox
+        trickle = waited > _IDLE_SECONDS and self._last_size < _USUAL_LIMIT
+        for pause in (_TRICKLE_PAUSE,) if trickle else _PAUSES:
+            size = len(inbox)
+            if not size or not self._drained:
+                break
+            time.sleep(pause)
+            self._read()
+            if size == len(inbox) >= self._last_size:
+                break
 
     def _connect(self, client_id: str) -> ReasonCode | None:
         """The broker's answer, or None if it gave none."""
@@ -146,7 +160,7 @@ class Session:
             client.will_set(self.status_topic, "offline", qos=1, retain=True)
         options: dict[str, Any] = {}
         if client.version5:
-            properties = Properties(PacketTypes.CONNECT)
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = SESSION_SECONDS
             properties.ReceiveMaximum = _IN_FLIGHT
             options = {"clean_start": False, "properties": properties}
@@ -166,6 +180,7 @@ class Session:
 
     def _subscribe(self) -> None:
         client = self._client
+        client.on_publish = self._confirmed
         client.on_subscribe = lambda _, __, ___, codes, ____: self.granted.extend(codes)
         if client.version5:
             once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
@@ -175,6 +190,9 @@ class Session:
         self._subscribe_by = time.monotonic() + _ANSWER_SECONDS
         if self.status_topic:
             self.publish(self.status_topic, b"online", retain=True)
+
+    def _confirmed(self, client: Any, userdata: Any, packet_id: int, *answer: Any) -> None:
+        self.unconfirmed.pop(packet_id, None)
 
     def _exchange_until(self, done: Callable[[], bool], seconds: float, keep: bool = True) -> None:
         deadline = time.monotonic() + seconds

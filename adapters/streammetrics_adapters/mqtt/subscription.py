@@ -62,13 +62,14 @@ async def messages(
         raise ConnectionError(f"no connection to {broker}: {error}") from None
 
 
-def client(broker: Broker) -> "aiomqtt.Client":
+def client(broker: Broker, identifier: str | None = None) -> "aiomqtt.Client":
     """An aiomqtt client for `broker`, to be entered with `async with`."""
     import aiomqtt
 
     return aiomqtt.Client(
         broker.host,
         broker.port,
+        identifier=identifier,
         username=broker.username or None,
         password=broker.password,
         transport=broker.transport,

@@ -17,7 +17,7 @@ def check_filter(text: str) -> None:
 
 
 def covers(wide: str, narrow: str) -> bool:
-    """Whether the filter `wide` matches the topic `narrow`, or all that the filter `narrow` does."""
+    """Whether the filter `wide` matches all that `narrow`, a topic or a filter, does."""
     outer, inner = _levels(wide), _levels(narrow)
     if _hidden(outer[0], inner[0]):
         return False
@@ -48,7 +48,7 @@ def _union(first: str, second: str) -> str | None:
         return first
     if covers(second, first):
         return second
-    levels = []
+    levels: list[str] = []
     for a, b in zip_longest(_levels(first), _levels(second)):
         if not levels and (_hidden(a, b) or _hidden(b, a)):
             return None

@@ -11,6 +11,8 @@ from ..mqtt.broker import PASSWORD
 from ..options import build
 from .settings import Settings
 
+DEFAULT_HTTP = "127.0.0.1:8787"
+
 _FILES = ("state", "password_file", "ca_file", "cert_file", "key_file", "token_file")
 
 

@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from ..alerting import Alerting
-from ..errors import brief
-from ..join.pairing import Counts, Outcome, Pairing
+from ..errors import as_flags, brief
+from ..join.halves import without
+from ..join.pairing import CROWDED, Counts, Outcome, Pairing
 from ..mqtt.session import Batch
 from ..payloads import Samples
+from ..payloads.refusals import with_value
 from .health import Health
-from .intake import Arrivals, Intake, Refusal, without
+from .intake import Arrivals, Intake, Refusal
 from .repeats import Repeats
 from .scores import Scores
 from .settings import Settings
-
-_CLOCK_SLIP = 60
 
 log = logging.getLogger("streammetrics")
 
@@ -60,7 +60,7 @@ class Figures:
         self._repeats = Repeats(snapshot.get("repeats"))
         self.pairing = None
         if settings.id:
-            self.pairing = Pairing(db, settings.wait_seconds, self._intake.default_label)
+            self.pairing = Pairing(db, settings.wait_seconds, settings.default_truth())
         if "alerting" in snapshot:
             alerting.load(snapshot["alerting"])
         if "scores" in snapshot and not self.scores.load(snapshot["scores"]):
@@ -97,7 +97,7 @@ class Figures:
 
     def set_clock(self, now: float) -> None:
         """A window that ends in the future would take no samples until then."""
-        if now < self.health.clock - _CLOCK_SLIP and not self._settings.window_size:
+        if now < self.health.clock - self._settings.window_seconds / 2:
             self.scores.restart_windows()
             self._notice(now, "window", "The clock was set back, so the window began anew.")
         self.health.clock = now
@@ -129,7 +129,10 @@ class Figures:
             outcome = self.pairing.add(now, predictions, arrivals.labels)
             self._report(now, outcome)
             self._score(now, outcome.samples(), None)
-            predictions = predictions and without(predictions, outcome.repeated)
+            if predictions:
+                topics = (arrivals.topics[predictions.position[i]] for i in outcome.crowded)
+                self._reject(now, [Refusal(as_flags(CROWDED), topic, "") for topic in topics])
+                predictions = without(predictions, outcome.repeated + outcome.crowded)
         elif predictions:
             predictions = self._score(now, predictions, arrivals.topics)
         if predictions:
@@ -154,10 +157,9 @@ class Figures:
 
     def _reject(self, now: float, refusals: Sequence[Refusal]) -> None:
         for new in self.health.reject(now, refusals):
-            example = f" (got {new.example})" if new.example else ""
-            log.warning(
-                "%s: rejected on %s: %s%s", self._settings.name, new.topic, new.reason, example
-            )
+            text = with_value(new.reason, new.example) if new.example else new.reason
+            where = f"on {new.topic}" if new.topic else "a pair"
+            log.warning("%s: rejected %s: %s", self._settings.name, where, text)
 
     def _report(self, now: float, outcome: Outcome) -> None:
         self.health.delayed(outcome.delays)

@@ -18,11 +18,18 @@ from ..payloads import Samples
 OVERALL = ""
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
-KEPT = {1: 10 * MINUTE, MINUTE: 6 * HOUR, HOUR: 35 * DAY, DAY: 3 * 365 * DAY, 30 * DAY: math.inf}
+KEPT = {
+    1: 2 * MINUTE,
+    10: 20 * MINUTE,
+    MINUTE: 6 * HOUR,
+    HOUR: 35 * DAY,
+    DAY: 3 * 365 * DAY,
+    30 * DAY: math.inf,
+}
 """Each step in seconds, and for how long it is kept. Each divides the next."""
 
 _COARSER = dict(pairwise(KEPT))
-_MAX_UNSAVED = 20_000
+_UNSAVED_PERIODS, _UNSAVED_SAMPLES = 20_000, 200_000
 
 
 @dataclass(slots=True)
@@ -43,12 +50,13 @@ class History:
         self.db = db
         db.execute(
             "CREATE TABLE IF NOT EXISTS history "
-            "(id INTEGER PRIMARY KEY AUTOINCREMENT, "  # so that no reader takes a new row for an old
+            "(id INTEGER PRIMARY KEY AUTOINCREMENT, "  # so that readers can tell a row has gone
             "name TEXT, start INTEGER, step INTEGER, n INTEGER, due REAL, suite BLOB)"
         )
         db.execute("CREATE INDEX IF NOT EXISTS history_by_name ON history (name, start, step, n)")
         db.execute("CREATE INDEX IF NOT EXISTS history_by_due ON history (due)")
         self._unsaved = sm.GroupBy(suite, max_groups=10**9)  # keyed "start step name"
+        self._samples = 0
 
     def add(self, now: float, pairs: Samples, names: Sequence[str] | None, groups: int) -> None:
         """File `pairs` overall and, if `names` has the group of each, under that too."""
@@ -60,7 +68,8 @@ class History:
             each = repeat(periods) if isinstance(periods, str) else periods
             keys = [period + name for period, name in zip(each, names, strict=False)]
             self._unsaved.update_valid(pairs.true, pairs.pred, pairs.weight, key=keys)
-        if len(self._unsaved) > _MAX_UNSAVED:
+        self._samples += len(pairs)
+        if len(self._unsaved) > _UNSAVED_PERIODS or self._samples > _UNSAVED_SAMPLES:
             self.flush(now)
 
     def flush(self, now: float) -> None:
@@ -68,7 +77,7 @@ class History:
             start, step, name = _parts(key)
             # A period is tidied once it is over and has had time to gather late labels.
             self._insert(name, start, step, max(start + step, now) + min(step, 10 * MINUTE), suite)
-        self._unsaved = self._unsaved.empty()
+        self._unsaved, self._samples = self._unsaved.empty(), 0
 
     def tidy(self, now: float) -> bool:
         """Make one period one row, at the step that suits its age. False if none is due."""
@@ -94,7 +103,7 @@ class History:
             if key.endswith(f" {name}") and _parts(key)[2] == name:
                 start, width, _ = _parts(key)
                 parts.append(Span(start, start + width, self._unsaved[key].n, unsaved=[key]))
-        return [span for span in combined(parts, step) if since is None or span.end > since]
+        return combined(parts, since, step)
 
     def pieces(self, span: Span) -> list[bytes] | None:
         """The suites of a span, for `merged`. None if they have moved since it was listed."""
@@ -126,8 +135,8 @@ def stored_pieces(db: sqlite3.Connection, span: Span) -> list[bytes]:
     return [data for (data,) in db.execute(query, [str(span.rows)])]
 
 
-def combined(parts: list[Span], step: float | None) -> list[Span]:
-    """Widen the parts to `step`, and make one of those that overlap."""
+def combined(parts: list[Span], since: float | None, step: float | None) -> list[Span]:
+    """Widen the parts to `step`, make one of those that overlap, and keep those after `since`."""
     for part in parts:
         if step and part.end - part.start < step:
             start = part.start - part.start % step
@@ -140,7 +149,7 @@ def combined(parts: list[Span], step: float | None) -> list[Span]:
             last.unsaved += part.unsaved
         else:
             spans.append(part)
-    return spans
+    return [span for span in spans if since is None or span.end > since]
 
 
 def merged(pieces: Iterable[bytes]) -> sm.Suite:

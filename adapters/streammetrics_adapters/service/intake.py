@@ -3,19 +3,20 @@
 import enum
 import functools
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streammetrics as sm
 
 from ..errors import as_flags
+from ..join.halves import rejections, screened
 from ..mqtt.topics import covers
-from ..payloads import Fields, Rejection, Samples
+from ..payloads import Fields, Samples
 from .settings import Settings
 
-_COLUMNS = ("true", "pred", "weight", "time", "key", "id")
-_QUOTED = re.compile(r"(y_true|y_pred|w|key)(?:'s \w+)? *=? *(.*?) ((?:is|holds|has|would) .*)")
+_LONGEST_NAME = 900  # history puts a period before it, and the engine takes 1,000 characters
+_QUOTED = re.compile(r"(y_true|y_pred|weight)(?:'s \w+)? *=? *(.*?) ((?:is|holds|has|would) .*)")
 
 
 class Kind(enum.Flag):
@@ -46,7 +47,6 @@ class Intake:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._suite = settings, settings.suite()
         values = settings.values()
-        self.default_label = settings.default(values)
         self._predictions = settings.fields(values, "pred" if settings.label_topic else None)
         self._labels = settings.fields(values, "true")
         self._kind = functools.lru_cache(maxsize=10_000)(self._kind_of)
@@ -71,24 +71,19 @@ class Intake:
         prediction_topics, predictions = part(Kind.PREDICTION, self._predictions)
         if len(self._settings.by) > 1:
             predictions.key = list(map(" / ".join, predictions.key))
+        if max(map(len, predictions.key or ()), default=0) > _LONGEST_NAME:
+            predictions.key = [name[:_LONGEST_NAME] for name in predictions.key]
         arrivals = Arrivals(topics, prediction_topics, predictions=predictions)
         rejected = predictions.rejected
         if self._settings.id:
-            # A bad half is refused now, or it would take the place of a good one that follows.
-            predictions = self._checked(predictions, predictions.pred, self._suite.check_pred)
-            if predictions.weight:
-                predictions = self._checked(predictions, predictions.weight, _check_weight)
-            labels: Any = predictions
-            if self._settings.label_topic:
-                label_topics, labels = part(Kind.LABEL, self._labels)
-                arrivals.label_count = len(label_topics)
-            labels = self._checked(labels, labels.true, self._suite.check_true)
-            if self._settings.label_topic:
-                both = {topic for topic in kinds if kinds[topic] == ~Kind(0)}
-                rejected = _of_both(topics, both, predictions, labels)
-            else:
-                predictions, labels, rejected = labels, None, labels.rejected
-            arrivals.predictions, arrivals.labels = predictions, labels
+            arrivals.predictions = predictions = screened(predictions, self._suite, self.explain)
+        if self._settings.label_topic:
+            label_topics, labels = part(Kind.LABEL, self._labels)
+            arrivals.labels = labels = screened(labels, self._suite, self.explain)
+            arrivals.label_count = len(label_topics)
+            both = {topic for topic in kinds if kinds[topic] == Kind.PREDICTION | Kind.LABEL}
+            either = {i for i, topic in enumerate(topics) if topic in both} if both else ()
+            rejected = rejections(predictions, labels, either)
         arrivals.refusals = [
             Refusal(as_flags(r.reason), topics[r.position], r.value or _start(payloads[r.position]))
             for r in rejected
@@ -100,18 +95,8 @@ class Intake:
         if not (parts := _QUOTED.fullmatch(error.reason)):
             return as_flags(error.reason), ""
         settings = self._settings
-        names = {"y_true": settings.true, "y_pred": settings.pred[0], "w": settings.weight}
-        return as_flags(f"{names.get(parts[1], parts[1])!r} {parts[3]}"), parts[2]
-
-    def _checked(self, samples: Samples, column: Any, check: Callable[[Any], None]) -> Samples:
-        refused = set()
-        for i, value in enumerate(column):
-            try:
-                check(value)
-            except sm.InvalidSample as error:
-                refused.add(i)
-                samples.rejected.append(Rejection(samples.position[i], *self.explain(error)))
-        return without(samples, refused)
+        names = {"y_true": settings.true, "y_pred": settings.pred[0], "weight": settings.weight}
+        return as_flags(f"{names[parts[1]]!r} {parts[3]}"), parts[2]
 
     def _kind_of(self, topic: str) -> Kind:
         """Of a prediction topic and a label topic that both match, the narrower decides."""
@@ -131,33 +116,6 @@ class Intake:
             if not any(covers(text, other) and not covers(other, text) for other in found):
                 kind |= matches[text]
         return kind
-
-
-def without(samples: Samples, indices: Collection[int | None]) -> Samples:
-    if not indices:
-        return samples
-    kept = sorted(set(range(len(samples))).difference(indices))
-    columns = {name: getattr(samples, name) for name in ("position", *_COLUMNS)}
-    taken: dict[str, Any] = {n: c and [c[i] for i in kept] for n, c in columns.items()}
-    return Samples(rejected=samples.rejected, **taken)
-
-
-def _of_both(
-    topics: Sequence[str], both: set[str], predictions: Samples, labels: Samples
-) -> list[Rejection]:
-    """The rejections of either half. On a topic that carries both, lacking one is no fault."""
-    rejected = predictions.rejected + labels.rejected
-    if not both:
-        return rejected
-    kept = [r for r in rejected if topics[r.position] not in both]
-    used = {*predictions.position, *labels.position}
-    worst = {r.position: r for r in sorted(rejected, key=lambda r: not r.empty)}
-    return kept + [r for i, r in worst.items() if topics[i] in both and not (r.empty and i in used)]
-
-
-def _check_weight(weight: float) -> None:
-    if not 0 <= weight < 1e100:
-        sm.MAE().update(0, 0, weight)  # the engine words the refusal
 
 
 def _start(payload: bytes) -> str:

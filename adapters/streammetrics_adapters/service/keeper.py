@@ -53,12 +53,13 @@ class Keeper:
     def _start(self) -> None:
         store, settings = self.store, self._settings
         meaning = store.noted("meaning")
-        self._used = store.noted("used") is not None
-        if meaning and self._used:
-            settings.check_meaning(msgspec.json.decode(meaning))
-        elif meaning != msgspec.json.encode(settings.meaning()):
-            # Nothing has been counted, so a mistyped field may simply be put right.
-            store.forget("scores", "health", "alerting")
+        self._holds = store.noted("holds")
+        if meaning != msgspec.json.encode(settings.meaning()):
+            # A mistyped field or topic may be put right for as long as it has given nothing.
+            if meaning and self._holds:
+                settings.check_meaning(msgspec.json.decode(meaning), self._holds == b"labels")
+            else:
+                store.forget("scores", "health", "alerting")
             store.note("meaning", msgspec.json.encode(settings.meaning()))
         if not store.noted("client id"):
             # 23 letters and digits are all that every broker must accept.
@@ -88,7 +89,7 @@ class Keeper:
                 alerting.close()
                 raise
             self.figures = figures
-        self._mark_used()
+        self._note_holdings()
         self.save()
 
     def record(self, entry: Entry) -> None:
@@ -101,7 +102,7 @@ class Keeper:
         with self.lock:
             self.store.check_open()
             self.figures.apply(entry)
-        self._mark_used()
+        self._note_holdings()
 
     def do_chores(self, *, expire: bool) -> bool:
         """Check the alerts, and do a little of what is due. Returns whether more is."""
@@ -150,8 +151,10 @@ class Keeper:
         if hasattr(self, "figures"):
             self.figures.alerting.close()
 
-    def _mark_used(self) -> None:
-        figures = self.figures
-        if not self._used and (figures.scores.total.n or figures.joined != type(figures.joined)()):
-            self.store.note("used", b"")
-            self._used = True
+    def _note_holdings(self) -> None:
+        joined = self.figures.joined
+        labelled = self.figures.scores.total.n or joined.waiting_labels
+        holds = b"labels" if labelled else b"predictions"
+        if self._holds not in (holds, b"labels") and (labelled or joined.predictions):
+            self.store.note("holds", holds)
+            self._holds = holds

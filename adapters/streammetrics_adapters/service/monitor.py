@@ -65,7 +65,7 @@ class Monitor:
                 changed, now = dict(self._keeper.figures.scores.changed), time.time()
             known = self._groups
             # A time window also changes when a pane leaves it.
-            pane = math.inf if self.settings.window_size else sm.seconds(self.settings.window) / 60
+            pane = self.settings.window_seconds / 60
             read = {name: known[name].time if name in known else -math.inf for name in changed}
             stale = [name for name in changed if read[name] <= max(changed[name], now - pane)]
             deadline = time.thread_time() + _GROUPS_SECONDS

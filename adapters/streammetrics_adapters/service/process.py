@@ -9,13 +9,11 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from ..mqtt.broker import read_secret
+from ..page.access import TOKEN
 from ..page.server import serve
-from .config import Config
+from .config import DEFAULT_HTTP, Config
 from .monitor import Monitor
 from .stream import Stream
-
-DEFAULT_HTTP = "127.0.0.1:8787"
-TOKEN = "STREAMMETRICS_HTTP_TOKEN"
 
 log = logging.getLogger("streammetrics")
 

@@ -7,9 +7,9 @@ import msgspec
 
 import streammetrics as sm
 
+from ..join.halves import without
 from ..payloads import Samples
 from .history import History
-from .intake import without
 from .settings import Settings
 
 

@@ -1,6 +1,6 @@
 """What one monitor is told, by flags or by `monitors.toml`."""
 
-import os
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,15 +13,15 @@ from ..join.pairing import DEFAULT_WAIT
 from ..mqtt.broker import PASSWORD, Access, Broker
 from ..mqtt.topics import check_filter
 from ..options import option
-from ..payloads import BadValue, Values
+from .store import check_name, state_folder
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 # The stored figures mean what these made them mean. The others may change between runs.
 _MEANING = (
     *("task", "topic", "label_topic", "true", "pred", "weight", "time", "by", "id", "label_id"),
     *("positive", "threshold", "predictions", "default_label", "max_groups", "max_classes"),
     "timezone",
 )
+_OF_LABELS = ("true", "label_topic", "label_id", "default_label", "wait")
 
 
 def _monitor(help: str, metavar: str) -> Any:
@@ -37,7 +37,7 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
 
     broker: str = ""
     topic: Annotated[list[str], _monitor("Where predictions arrive; + and # match.", "TOPIC")]
-    label_topic: Annotated[list[str], _monitor("Where labels arrive, if apart.", "TOPIC")] = []
+    label_topic: Annotated[list[str], _monitor("Where labels arrive, if apart.", "TOPIC")] = []  # noqa: RUF012
     wait: Annotated[str, _monitor("How long an id waits for its other half.", "SPAN")] = (
         DEFAULT_WAIT
     )
@@ -74,9 +74,7 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
         if self.publish is not None and not re.fullmatch(r"[^+#\0]*[^+#\0/]", self.publish):
             raise InputError(f"--publish {brief(self.publish)} must be a topic such as results/ml")
         sm.seconds(self.wait, "--wait")
-        values = self.values()
-        self.fields(values)
-        self.default(values)
+        self.fields(self.values())
 
     def __repr__(self) -> str:
         return f"<Settings of {self.name!r}>"  # the broker's address and the webhook may be secret
@@ -84,6 +82,11 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     @property
     def folder(self) -> Path:
         return state_folder(self.state, self.name)
+
+    @property
+    def window_seconds(self) -> float:
+        """Infinite for a window of samples, which time does not move."""
+        return math.inf if self.window_size else sm.seconds(self.window)
 
     @property
     def wait_seconds(self) -> float:
@@ -111,27 +114,18 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
         access = (self.username, self.password_file, self.ca_file, self.cert_file, self.key_file)
         return Broker(self.broker, Access(*access))
 
-    def default(self, values: Values) -> Any:
-        """The default label as a metric takes it, or None."""
-        if self.default_label is None:
-            return None
-        try:
-            label = values.reader("true")(self.default_label)
-            self.suite().check_true(label)
-        except BadValue as error:
-            raise InputError(f"--default-label {brief(self.default_label)} {error}") from None
-        return label
-
     def meaning(self) -> dict[str, Any]:
         """The settings that must stay the same for as long as a state is kept."""
         meaning = {name: getattr(self, name) for name in _MEANING}
+        # The wait is then part of what a label means: "no chargeback in 60 days".
+        meaning["wait"] = None if self.default_label is None else f"{self.wait_seconds / 86400:g}d"
         return meaning | {name: sorted(set(meaning[name])) for name in ("topic", "label_topic")}
 
-    def check_meaning(self, stored: dict[str, Any]) -> None:
+    def check_meaning(self, stored: dict[str, Any], has_labels: bool) -> None:
         differences = [
             f"--{name.replace('_', '-')} was {_shown(stored.get(name))} and is now {_shown(value)}"
             for name, value in self.meaning().items()
-            if stored.get(name) != value
+            if stored.get(name) != value and (has_labels or name not in _OF_LABELS)
         ]
         if differences:
             raise InputError(
@@ -139,20 +133,6 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
                 f"{'; '.join(differences)}. Change that back to go on, or start afresh with "
                 "another --name or by deleting that folder"
             )
-
-
-def state_folder(state: str | None, name: str) -> Path:
-    check_name(name)
-    if state:
-        return Path(state).expanduser() / name
-    return Path(os.getenv("XDG_STATE_HOME") or Path.home() / ".local/state", "streammetrics", name)
-
-
-def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{brief(name)} cannot name a monitor; use up to 64 of A-Z, a-z, 0-9, and _ . - inside"
-        )
 
 
 def _shown(value: Any) -> str:

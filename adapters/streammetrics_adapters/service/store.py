@@ -5,27 +5,31 @@ transaction, which commits together with a snapshot of what is in memory. After 
 is back at that commit, and the journal holds exactly the batches that came since.
 """
 
+import os
+import re
 import sqlite3
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, brief
 
 FORMAT = 1
 STATE = "state.sqlite"
 JOURNAL = "journal.sqlite"
 
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_PIECE_BYTES = 16 << 20  # SQLite takes no value over 1 GB
 _CACHE_KIB = 64 * 1024
 _LOG_BYTES = 16 << 20
 
 
-class InUse(InputError):
-    """Another process has this state."""
-
-
 class Store:
     """Opens or makes the files in `folder`, and keeps other processes out until `close`."""
+
+    db: sqlite3.Connection
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -35,7 +39,7 @@ class Store:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
-            raise InUse(
+            raise InputError(
                 f"another process is using the state in {folder}; "
                 "stop it, or give this one another --name"
             ) from None
@@ -53,8 +57,9 @@ class Store:
         if hasattr(self, "db"):
             self.db.close()
         self.db = _open(self.folder / STATE, f"cache_size = -{_CACHE_KIB}")
+        self.db.execute("CREATE TABLE IF NOT EXISTS snapshot (name TEXT, data BLOB)")
         self.db.execute("BEGIN")
-        self.position = saved_position(self.db)
+        self.position = int(_read(self.db, "position") or 0)
         """The number of the last batch that was replayed or appended."""
 
     def replay(self) -> Iterator[bytes]:
@@ -80,18 +85,28 @@ class Store:
     def save(self, snapshot: Mapping[str, bytes]) -> None:
         """Commit the state as of the last batch, and trim the journal."""
         self.check_open()
-        parts = {**snapshot, "position": b"%d" % self.position}
-        self.db.executemany("REPLACE INTO kept VALUES (?, ?)", parts.items())
+        pieces = (
+            (name, memoryview(data)[at : at + _PIECE_BYTES])
+            for name, data in snapshot.items()
+            for at in range(0, len(data), _PIECE_BYTES)
+        )
+        self.db.execute("DELETE FROM snapshot")
+        self.db.executemany("INSERT INTO snapshot VALUES (?, ?)", pieces)
+        facts = {"position": b"%d" % self.position, "time": b"%f" % time.time()}
+        self.db.executemany("REPLACE INTO kept VALUES (?, ?)", facts.items())
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         self._journal.execute("DELETE FROM batches")
 
     def snapshot(self) -> dict[str, bytes]:
-        return dict(self.db.execute("SELECT name, data FROM kept"))
+        parts = defaultdict(list)
+        for name, data in self.db.execute("SELECT name, data FROM snapshot ORDER BY rowid"):
+            parts[name].append(data)
+        return {name: b"".join(pieces) for name, pieces in parts.items()}
 
     def forget(self, *parts: str) -> None:
         """Leave these out of the snapshot."""
-        self.db.executemany("DELETE FROM kept WHERE name = ?", zip(parts))
+        self.db.executemany("DELETE FROM snapshot WHERE name = ?", zip(parts))
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
 
@@ -107,8 +122,22 @@ class Store:
         self._journal.close()
 
 
-def saved_position(db: sqlite3.Connection) -> int:
-    return int(_read(db, "position") or 0)
+def state_folder(state: str | None, name: str) -> Path:
+    check_name(name)
+    if state:
+        return Path(state).expanduser() / name
+    return Path(os.getenv("XDG_STATE_HOME") or Path.home() / ".local/state", "streammetrics", name)
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{brief(name)} cannot name a monitor; use up to 64 of A-Z, a-z, 0-9, and _ . - inside"
+        )
+
+
+def saved_time(db: sqlite3.Connection) -> float:
+    return float(_read(db, "time") or 0)
 
 
 def check_format(db: sqlite3.Connection, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""One monitor's loop: connect, receive, store, acknowledge, count; and begin again after a failure."""
+"""One monitor's loop: connect, receive, store, acknowledge, count; and again after a failure."""
 
 import logging
 import random
@@ -22,6 +22,7 @@ _TICK = 0.25
 _FIRST_RETRY, _LAST_RETRY = 0.2, 10.0
 _PUBLISH_SECONDS = 1.0
 _UNSENT = 1000
+_LULL, _LONGEST_BACKLOG = 1.0, 3600.0
 
 log = logging.getLogger("streammetrics")
 
@@ -62,8 +63,13 @@ class Stream:
                 self.keeper.recover()
                 self.monitor.report("connecting")
             try:
-                with closing(self._connect()) as session:
+                session = self._connect()
+                try:
                     self._listen(session)
+                finally:
+                    session.close()
+                    alerts = [sent[:2] for sent in session.unconfirmed.values() if not sent.retain]
+                    self._unsent.extendleft(reversed(alerts))
             except OSError as error:
                 reason = (error.strerror or str(error)).rstrip(".")
                 reason = reason[:1].lower() + reason[1:]
@@ -102,20 +108,23 @@ class Stream:
         keeper.apply(connected)
         keeper.store.note("session", name)
         self._published = None
-        caught_up = False
+        grace = min(max(self._settings.wait_seconds, 10 * _LULL), _LONGEST_BACKLOG)
+        heard, caught_up = connected.time, False
         while not self._stop.is_set():
             batch = session.receive(max(self._chores_due - time.monotonic(), 0))
             if batch:
                 keeper.record(received := Received(time.time(), batch))
                 session.acknowledge(batch)  # only now that it is on the disk
                 keeper.apply(received)
+                heard = received.time
             if session.granted and self.monitor.connection.state != "live":
                 self._go_live(session)
             # A label that waited at the broker was not late, so nothing expires during a backlog.
-            caught_up = caught_up or session.caught_up
+            now = time.time()
+            caught_up = caught_up or now - heard > _LULL or now - connected.time > grace
             if self._tick(expire=caught_up):
                 self._send(session)
-                if time.time() - connected.time > _LAST_RETRY:
+                if now - connected.time > _LAST_RETRY:
                     self._retry = _FIRST_RETRY
         self._results_due = 0.0
         self._send(session)
