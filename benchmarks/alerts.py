@@ -1,7 +1,9 @@
 """How often alerts cry wolf, and how surely they catch a real fall, by simulation.
 
 A model that is exactly on its limit is watched for many windows. Then it is made worse by six
-standard errors of the window's value, and given one window to fire.
+standard errors of the window's value, and given one window to fire. `--soak` runs five
+times as many windows, and the names of keys pick cases. Two more tables give the error of
+`Estimate` under a shift of the inputs, and what all this costs.
 """
 
 import itertools
@@ -15,10 +17,12 @@ from typing import Any
 import numpy as np
 
 import streammetrics as sm
-from benchmarks.timing import QUICK, table
+from benchmarks.timing import QUICK, best, duration, table
 from streammetrics.monitoring import Rule
 from streammetrics.monitoring.alert import assess
+from streammetrics.monitoring.estimate import HEADLINES
 from streammetrics.monitoring.evidence import Verdict
+from streammetrics_adapters.alerting import Alerting, AlertOptions
 
 Model = Callable[[np.random.Generator, int, float], tuple[Any, Any]]
 """Draws n truths and predictions. Its last argument is the harm done: 0 for none, up to 1."""
@@ -134,11 +138,11 @@ class Case:
 
 
 def cases() -> Iterator[Case]:
-    for size in (100, 200, 500, 1000, 5000):
+    for size in (100, 200, 500, 1000):
         yield Case("accuracy", sm.Binary, BALANCED, size)
     for window in ("Sliding", "Tumbling", "Fading"):
         yield Case("accuracy", sm.Binary, BALANCED, window=window)
-    for groups in (10, 1000):
+    for groups in (10, 100):
         yield Case("accuracy", sm.Binary, BALANCED, groups=groups)
     for key in ("f1", "roc_auc", "log_loss", "mcc"):
         yield Case(key, sm.Binary, BALANCED)
@@ -153,22 +157,108 @@ def cases() -> Iterator[Case]:
 
 
 def row(case: Case) -> list[object]:
-    windows, trials = (20, 5) if QUICK else (10_000, 500)
+    windows, trials = (100, 5) if QUICK else (10_000, 500) if "--soak" in sys.argv else (2000, 100)
     if QUICK:
         case.population = 20_000
-    alarms = case.false_alarms(windows)
     rule = f"{case.key} {'<' if case.sign < 0 else '>'} {case.limit:.3g}"
-    note = f"one of {case.groups:,} groups" if case.groups else case.note
+    note = f"{case.groups} groups" if case.groups else case.note
     return [
         f"{rule}, {note}" if note else rule,
         f"{case.window} {case.size:,}",
-        f"{alarms} in {windows:,}",
+        # Independent groups, each watched for a part of the windows.
+        f"{case.false_alarms(windows)} in {windows // (case.groups or 1):,}",
         f"{case.power(trials):.0%}",
     ]
 
 
-if __name__ == "__main__":
-    wanted = [word for word in sys.argv[1:] if not word.startswith("-")]
-    chosen = [case for case in cases() if not wanted or case.key in wanted]
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def estimate_errors() -> Iterator[list[object]]:
+    """The input moves from N(0, 1) to N(0.5, 0.7²). Each cell is the mean error of 20 trials."""
+    rng = np.random.default_rng(0)
+
+    def measured(x: Any) -> sm.Binary:
+        suite = sm.Binary()
+        suite.update_many(rng.random(len(x)) < chance(x), score(x))
+        return suite
+
+    for name, chance, score in [  # noqa: B007
+        ("calibrated", lambda x: sigmoid(2 * x), lambda x: sigmoid(2 * x)),
+        ("overconfident", lambda x: sigmoid(1.5 * x), lambda x: sigmoid(5 * x + 1)),
+        ("timid, sharp boundary", lambda x: np.where(x > 0, 0.97, 0.03), sigmoid),
+        (
+            "7% positive, scores too high",
+            lambda x: sigmoid(2 * x - 4),
+            lambda x: sigmoid(2 * x - 2),
+        ),
+    ]:
+        shifted = rng.normal(0.5, 0.7, 5000 if QUICK else 1_000_000)
+        truth = measured(shifted).get()
+        for labels in (2000,) if QUICK else (2000, 20_000, 200_000):
+            errors = []
+            for _ in range(1 if QUICK else 20):
+                estimate = sm.Estimate(labelled := measured(rng.normal(0, 1, labels)))
+                estimate.update_many(score(rng.choice(shifted, 50_000)))
+                found = estimate.get(), labelled.get()
+                errors.append([[abs(f[key] - truth[key]) for key in HEADLINES] for f in found])
+            estimated, stale = np.mean(errors, axis=0)
+            yield [name, f"{labels:,}", *(f"{e:.4f}" for e in estimated), f"{stale.max():.3f}"]
+
+
+def costs() -> Iterator[list[str]]:
+    n = 2000 if QUICK else 50_000
+    y, p = (column.tolist() for column in BALANCED(np.random.default_rng(0), n, 0))
+    labelled = sm.Binary()
+    labelled.update_many(y, p)
+
+    def each(take: Callable[[float], object]) -> Callable[[], object]:
+        return lambda: list(map(take, p))
+
+    def checked(rule: str) -> Callable[[], None]:
+        def run() -> None:
+            alert = sm.Alert(window := sm.Rolling(sm.Binary(), size=1000), rule)
+            for pair in zip(y, p, strict=True):
+                window.update(*pair)
+                alert.check()
+
+        return run
+
+    def in_service() -> None:
+        rules = ["f1 < 0.8", "drift > 0.2", "silence > 5m", "rejected > 5%"]
+        options = AlertOptions(task="binary", true="y", alert=rules)
+        alerting = Alerting("a", options, now=0, publish=lambda *_: None, save=lambda _: None)
+        for start in range(0, n, 500):  # 20,000 pairs a second
+            now, part = start / 20_000, slice(start, start + 500)
+            alerting.heard(now, ["topic"] * 500)
+            alerting.predicted(now, p[part])
+            alerting.scored(now, y[part], p[part])
+            if start % 5000 == 4500:
+                alerting.check(now, total=labelled, window=recent)
+
+    recent = sm.Sliding(sm.Binary(), period="1h")
+    recent.update_many(y, p, t=0)
+    for name, run in [
+        ("`update` and `check`, well within the limit", checked("accuracy < 0.8")),
+        ("`update` and `check`, past the limit", checked("accuracy < 0.95")),
+        ("`Estimate.update`", each(sm.Estimate(labelled).update)),
+        ("`Drift.update`", each(sm.Drift(1000).update)),
+        ("a monitor's four rules, estimate, drift and ADWIN", in_service),
+    ]:
+        yield [name, duration(best(run)[0] / n)]
+
+
+def main() -> None:
+    every = list(cases())
+    chosen = [case for case in every if case.key in sys.argv]
     header = ["rule", "window", "false alarms, in windows", "a fall of 6 errors is caught"]
-    table("Alerts", header, map(row, chosen[:: 6 if QUICK else 1]))
+    table("Alerts", header, map(row, chosen or every[:: 6 if QUICK else 1]))
+    if not chosen:
+        header = ["model", "labels", *HEADLINES, "worst error of the old figures"]
+        table("Error of the estimate after a shift of the inputs", header, estimate_errors())
+        table("Cost per sample", ["what", "time"], costs())
+
+
+if __name__ == "__main__":
+    main()

@@ -86,6 +86,10 @@ def rows() -> Iterator[list[str]]:
         yield [name, duration(river), duration(we), ratio(river, we), duration(loop)]
 
 
-if __name__ == "__main__":
+def main() -> None:
     header = ["metric", "river's", "ours", "faster", "the loop alone"]
     table("progressive_val_score, per sample", header, rows())
+
+
+if __name__ == "__main__":
+    main()

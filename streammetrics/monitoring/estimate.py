@@ -31,8 +31,9 @@ class Estimate:
         if not isinstance(plain, Binary) or plain.settings["predictions"] == "label":
             raise TypeError(f"an estimate needs a Binary suite of scores, not {labelled!r}")
         self.labelled: Any = labelled
-        self._positive = plain.settings["positive"]
-        self._blank = Binary(**plain.settings | {"positive": None})
+        settings = plain.settings
+        self._positive = settings.pop("positive")
+        self._blank = Binary(**settings)
         self.recent = over(self._blank.empty(), window)
 
     def update(self, y_pred: Any, w: Any = 1.0, *, t: Any = None) -> None:
@@ -87,7 +88,7 @@ def calibrate(scores: Array, low: Array, high: Array, positive: Array, negative:
             hits, weight, bins = hits + more_hits, weight + more_weight, bins + more_bins
         pools.append((hits, weight, bins))
     shares = np.repeat([hits / weight for hits, weight, _ in pools], [bins for *_, bins in pools])
-    return np.interp(scores, _middles(low, high), shares).clip(0, 1)
+    return np.asarray(np.interp(scores, _middles(low, high), shares)).clip(0, 1)
 
 
 def _middles(low: Array, high: Array) -> Array:

@@ -68,8 +68,9 @@ class Alerting:
 
         self._turns: deque[tuple[Condition, Group]] = deque()
         self._checked = now
+        self._filled = now + (0 if options.window_size else sm.seconds(options.window))
         self._figures, self._figures_due = Point(now, {}, None), now
-        self._view = AlertingView(alerts=self._ledger.alerts())
+        self._view = self._look()
 
     def heard(
         self, now: float, topics: Collection[str], labels: int = 0, rejected: int = 0
@@ -124,8 +125,12 @@ class Alerting:
             started = time.thread_time()
             self._figures = self._unlabelled.measure(now, total)
             self._figures_due = now + max(1.0, (time.thread_time() - started) / _FIGURES_SHARE)
+        self._view = self._look()
+        return self._tell()
+
+    def _look(self) -> AlertingView:
         alerts = self._ledger.alerts()
-        self._view = AlertingView(
+        return AlertingView(
             state=alerts[0].state if alerts else "ok",
             alerts=alerts,
             events=list(self._ledger.events),
@@ -134,7 +139,6 @@ class Alerting:
             trail=self._unlabelled.trail,
             change_points=list(self._changes.points),
         )
-        return self._tell()
 
     def _check(
         self, condition: Condition, group: Group, now: float, window: Any, among: int
@@ -146,12 +150,15 @@ class Alerting:
         elif rule.key == "drift":
             verdict = assess(rule, self._unlabelled.drift(group, now), before, among)
         else:
+            window.advance(now)
             verdict = assess(rule, window, before, among)
+            if rule.key == "n" and rule.breached(0) and before.state == "ok" and now < self._filled:
+                verdict = Verdict("ok", verdict.value)  # the window is short of our own downtime
         self._ledger.record(condition.name, group, verdict, now)
 
     def _check_groups(self, now: float, groups: sm.GroupBy) -> None:
         """Groups take turns, so that thousands of them slow their alerts and not the stream."""
-        deadline = time.thread_time() + _GROUPS_SHARE * min(max(now - self._checked, 0.25), 2)
+        deadline = time.thread_time() + _GROUPS_SHARE * min(max(now - self._checked, 0.05), 2)
         drifts = self._unlabelled.drifts
         if not self._turns:
             self._turns.extend(
@@ -164,8 +171,10 @@ class Alerting:
         among = _GROUP_PENALTY * max(len(groups), len(drifts))
         while self._turns and time.thread_time() < deadline:
             condition, group = self._turns.popleft()
-            window = None if condition.rule.key == "drift" else groups[group]
-            self._check(condition, group, now, window, among)
+            if condition.rule.key == "drift":
+                self._check(condition, group, now, None, among)
+            elif group in groups:  # the windows may have begun anew since it took its place
+                self._check(condition, group, now, groups[group], among)
 
     def _check_silence(self, condition: Condition, now: float) -> None:
         firing = self._ledger.firing(condition.name)
@@ -178,7 +187,7 @@ class Alerting:
         events, self._ledger.untold = self._ledger.untold, []
         for event in events:
             level = logging.WARNING if event.state == "firing" else logging.INFO
-            log.log(level, "%s: alert %s: %s", event.monitor, event.state, event.text)
+            log.log(level, "%s", event.headline)
             if self._topic:
                 self._publish(self._topic, msgspec.json.encode(event))
             if self._webhook:

@@ -4,7 +4,6 @@ import math
 import uuid
 from collections import deque
 from collections.abc import Iterable
-from typing import Literal
 
 import msgspec
 
@@ -15,8 +14,8 @@ from ..text import duration, name
 from .options import SILENCES, Condition
 from .view import AlertView, Event, defined
 
-Group = str | tuple[str, ...] | None
-"""A group's key or a topic; `None` is the whole stream."""
+Group = str | None
+"""A group's name or a topic; `None` is the whole stream."""
 
 FORGET_AFTER = 7 * 86_400.0
 MAX_LISTED = 200
@@ -69,8 +68,7 @@ class Ledger:
         standing.verdict = verdict
         if (verdict.state == "firing") != (standing.since is not None):
             standing.since = now if verdict.state == "firing" else None
-            state = "firing" if verdict.state == "firing" else "resolved"
-            self._tell(standing, state, self._describe(standing), now)
+            self._tell(standing, self._describe(standing), now)
         if verdict.state == "ok" and group is not None:
             del standings[group]
         if standing.since is not None and not math.isnan(verdict.value):
@@ -81,7 +79,7 @@ class Ledger:
         standing = self.standings[rule].pop(group)
         if standing.since is not None:
             standing.verdict = Verdict()
-            self._tell(standing, "resolved", f"{rule}{_where(group)}: {reason}", now)
+            self._tell(standing, f"{rule}{_where(group)}: {reason}", now)
 
     def tidy(self, now: float) -> None:
         """Close the alerts of rules that were taken out, and of groups that are long gone."""
@@ -103,7 +101,7 @@ class Ledger:
         views = [
             AlertView(
                 rule=s.rule,
-                group=_name(s.group),
+                group=s.group,
                 state=s.verdict.state,
                 value=defined(s.verdict.value),
                 since=s.since,
@@ -119,15 +117,13 @@ class Ledger:
             if not self.standings[rule]
         ]
 
-    def _tell(
-        self, standing: Standing, state: Literal["firing", "resolved"], text: str, now: float
-    ) -> None:
+    def _tell(self, standing: Standing, text: str, now: float) -> None:
         event = Event(
             id=uuid.uuid4().hex,
             monitor=self.monitor,
             rule=standing.rule,
-            group=_name(standing.group),
-            state=state,
+            group=standing.group,
+            state="firing" if standing.verdict.state == "firing" else "resolved",
             value=defined(standing.verdict.value),
             time=now,
             text=text,
@@ -150,10 +146,6 @@ class Ledger:
             side = f"not {side}"
         text = f"{rule.key} is {figure(value)}{where}, {side} {rule.limit:g}"
         return f"{text}, which may be chance" if state == "suspect" else text
-
-
-def _name(group: Group) -> str | None:
-    return "/".join(group) if isinstance(group, tuple) else group
 
 
 def _where(group: Group) -> str:

@@ -80,7 +80,7 @@ class Condition:
             key, comparison, span = silence.groups()
             if comparison[0] == "<":
                 raise ValueError(f"rule {text!r}: silence is trouble when long; write {key} > 5m")
-            seconds = sm.seconds(span)
+            seconds = sm.seconds(span, f"rule {text!r}:")
             rule = Rule.parse(f"{key} > {seconds}", keys)
             name = f"{rule.key} > {span}"
         else:

@@ -34,6 +34,10 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     time: float
     text: str
 
+    @property
+    def headline(self) -> str:
+        return f"{self.monitor}: alert {self.state}: {self.text}"
+
 
 class ChangePoint(msgspec.Struct, frozen=True):
     """The mean `loss` moved from `before` to `after` at about `time`."""

@@ -17,7 +17,7 @@ MAX_WAITING = 1000
 TIMEOUT = 10.0
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
 
-# Chat services show `text`, and would make mentions and links of these in a group's name.
+# Chat services show only `text`, and would make mentions and links of these in a group's name.
 _INERT = str.maketrans("<>@[]", "‹›﹫⟦⟧")  # noqa: RUF001
 
 log = logging.getLogger("streammetrics.alerts")
@@ -91,12 +91,11 @@ class Webhook:
 
         # Following a redirect would turn the POST into a GET, and lose the event unseen.
         class Stay(request.HTTPRedirectHandler):
-            def redirect_request(self, *_: object) -> None:  # type: ignore[override]
+            def redirect_request(self, *_: object) -> None:
                 return None
 
-        body = msgspec.json.encode(
-            msgspec.structs.replace(event, text=event.text.translate(_INERT))
-        )
+        text = event.headline.translate(_INERT)
+        body = msgspec.json.encode(msgspec.structs.replace(event, text=text))
         try:
             post = request.Request(self._url, body, self._headers)
             request.build_opener(Stay).open(post, timeout=TIMEOUT).close()

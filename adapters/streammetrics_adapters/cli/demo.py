@@ -17,14 +17,16 @@ from ..demo import plant
 from ..demo.stage import RULE, Stage, staged
 from ..mqtt.broker import Broker
 from ..page import cards
-from ..service.process import DEFAULT_HTTP
+from ..service.config import DEFAULT_HTTP
 from ..terminal import display, print_report
 from .watch import logging_to_stderr
 
 INTRODUCTION = f"""\
 Two river models judge the parts made at four sites, and publish scores over MQTT.
 The truth follows {plant.LABEL_DELAY} s later, on a topic of its own.
-Each model has a monitor with the alert '{RULE}', overall and for each site."""
+Each model has a monitor with the alert '{RULE}', overall and for each site.
+Training the models…
+"""
 
 
 def command(
@@ -62,13 +64,11 @@ async def _show(
         stop = stage.service.stop
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        broker = stage.service.monitors[0].connection.broker
-        print(f"\nThe messages: {broker}, under {stage.run}/#")
-        print(f"The page:     {stage.service.url}\n", flush=True)
+        print(f"\nOpen the page at {stage.service.url}\n", flush=True)
         await _narrate(stage, seconds)
         _report(stage)
         if sys.stdout.isatty() and not stop.is_set():
-            print(f"\nThe page is still live at {stage.service.url}. Ctrl-C ends the demo.")
+            print(f"\nUntil Ctrl-C, the story goes on at {stage.service.url}")
             await _narrate(stage, math.inf, table=False)
 
 
@@ -94,7 +94,8 @@ def _progress(stage: Stage) -> str:
 def _report(stage: Stage) -> None:
     views, notes = [monitor.view() for monitor in stage.service.monitors], []
     for monitor in stage.service.monitors:
-        sites = ", ".join(f"{site.name} {site.values['f1']:.2f}" for site in monitor.groups())
+        groups = sorted(monitor.groups(), key=lambda site: site.name)
+        sites = ", ".join(f"{site.name} {site.values['f1']:.2f}" for site in groups)
         notes.append(f"{monitor.name}, F1 in the {cards.window(monitor.settings)}: {sites}")
     for view in views:
         firing = [alert for alert in view.alerting.alerts if alert.state == "firing"]

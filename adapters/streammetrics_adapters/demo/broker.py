@@ -12,14 +12,14 @@ from ..errors import InputError
 async def embedded() -> AsyncIterator[str]:
     """Run amqtt in this event loop, and give its address."""
     try:
-        from amqtt.broker import Broker
+        from amqtt.broker import Broker  # type: ignore[import-untyped]
     except ImportError:
         raise InputError(
             "the demo's broker is not installed: pip install 'streammetrics[demo]', "
             "or name one of your own with --broker"
         ) from None
 
-    # It complains of ordinary things, such as a client that tries MQTT 5 first, or leaves.
+    # It complains of ordinary things, such as a client that leaves while messages are on their way.
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"

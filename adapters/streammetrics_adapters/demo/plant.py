@@ -49,7 +49,7 @@ def steps() -> Iterator[Step]:
     return _run(dict(zip(MODELS, learners, strict=True)), parts)
 
 
-def _run(models: dict[str, Any], parts: Iterator[tuple[dict[str, float], bool]]) -> Iterator[Step]:
+def _run(models: dict[str, Any], parts: Iterator[tuple[Any, bool]]) -> Iterator[Step]:
     inspected: deque[tuple[int, dict[str, float], bool]] = deque()
     for number, (readings, bad) in enumerate(parts):
         cycle, second = divmod(number / PARTS_PER_SECOND, CYCLE)

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import aiomqtt
 import msgspec
@@ -22,13 +23,11 @@ from .plant import MODELS, PARTS_PER_SECOND, Step
 RULE = "f1 < 0.75"
 
 
-def settings(model: str, broker: str, run: str, state: str) -> Settings:
+def settings(model: str, run: str, **where: Any) -> Settings:
     """`run` keeps this demo apart from others on the same broker."""
     return Settings(
         name=model,
-        broker=broker,
         client_id=f"{run}{model}",
-        state=state,
         topic=[f"{run}/{model}/+"],
         label_topic=[f"{run}/labels"],
         task="binary",
@@ -40,6 +39,7 @@ def settings(model: str, broker: str, run: str, state: str) -> Settings:
         reference=500,
         alert=[RULE],
         alert_topic=f"{run}/alerts",
+        **where,
     )
 
 
@@ -71,7 +71,9 @@ async def staged(story: Iterator[Step], url: str | None, http: str | None) -> As
         broker = Broker(address)
         publisher = await stack.enter_async_context(client(broker))
         state = stack.enter_context(TemporaryDirectory(prefix="streammetrics-demo-"))
-        monitors = [settings(model, address, run, state) for model in MODELS]
+        version = None if url else "3.1.1"  # amqtt has no other
+        where = {"broker": address, "mqtt_version": version, "state": state}
+        monitors = [settings(model, run, **where) for model in MODELS]
         for monitor in monitors if url else ():
             stack.push_async_callback(_end_session, broker, monitor.client_id)
         service = stack.enter_context(running(Config(monitors, http)))

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,8 +14,11 @@ from ..payloads.predictions import read_scores
 
 MAX_FIELDS = 200
 _MAX_ELEMENTS = 20
-_TIME_WORDS = {"time", "timestamp", "ts", "t", "date", "datetime", "at"}
+_MAX_BYTES = 4 << 20
+_FEW = 20
+_TIME_WORDS = {"time", "timestamp", "ts", "t", "date", "datetime", "at", "for", "hour"}
 _CLASS_WORDS = {"probabilities", "probas", "proba", "probs", "scores", "classes", "top", "topk"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_2000 = 946_684_800
 
 
@@ -26,13 +30,13 @@ class Field:
     values: list[Any] = field(default_factory=list)
     topics: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """What most of the values are: number, time, boolean, text, classes or empty."""
         kinds = Counter(_kind(self.path, value) for value in self.values)
         return kinds.most_common(1)[0][0] if kinds else "empty"
 
-    @property
+    @cached_property
     def numbers(self) -> list[float]:
         numbers = []
         for value in self.values:
@@ -40,9 +44,14 @@ class Field:
                 numbers.append(read_number(value))
         return numbers
 
-    @property
+    @cached_property
     def distinct(self) -> set[str]:
         return set(map(str, self.values))
+
+    @property
+    def latest(self) -> float:
+        """Of a field of times, the latest."""
+        return max(read_time(v) for v in self.values if _kind(self.path, v) == "time")
 
     def on(self, topics: set[str]) -> "Field":
         """The part of this field that came on `topics`."""
@@ -51,18 +60,29 @@ class Field:
 
 
 class Survey:
-    """What was in some (topic, payload) messages."""
+    """Counts every message, and keeps a sample of bounded size in which quiet topics have room."""
 
-    def __init__(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        self.messages = list(messages)
-        self.topics = Counter(topic for topic, _ in self.messages)
+    def __init__(self) -> None:
+        self.received = 0
         self.unreadable: Counter[str] = Counter()
+        self.messages: list[tuple[str, bytes]] = []
+        self.topics: Counter[str] = Counter()
+        """How many of the kept messages came on each topic."""
         self.fields: dict[str, Field] = {}
-        for topic, payload in self.messages:
-            try:
-                self._add(topic, decode(payload))
-            except BadValue as error:
-                self.unreadable[f"the message {error}"] += 1
+        self._bytes = 0
+
+    def add(self, topic: str, payload: bytes) -> None:
+        self.received += 1
+        if self._bytes > (_MAX_BYTES if self.topics[topic] < _FEW else _MAX_BYTES // 8):
+            return
+        try:
+            self._add(topic, decode(payload))
+        except BadValue as error:
+            self.unreadable[f"the message {error}"] += 1
+        else:
+            self.messages.append((topic, payload))
+            self.topics[topic] += 1
+            self._bytes += len(topic) + len(payload) + 50
 
     def _add(self, topic: str, value: Any) -> None:
         records = value[:_MAX_ELEMENTS] if _are_records("", value) else [value]
@@ -128,7 +148,7 @@ def _kind(path: str, value: Any) -> str:
         return "classes"
     if isinstance(value, bool):
         return "boolean"
-    if _TIME_WORDS.intersection(words(path)):
+    if _TIME_WORDS.intersection(words(path)) or _DATE.match(str(value)):
         with suppress(BadValue):
             if read_time(value) > _YEAR_2000:
                 return "time"
