@@ -33,10 +33,10 @@ class Scores(NamedTuple):
     intervals: dict[str, Span]
 
 
-def readings(metric: sm.Metric) -> dict[str, Any]:
+def readings(metric: sm.Metric, keys: Iterable[str] | None = None) -> dict[str, Any]:
     """A suite's members by key, or a single metric under the key that a suite would give it."""
     if isinstance(metric, sm.Suite):
-        return {key: metric[key] for key in metric.members}
+        return {key: metric[key] for key in (metric.members if keys is None else keys)}
     if isinstance(metric, sm.ConfusionMatrix):
         return {}
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=ROC)", "_", type(metric).__name__).lower()
@@ -45,10 +45,8 @@ def readings(metric: sm.Metric) -> dict[str, Any]:
 
 
 def scores(metric: sm.Metric, keys: Iterable[str] | None = None) -> Scores:
-    """The figures of a plain metric, for those of `keys` that it has."""
-    parts = readings(metric)
-    if keys is not None:
-        parts = {key: parts[key] for key in keys if key in parts}
+    """The figures of a plain metric; of a suite, for all keys or only for `keys`."""
+    parts = readings(metric, keys)
     values = {key: part.get() for key, part in parts.items()}
     return Scores({"n": metric.n} | values, {key: part.interval() for key, part in parts.items()})
 

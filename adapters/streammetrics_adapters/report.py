@@ -8,7 +8,7 @@ import msgspec
 import streammetrics as sm
 
 from . import text
-from .breakdown import Breakdown, headline, scores
+from .breakdown import Breakdown, headline, readings, scores
 from .page import panels, tables
 from .page.content import Card, Chart, Listing, Notice, Page, Panel
 from .plots.timeline import Timeline
@@ -50,8 +50,9 @@ def _timelines(parts: Mapping[str, Breakdown]) -> Iterator[Panel]:
     for key in keys[:1] + [key for key in keys[1:] if key in ("bias", "roc_auc")]:
         timeline = Timeline()
         for i, (name, part) in enumerate(parts.items()):
-            periods = {span: scores(window, [key]) for span, window in part.windows.items()}
-            timeline.measured(name, periods, key, i)
+            if key in readings(part.whole):
+                periods = {span: scores(window, [key]) for span, window in part.windows.items()}
+                timeline.measured(name, periods, key, i)
         note = "The band is the 95% interval."
         yield Chart(f"{text.heading(key)} over time", note, 3, timeline.figure())
 

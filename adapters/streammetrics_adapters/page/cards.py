@@ -52,12 +52,14 @@ def group_states(view: View) -> dict[str, str]:
 
 def health(view: View) -> list[Tile]:
     messages, labels = view.messages, view.labelling
-    quiet = (
-        f"{text.duration(round(view.time - view.last_message))} ago" if view.last_message else ""
-    )
+    quiet = round(view.time - (view.last_message or view.time))
     shown = [
         Tile("Messages/s", _rate(view)),
-        Tile("Received", amount(messages.received), [quiet and f"last {quiet}"]),
+        Tile(
+            "Received",
+            amount(messages.received),
+            [f"last {text.duration(quiet)} ago" if quiet > 0 else ""],
+        ),
         Tile("Rejected", amount(messages.rejected)),
     ]
     if labels or messages.duplicate:

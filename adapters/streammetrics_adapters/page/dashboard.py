@@ -7,10 +7,10 @@ import streammetrics as sm
 from streammetrics.metrics.tables import figure
 
 from .. import text
-from ..breakdown import Scored, Span, headline
-from ..plots.drawing import COLOURS
+from ..breakdown import headline
+from ..plots.drawing import COLOURS, RED, colour
 from ..plots.timeline import Timeline
-from ..service.view import Watched
+from ..service.view import Period, Watched
 from . import cards, panels, tables
 from .content import Chart, Control, Facts, Feed, Listing, Notice, Page, Panel
 
@@ -78,35 +78,38 @@ class Dashboard:
         # Back from the newest scored prediction, which is long ago where labels are slow.
         since = max(extent[0], extent[1] - self._range)
         samples = self._view.total.n / (len(self._groups) if self._group else 1)
-        shortest = (extent[1] - since) / min(max(samples / 100, 12), 60)
+        shortest = (extent[1] - since) / min(max(samples / 200, 12), 60)
         step = next((s for s in map(sm.seconds, STEPS) if s >= shortest), sm.seconds(STEPS[-1]))
-        histories = [
-            {(p.start, p.end): p for p in m.history(self._group, since=since, step=step)}
-            for m in self._rivals
-        ]
-        regression = self._monitor.settings.task == "regression"
-        second = ["mae" if self._key == "bias" else "bias"] if regression else []
-        for key in (self._key, *second):
-            yield self._timeline(key, histories, since, 3 if second or self._groups else 6)
+        first = self._key
+        second = "mae" if first == "bias" else "bias"
+        keys = [first, second] if self._monitor.settings.task == "regression" else [first]
+        for key in keys:
+            yield self._timeline(key, since, step, 3 if len(keys) > 1 or self._groups else 6)
 
-    def _timeline(
-        self, key: str, histories: Sequence[Mapping[Span, Scored]], since: float, width: int
-    ) -> Chart:
-        timeline, notes = Timeline(local=True), {"The band is the 95% interval.": None}
-        for i, (monitor, history) in enumerate(zip(self._rivals, histories, strict=True)):
-            timeline.measured(monitor.name, history, key, i)
-            if self._group:  # the estimate and the change points are of the whole stream
-                continue
-            alerting = self._views[monitor.name].alerting
+    def _timeline(self, key: str, since: float, step: float, width: int) -> Chart:
+        """Only the chosen monitor gets more than a line, or the chart could not be read."""
+        timeline, notes = Timeline(local=True), ["The band is the 95% interval."]
+        for i, monitor in enumerate(self._rivals):
+            history = monitor.history(self._group, since=since, step=step)
+            if monitor is self._monitor:
+                timeline.measured(monitor.name, {(p.start, p.end): p for p in history}, key, i)
+            else:
+                timeline.plain(monitor.name, _points(history, key), colour(i))
+        if not self._group:  # these are of the whole stream
+            alerting, index = self._view.alerting, self._rivals.index(self._monitor)
             trail = {p.time: p.estimate.get(key) for p in alerting.trail if p.time >= since}
             if any(value is not None for value in trail.values()):
-                timeline.plain(f"{monitor.name} (estimate)", trail, i, dash="dot")
-                notes["Dotted: an estimate from the scores alone."] = None
-            for change in alerting.change_points:
-                if change.time >= since:
-                    move = f"{change.loss} {figure(change.before)} → {figure(change.after)}"
-                    timeline.mark(change.time, f"{monitor.name}: {move}", i)
-                    notes["▼ The error changed."] = None
+                timeline.plain("estimate", trail, colour(index), dash="dot")
+                notes.append("The estimate is from scores alone.")
+            if changes := [change for change in alerting.change_points if change.time >= since]:
+                notes.append("▼ marks a change in the error.")
+            for change in changes:
+                move = f"{change.loss} {figure(change.before)} → {figure(change.after)}"
+                timeline.mark(change.time, move, index)
+            for group in [a.group for a in alerting.alerts if a.group and a.state == "firing"][:1]:
+                history = self._monitor.history(group, since=since, step=step)
+                if len(history) > 2:  # with many groups, their periods are too long for a line
+                    timeline.plain(f"{text.name(group, 24)} (firing)", _points(history, key), RED)
         for rule in self._rules:
             if rule.key == key:
                 timeline.level(rule.limit, str(rule))
@@ -148,7 +151,9 @@ class Dashboard:
             for i, monitor in enumerate(self._rivals):
                 trail = self._views[monitor.name].alerting.trail
                 since = view.time - self._range
-                timeline.plain(monitor.name, {p.time: p.drift for p in trail if p.time >= since}, i)
+                timeline.plain(
+                    monitor.name, {p.time: p.drift for p in trail if p.time >= since}, colour(i)
+                )
             for rule in self._rules:
                 if rule.key == "drift":
                     timeline.level(rule.limit, str(rule))
@@ -157,6 +162,10 @@ class Dashboard:
         if events := view.alerting.events:
             notices = [Notice(e.state, text.name(e.text, 400), e.time) for e in events]
             yield Feed("Alert log", "Newest first.", 3, notices, scope=whose)
+
+
+def _points(history: Sequence[Period], key: str) -> dict[float, float | None]:
+    return {period.start: period.values.get(key) for period in history}
 
 
 def _joined(*parts: str | None) -> str:

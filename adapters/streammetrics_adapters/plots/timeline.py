@@ -43,9 +43,9 @@ class Timeline:
         self._traces += [trace | {"legendgroup": str(index)} for trace in (band, middle)]
 
     def plain(
-        self, name: str, points: Mapping[float, Any], index: int, dash: str = "solid"
+        self, name: str, points: Mapping[float, Any], shade: str, dash: str = "solid"
     ) -> None:
-        trace = line(list(points), list(points.values()), name, colour(index), dash=dash, width=1.7)
+        trace = line(list(points), list(points.values()), name, shade, dash=dash, width=1.7)
         self._traces.append(trace | {"hovertemplate": f"<b>{_VALUE}</b><br>%{{x}}"})
 
     def mark(self, time: float, label: str, index: int) -> None:

@@ -76,13 +76,13 @@ function chart() {
   const node = el("div", { className: "chart" });
   // Panels change width when their neighbours come and go, which plotly does not notice.
   new ResizeObserver(() => node.isConnected && node.data && Plotly.Plots.resize(node)).observe(node);
-  // Redrawing is most of the page's work, so a chart out of sight waits until it is seen.
+  // Redrawing is most of the page's work, so a chart far out of sight waits until it comes near.
   let seen = true;
   let behind = false;
   new IntersectionObserver((entries) => {
     seen = entries.at(-1).isIntersecting;
     if (seen && behind) node.draw();
-  }).observe(node);
+  }, { rootMargin: "100%" }).observe(node);
   node.draw = ({ figure } = node.panel) => {
     node.panel = { figure };
     behind = !seen && node.data;
