@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ..payloads import BadValue, Role, Values
 from ..payloads.numbers import BLANKS
 from ..payloads.refusals import Empty
+from ..payloads.times import epoch_unit
 
 Array = NDArray[Any]
 
@@ -43,14 +44,13 @@ def read_column(values: Values, role: Role, raw: Any) -> Column:
     elif role == "time":
         numbers = _seconds(raw, values)
     if numbers is not None:
-        return Column(numbers, np.isnan(numbers).reshape(len(raw), -1).any(axis=1), {})
-    if role == "time" and values.time_format is None and (epochs := _epochs(raw)) is not None:
-        return _from_list(values, role, epochs.tolist())
-    if role == "id" or pa.types.is_nested(raw.type):
+        empty: Array = np.isnan(numbers if numbers.ndim == 1 else numbers.sum(axis=1))
+        return Column(numbers, empty, {})
+    if pa.types.is_nested(raw.type):
         return _from_list(values, role, raw.to_pylist())
     encoded = pc.dictionary_encode(raw, null_encoding="encode")
     distinct = _from_list(values, role, encoded.dictionary.to_pylist())
-    codes = encoded.indices.to_numpy()
+    codes = _numpy(encoded.indices)
     bad = np.flatnonzero(np.isin(codes, list(distinct.failed))) if distinct.failed else codes[:0]
     failed = {i: distinct.failed[codes[i]] for i in bad.tolist()}
     return Column(distinct.values[codes], distinct.empty[codes], failed)
@@ -109,7 +109,13 @@ def _numbers(raw: Any, decimal: str | None) -> Array | None:
 
 def _floats(raw: Any) -> Array | None:
     floats = _cast(raw, pa.float64())
-    return None if floats is None else floats.to_numpy(zero_copy_only=False)
+    return None if floats is None else _numpy(floats)
+
+
+def _numpy(numbers: Any) -> Array:
+    # Arrow's own conversion imports pandas, if it is there, which takes longer than most files.
+    array: Array = numbers.to_numpy(False) if numbers.null_count else np.from_dlpack(numbers)
+    return array
 
 
 def _cast(raw: Any, kind: pa.DataType) -> Any:
@@ -132,6 +138,9 @@ def _vectors(values: Values, raw: Any) -> Array | None:
 
 
 def _seconds(raw: Any, values: Values) -> Array | None:
+    if not pa.types.is_temporal(raw.type) and (epochs := _floats(raw)) is not None:
+        unit = epoch_unit(epochs.min(), epochs.max(), values.time_format)
+        return None if unit is None else epochs / unit
     if is_text(raw):
         zoned = _cast(raw, pa.timestamp("us", "UTC"))
         raw = _cast(raw, pa.timestamp("us")) if zoned is None else zoned
@@ -141,9 +150,3 @@ def _seconds(raw: Any, values: Values) -> Array | None:
         return None
     microseconds = _floats(raw.cast(pa.int64()))
     return None if microseconds is None else microseconds / 1e6
-
-
-def _epochs(raw: Any) -> Array | None:
-    """Times that are all numbers, and so nearly all distinct."""
-    plain = is_text(raw) or pa.types.is_integer(raw.type) or pa.types.is_floating(raw.type)
-    return _floats(raw) if plain and not raw.null_count else None

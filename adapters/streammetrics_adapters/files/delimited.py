@@ -18,9 +18,7 @@ from .rows import MAX_ROW, Rows, match, plain
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 
-_TOTAL = re.compile(
-    r"\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*", re.IGNORECASE
-)
+_TOTAL = re.compile(r"(?i)\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*")
 
 
 def read_delimited(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows]:

@@ -15,7 +15,7 @@ from ..payloads import BadValue, Label, Role, Values
 from ..text import counted
 from .columns import Array
 from .conventions import settle
-from .ids import LabelIndex, Seen, hashes
+from .ids import LabelIndex, Seen, read_ids, with_groups
 from .ledger import Ledger
 from .rows import Rows, expand
 from .scoring import Field, Mask, feed, read_classes, read_field
@@ -57,16 +57,17 @@ class Evaluation:
         ids, labels = [], []
         for source, values, rows in self._batches(sources, [*names, true]):
             settle(source.name, values, rows, [true] if values.is_number("true") else [])
-            id, label = _field(values, "id", rows, names), _field(values, "true", rows, [true])
+            id = read_ids(values, _columns(rows, names))
+            label = _field(values, "true", rows, [true])
             refusals = [r for r in (*id.refusals, *label.refusals) if not label.empty[r.row]]
             self._ledger.refuse(source.name, rows, refusals)
             self._ledger.leave_out(label.empty, f"of labels with an empty {true!r}")
             good = ~label.empty
             good[[refusal.row for refusal in refusals]] = False
             if good.any():
-                ids.append(hashes(id.values[good]))
+                ids.append(id.values[good])
                 labels.append(label.values[good])
-                self._suspicions.saw_ids("labels", id.values[good])
+                self._suspicions.saw_ids("labels", _columns(rows, names))
         if not ids:
             raise InputError(" ".join(["--labels holds no label.", *self._ledger.notes()]))
         self._index = LabelIndex(_drained(ids), _drained(labels))
@@ -123,9 +124,9 @@ class Evaluation:
             labels = _class_labels(values, columns)
             predictions[model] = read_classes(values, _columns(rows, columns), labels)
         roles: dict[Role, list[str]]
-        roles = {"weight": self._weight, "time": self._time, "key": options.by, "id": options.id}
+        roles = {"weight": self._weight, "time": self._time, "key": options.by}
         fields = {role: _field(values, role, rows, of) for role, of in roles.items() if of}
-        ids = fields.pop("id", None)
+        ids = read_ids(values, _columns(rows, options.id)) if options.id else None
         fields["true"] = truth = self._truth(values, rows, ids)
         wanted, refusals = ~truth.empty, []
         if ids:
@@ -149,8 +150,8 @@ class Evaluation:
     def _truth(self, values: Values, rows: Rows, ids: Field | None) -> Field:
         name, default = self.options.true, self.options.default_label
         if self._index and ids:
-            labels, found = self._index.look_up(hashes(ids.values))
-            self._suspicions.saw_ids("predictions", ids.values)
+            labels, found = self._index.look_up(ids.values)
+            self._suspicions.saw_ids("predictions", _columns(rows, self.options.id))
             truth, why = Field(name, labels, ~found, []), "with no label"
         else:
             truth, why = _field(values, "true", rows, [name]), f"with an empty {name!r}"
@@ -165,9 +166,9 @@ class Evaluation:
 
     def _repeated(self, ids: Field, key: Field | None, among: Mask) -> Mask:
         """As in the live join, each group predicts an id once."""
-        parts = [field.values[among] for field in (ids, key) if field]
+        hashes = with_groups(ids.values, key.values) if key else ids.values
         repeated = among.copy()
-        repeated[among] = ~self._seen.add(hashes(*parts))
+        repeated[among] = ~self._seen.add(hashes[among])
         self._ledger.leave_out(repeated, "with the id of an earlier one")
         return repeated
 

@@ -1,43 +1,78 @@
 """JSON Lines: each line is read as a message would be."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, TypedDict
+
+import msgspec
 
 from ..errors import InputError, brief
 from ..payloads import BadValue, Path
 from ..payloads.messages import decode_many
 from ..payloads.paths import ABSENT, find, is_index
 from ..payloads.selection import Selection
-from .rows import Rows, match
+from .rows import MAX_ROW, Rows, match
 
+_SIMPLE_KEY = re.compile(r"[\w .@-]+", re.ASCII)  # which no writer of JSON escapes
 _ONE_A_LINE = "; JSON Lines has one record a line, and jq -c '.[]' makes that of an array"
 
 
 def read_json_lines(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows]:
-    start, paths = 1, {}
+    start, narrow = 1, None
+    paths: dict[str, Path] = {}
     for block in blocks:
-        lines = block.encode().split(b"\n")[:-1]
-        filled = list(map(bytes.strip, lines))
-        numbers = list(compress(range(start, start + len(lines)), filled))
-        start, lines = start + len(lines), list(filter(None, filled))
-        records, refused = decode_many(lines)
-        if not set(map(type, records)) <= {dict, list}:
-            loose = [i for i, record in enumerate(records) if type(record) not in (dict, list)]
-            refused = dict.fromkeys(loose, BadValue("is not a JSON record")) | refused
+        numbers: Sequence[int] = range(start, start + block.count("\n"))
+        start += len(numbers)
+        refused: dict[int, BadValue] = {}
+        lines: list[bytes] = []
+        records: list[Any] = narrow(block) if narrow else []
+        if len(records) != len(numbers):
+            lines = list(map(bytes.strip, block.encode().split(b"\n")))
+            numbers, lines = list(compress(numbers, lines)), list(filter(None, lines))
+            records, refused = _decode(lines)
         if not paths:
             if not any(isinstance(record, dict | list) and record for record in records[:4]):
                 raise InputError(f"line {numbers[0]}: it {refused.get(0, 'is empty')}{_ONE_A_LINE}")
             paths = _paths(names, records)
+            narrow = _narrow_decoder(paths.values())
         position, _, columns = Selection(list(paths.values())).pick(records, (), refused)
         yield Rows(
             dict(zip(paths, columns, strict=True)),
-            list(map(numbers.__getitem__, position)),
+            numbers if type(position) is range else list(map(numbers.__getitem__, position)),
             {
-                numbers[i]: f"it {error} (got {brief(lines[i][:200].decode(errors='replace'))})"
+                numbers[i]: f"it {error}" + (f" (got {_shown(lines[i])})" if lines else "")
                 for i, error in refused.items()
             },
         )
+
+
+def _decode(lines: list[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
+    records, refused = decode_many(lines, MAX_ROW)
+    if not set(map(type, records)) <= {dict, list}:
+        loose = [i for i, record in enumerate(records) if type(record) not in (dict, list)]
+        refused = dict.fromkeys(loose, BadValue("is not a JSON record")) | refused
+    return records, refused
+
+
+def _narrow_decoder(paths: Collection[Path]) -> Callable[[str], list[Any]] | None:
+    """What decodes a block with only the keys on `paths`. Of an odd block it gives no records."""
+    keys = {".".join(path.steps[: i + 1]): Any for path in paths for i in range(len(path.steps))}
+    if any(path.reads_arrays for path in paths) or not all(map(_SIMPLE_KEY.fullmatch, keys)):
+        return None
+    decoder = msgspec.json.Decoder(TypedDict("Wanted", keys, total=False))  # type: ignore[operator]
+
+    def decode(block: str) -> list[Any]:
+        try:
+            return decoder.decode_lines(block)
+        except (ValueError, RecursionError):
+            return []
+
+    return decode
+
+
+def _shown(line: bytes) -> str:
+    return brief(line[:200].decode(errors="replace"))
 
 
 def _paths(names: Sequence[str], records: list[Any]) -> dict[str, Path]:

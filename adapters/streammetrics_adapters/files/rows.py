@@ -37,7 +37,7 @@ def plain(name: str) -> str:
 
 def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
     """Where in `header` each wanted name is. One with a `*` gives a name for each that it fits."""
-    found = {}
+    found: dict[str, int] = {}
     spellings = [plain(name) for name in header]
     for name in wanted:
         if "*" in name and name not in header:

@@ -57,12 +57,12 @@ def read_field(values: Values, role: Role, columns: Mapping[str, Any]) -> Field:
     read = {name: read_column(values, role, raw) for name, raw in columns.items()}
     name, first = next(iter(read.items()))
     empty = first.empty if role in ("true", "pred") else np.zeros_like(first.empty)
-    whole = first.values
+    whole: Any = first.values
     if len(read) > 1:
         whole = objects(list(zip(*(part.values.tolist() for part in read.values()), strict=True)))
     elif whole.ndim == 2:
         whole = {values.label(i): scores for i, scores in enumerate(whole.T)}
-    return Field(name, whole, empty, _refusals(read, empty))
+    return Field(name, whole, empty, refusals_in(read, empty))
 
 
 def read_classes(values: Values, columns: Mapping[str, Any], labels: list[Label]) -> Field:
@@ -70,7 +70,7 @@ def read_classes(values: Values, columns: Mapping[str, Any], labels: list[Label]
     read = {name: read_column(values, "weight", raw) for name, raw in columns.items()}
     empty = np.logical_and.reduce([column.empty for column in read.values()])
     scores = {label: column.values for label, column in zip(labels, read.values(), strict=True)}
-    return Field(",".join(read), scores, empty, _refusals(read, empty))
+    return Field(",".join(read), scores, empty, refusals_in(read, empty))
 
 
 def feed(metric: sm.Metric, fields: Mapping[Role, Field], wanted: Mask) -> list[Refusal]:
@@ -85,9 +85,8 @@ def feed(metric: sm.Metric, fields: Mapping[Role, Field], wanted: Mask) -> list[
         for error in errors:
             row = positions[error.index or 0]
             subject = _SUBJECT.match(error.reason)
-            bad[row] = Refusal(
-                row, fields[_SUBJECTS[subject[1]] if subject else "pred"].name, error
-            )
+            role = _SUBJECTS[subject[1]] if subject else "pred"
+            bad[row] = Refusal(row, fields[role].name, error)
     return list(bad.values())
 
 
@@ -97,7 +96,8 @@ def _take(values: Any, rows: Any) -> Any:
     return values[rows]
 
 
-def _refusals(columns: Mapping[str, Column], excused: Mask) -> list[Refusal]:
+def refusals_in(columns: Mapping[str, Column], excused: Mask) -> list[Refusal]:
+    """One for each value that failed, and for each empty one outside the `excused` rows."""
     refusals, empty = [], Empty()
     for name, column in columns.items():
         refusals += [Refusal(row, name, error) for row, error in column.failed.items()]

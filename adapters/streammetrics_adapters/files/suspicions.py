@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..errors import brief, nearest
 from ..options import Options
 from ..payloads import Label, Role
 from ..text import counted
-from .columns import Array
+from .columns import written
 from .scoring import Field, Mask
 
 _MAX_LABELS = 10_000
@@ -25,7 +26,7 @@ class Suspicions:
         self._true: set[Label] = set()
         self._predicted: dict[str, set[Label]] = {}
         self._listing: set[str] = set()
-        self._ids: dict[str, object] = {}
+        self._ids: dict[str, str] = {}
 
     def saw(self, fields: Mapping[Role, Field], models: Mapping[str, Field], rows: Mask) -> None:
         if self.options.task == "regression":
@@ -40,11 +41,12 @@ class Suspicions:
                 else:
                     _note(known, field, rows & ~field.empty)
 
-    def saw_ids(self, side: str, ids: Array) -> None:
-        self._ids.setdefault(side, ids[0])
+    def saw_ids(self, side: str, columns: Mapping[str, Any]) -> None:
+        if side not in self._ids:
+            self._ids[side] = ", ".join(brief(written(raw, 0)) for raw in columns.values())
 
     def no_id_in_common(self) -> str:
-        examples = " and ".join(f"the {side} have {brief(id)}" for side, id in self._ids.items())
+        examples = " and ".join(f"the {side} have {id}" for side, id in self._ids.items())
         return f"no prediction has the id of a label: {examples}; check --id and --label-id"
 
     def notes(self) -> list[str]:

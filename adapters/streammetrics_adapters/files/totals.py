@@ -28,6 +28,5 @@ class Totals:
             # The sheet adds up more digits than it shows. Whole numbers may agree by chance.
             telling = abs(last) >= 20 or not last.is_integer()
             summed = summed and telling and abs(last - above) <= 1e-4 * abs(last)
-        return [
-            Refusal(rows - 1, fields[0].name, BadValue("is the sum of the rows above"))
-        ] * summed
+        error = BadValue("is the sum of the rows above")
+        return [Refusal(rows - 1, fields[0].name, error)] if summed else []

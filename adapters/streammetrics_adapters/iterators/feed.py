@@ -59,7 +59,8 @@ class Feed:
         samples = fields.read([record], topics, {0: record} if isinstance(record, BadValue) else {})
         if self.skipped is not None:
             refused = self.metric.update_valid(**arguments(samples))
-            count_refusals(self.skipped, [r.reason for r in (*samples.rejected, *refused)])
+            count_refusals(self.skipped, [rejection.reason for rejection in samples.rejected])
+            count_refusals(self.skipped, [error.reason for error in refused])
         elif samples.rejected:
             raise sm.InvalidSample(_explain(fields, samples, record))
         else:
@@ -93,10 +94,10 @@ def arguments(samples: Samples) -> dict[str, Any]:
     return {"y_true": samples.true, "y_pred": samples.pred, "w": samples.weight, **given}
 
 
-def count_refusals(skipped: Counter[str], reasons: Iterable[str]) -> None:
+def count_refusals(skipped: Counter[str], reasons: Iterable[str] | Mapping[str, int]) -> None:
     """The metrics' reasons quote the value, so only so many are told apart."""
-    for reason in reasons:
-        skipped[reason if reason in skipped or len(skipped) < 100 else "other reasons"] += 1
+    for reason, count in Counter(reasons).items():
+        skipped[reason if reason in skipped or len(skipped) < 100 else "other reasons"] += count
 
 
 def _explain(fields: Fields, samples: Samples, record: Any) -> str:

@@ -10,7 +10,7 @@ from .numbers import BLANKS
 from .refusals import BadValue, Empty, Fraction
 from .times import read_time
 
-Label = str | int | bool | float
+Label = str | int
 
 MAX_LENGTH = 1000
 NO_GROUP = "(none)"
@@ -18,7 +18,7 @@ NO_GROUP = "(none)"
 _MAX_REMEMBERED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
 _WHOLE = re.compile(r"[+-]?\d+")
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 _BOOLEANS = {"true": "1", "false": "0"}
 _ANSWERS = {"yes": "1", "no": "0", "on": "1", "off": "0"}
 _INITIALS = {"y": "1", "n": "0", "t": "1", "f": "0"}
@@ -103,7 +103,7 @@ def read_id(value: Any) -> str:
     """`17`, `"17"` and `17.0` are one id, and so are spellings of one ISO time."""
     if not (key := _key(value)):
         raise Empty
-    if _ISO_TIME.match(key):
+    if ISO_TIME.match(key):
         with suppress(BadValue):
             return _key(read_time(key))
     return key
@@ -114,7 +114,7 @@ def are_plain_ids(texts: list[str]) -> bool:
     joined = " ".join(texts) + " "
     if not (joined.isascii() and joined.isprintable() and joined.count(" ") == len(texts)):
         return False
-    if ".0 " in joined or (":" in joined and _ISO_TIME.search(joined)):
+    if ".0 " in joined or (":" in joined and ISO_TIME.search(joined)):
         return False
     return all(texts) and max(map(len, texts)) <= MAX_LENGTH
 

@@ -16,10 +16,10 @@ _STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|(NaN|-?Infinity)', re.DOTALL)
 _TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep"
 
 
-def decode(payload: bytes) -> Any:
+def decode(payload: bytes, most: int = MAX_BYTES) -> Any:
     """A JSON value, or bare text such as `ON`. Raises `BadValue`."""
-    if len(payload) > MAX_BYTES:
-        raise BadValue("is over 1 MiB")
+    if len(payload) > most:
+        raise BadValue(f"is over {most >> 20} MiB")
     try:
         try:
             value = _decode_json(payload)
@@ -32,10 +32,12 @@ def decode(payload: bytes) -> Any:
     return value
 
 
-def decode_many(payloads: Sequence[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
+def decode_many(
+    payloads: Sequence[bytes], most: int = MAX_BYTES
+) -> tuple[list[Any], dict[int, BadValue]]:
     """Each payload's value, with None in the place of those that are refused, and why they are."""
     longest = max(map(len, payloads), default=0)
-    if longest <= 2 * MAX_DEPTH or (longest <= MAX_BYTES and not any(map(_may_be_deep, payloads))):
+    if longest <= 2 * MAX_DEPTH or (longest <= most and not any(map(_may_be_deep, payloads))):
         try:
             return list(map(_decode_json, payloads)), {}
         except ValueError:
@@ -44,7 +46,7 @@ def decode_many(payloads: Sequence[bytes]) -> tuple[list[Any], dict[int, BadValu
     refused = {}
     for i, payload in enumerate(payloads):
         try:
-            values[i] = decode(payload)
+            values[i] = decode(payload, most)
         except BadValue as error:
             refused[i] = error
     return values, refused

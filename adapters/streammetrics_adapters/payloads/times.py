@@ -47,6 +47,15 @@ def read_time(value: Any, form: TimeFormat | None = None, zone: tzinfo = UTC) ->
     raise BadValue("is not a time")
 
 
+def epoch_unit(least: float, greatest: float, form: TimeFormat | None) -> float | None:
+    """What `read_time` divides every number between these two by, if that is plain."""
+    if form == "excel" or not least <= greatest:
+        return None
+    if least >= 0 and greatest < (LAST_SECOND if form else 2e7):  # below any date such as 20240131
+        return 1.0
+    return next((u for u in (1.0, 1e3, 1e6, 1e9) if 1e8 * u < least <= greatest < 2e10 * u), None)
+
+
 def date_orders(text: str) -> set[str]:
     """Which of day-first and month-first fit a written time; neither, if its order is plain."""
     return set(_days(_CLOCK.sub(" ", text.lower(), count=1))) & set(_ORDERED)

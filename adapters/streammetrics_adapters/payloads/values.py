@@ -14,7 +14,7 @@ from .numbers import DecimalMark, read_number
 from .paths import ABSENT
 from .predictions import lists_classes, positive_score, read_scores
 from .refusals import BadValue, Fraction
-from .times import TimeFormat, read_time
+from .times import TimeFormat, epoch_unit, read_time
 
 Task = Literal["regression", "binary", "multiclass"]
 Role = Literal["true", "pred", "weight", "time", "key", "id"]
@@ -139,10 +139,9 @@ class Values:
                 numbers = list(map(float, raw))
                 return numbers if isfinite(sum(numbers)) else None
         elif role == "time":
-            if types <= {float, int} and self.time_format is None:
-                for unit in (1, 1e3):
-                    if 1e8 * unit < min(raw) and sum(raw) > 0 and max(raw) < 2e10 * unit:
-                        return [value / unit for value in raw]
+            if types <= {float, int} and isfinite(sum(raw)):
+                unit = epoch_unit(min(raw), max(raw), self.time_format)
+                return None if unit is None else [value / unit for value in raw]
         elif role == "id" and types == {str} and are_plain_ids(raw):
             return raw
         elif role == "id" and types == {int} and max(map(abs, raw)) < 1e30:

@@ -1,0 +1,105 @@
+"""The driver's side of `evaluate`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
+
+import msgspec
+from pyspark.sql import Column, DataFrame, functions
+from pyspark.sql.types import MapType, StringType
+
+import streammetrics as sm
+
+from ..breakdown import layers
+from ..iterators.feed import check_wiring, count_refusals
+from ..payloads import Label, Role, Values
+from .tasks import Job, Part
+
+M = TypeVar("M", bound=sm.Metric)
+
+_MAX_SPELLINGS = 10_000
+_PARTS = "part binary"
+
+
+class Columns(TypedDict):
+    """Each is a name, such as "result.score", or an expression. See `evaluate`."""
+
+    true: str | Column
+    pred: str | Column
+    weight: NotRequired[str | Column | None]
+    time: NotRequired[str | Column | None]
+    by: NotRequired[str | Column | Sequence[str | Column] | None]
+    skipped: NotRequired[Counter[str] | None]
+
+
+def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
+    """Feed all rows of `df` to `metric`, and return it. No row reaches the driver.
+
+    `true=` and `pred=` name the columns, as do `weight=`, `time=` for windows and `by=` for groups.
+    A bad row, such as one with a null, raises `InvalidSample` and leaves `metric` as it was. Pass
+    a `Counter` as `skipped=` to go on instead: it counts the bad rows by reason.
+    """
+    check_columns(metric, columns)
+    if df.isStreaming:
+        raise TypeError("for a stream, pass a Sink to writeStream.foreachBatch")
+    names, selected = _select(df, columns)
+    skipped = columns.get("skipped")
+    job = Job(metric.empty().to_bytes(), names, _spellings(selected, metric), skipped is not None)
+    # One task merges the parts, so the driver gets one state however many partitions there are.
+    parts = selected.mapInArrow(job.score, _PARTS).repartition(1).mapInArrow(job.merge, _PARTS)
+    for (data,) in parts.collect():
+        part = msgspec.msgpack.decode(data, type=Part)
+        if part.error:
+            raise (sm.MergeError if part.unmergeable else sm.InvalidSample)(part.error)
+        metric.merge(sm.from_bytes(part.state))
+        if skipped is not None:
+            count_refusals(skipped, part.skipped)
+    return metric
+
+
+def check_columns(metric: sm.Metric, columns: Columns) -> None:
+    if unknown := columns.keys() - Columns.__annotations__.keys():
+        raise TypeError(f"there is no option {unknown.pop()}=")
+    if columns.get("true") is None or columns.get("pred") is None:
+        raise TypeError("pass both true= and pred=")
+    grouped = bool(_listed(columns.get("by")))
+    check_wiring(metric, columns.get("time"), grouped, columns.get("skipped"))
+    for layer in layers(metric):
+        counts = isinstance(layer, sm.Fading) and not isinstance(layer.half_life, str)
+        if counts or isinstance(layer, sm.Rolling):
+            raise TypeError(
+                "a DataFrame's rows have no order, so there are no last ones; "
+                "use Sliding, Tumbling or Fading with a length of time"
+            )
+
+
+def _listed(given: Any) -> list[str | Column]:
+    return [] if given is None else [given] if isinstance(given, str | Column) else list(given)
+
+
+def _select(df: DataFrame, columns: Columns) -> tuple[list[tuple[Role, str]], DataFrame]:
+    """Only the wanted columns, the truth and the prediction first, in types that Arrow carries."""
+    roles: dict[Role, str]
+    roles = {"true": "true", "pred": "pred", "weight": "weight", "time": "time", "key": "by"}
+    given = [(role, c) for role, option in roles.items() for c in _listed(columns.get(option))]
+    selected = df.select(*(column for _, column in given))
+    names = [(role, name) for (role, _), name in zip(given, selected.columns, strict=True)]
+    selected = selected.toDF(*(f"c{i}" for i in range(len(given))))
+    if selected.schema["c1"].dataType.simpleString() == "vector":
+        from pyspark.ml.functions import vector_to_array
+
+        selected = selected.withColumn("c1", vector_to_array(selected["c1"]))
+    return names, selected
+
+
+def _spellings(selected: DataFrame, metric: sm.Metric) -> list[Label] | None:
+    """The classes, if they are text. Each partition must call "Cat" and "cat" by the same name."""
+    values = Values.of(metric)
+    true, pred = (field.dataType for field in selected.schema.fields[:2])
+    if values.task != "multiclass" or not isinstance(true, StringType):
+        return None
+    labels = functions.array("c0", "c1") if isinstance(pred, StringType) else functions.array("c0")
+    if isinstance(pred, MapType) and isinstance(pred.keyType, StringType):
+        labels = functions.concat(labels, functions.coalesce(functions.map_keys("c1"), labels))
+    found = selected.select(functions.explode(labels)).dropna().distinct().limit(_MAX_SPELLINGS)
+    return [*(values.known or ()), *sorted(row[0] for row in found.collect())]
