@@ -208,7 +208,7 @@ def estimate_errors() -> Iterator[list[object]]:
 
 
 def costs() -> Iterator[list[str]]:
-    n = 2000 if QUICK else 50_000
+    n = 2000 if QUICK else 200_000
     y, p = (column.tolist() for column in BALANCED(np.random.default_rng(0), n, 0))
     labelled = sm.Binary()
     labelled.update_many(y, p)
@@ -246,7 +246,7 @@ def costs() -> Iterator[list[str]]:
         ("`Drift.update`", each(sm.Drift(1000).update)),
         ("a monitor's four rules, estimate, drift and ADWIN", in_service),
     ]:
-        yield [name, duration(best(run)[0] / n)]
+        yield [name, duration(best(run, rounds=3)[0] / n)]
 
 
 def main() -> None:

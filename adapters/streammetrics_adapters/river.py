@@ -4,8 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from river import base
-from river.base.estimator import unwrap_estimator
+from river import base, metrics
 from river.metrics.base import MultiClassMetric, RegressionMetric
 
 import streammetrics as sm
@@ -104,8 +103,8 @@ class _Classification(_Bridge, MultiClassMetric):
         return not (self._takes_score or self._takes_mapping)
 
     def works_with(self, model: base.Estimator) -> bool:
-        scorer = base.AnomalyDetector if self._takes_score else base.Classifier
-        return isinstance(unwrap_estimator(model), base.Classifier | base.AnomalyFilter | scorer)
+        """With the models that river's nearest metric takes; for scores, anomaly detectors too."""
+        return (metrics.ROCAUC() if self._takes_score else metrics.Accuracy()).works_with(model)
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         # A classifier that has learned nothing yet predicts None or {}.
