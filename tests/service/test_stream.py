@@ -57,8 +57,8 @@ def test_transports(start_mosquitto, pem, live, scheme):
     broker, port = second_listener(start_mosquitto, *config, pem=pem if scheme != "ws" else None)
     trust = {"ca_file": str(pem / "ca.pem")} if scheme != "ws" else {}
     live.start(f"{scheme}://127.0.0.1:{port}", **trust)
-    broker.publish("p/a", [PAIR] * 500 + [PAIR | {"pad": "x" * 200_000}])
-    assert live.after(501).total.n == 501
+    broker.publish("p/a", [PAIR] * 1500 + [PAIR | {"pad": "x" * 10_000}])
+    assert live.after(1501).total.n == 1501
 
 
 def test_a_certificate_is_verified_by_default(start_mosquitto, pem, live):

@@ -1,12 +1,13 @@
 """`streammetrics watch`."""
 
+import functools
 import logging
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -24,7 +25,7 @@ log = logging.getLogger("streammetrics")
 
 
 @flags
-def command(
+def _from_flags(
     source: Annotated[
         str, typer.Argument(metavar="BROKER|FILE", help="mqtt://HOST:PORT, or a monitors.toml.")
     ],
@@ -41,30 +42,35 @@ def command(
     """Monitor a model's predictions over MQTT, until stopped. Nothing is lost over a restart.
 
     streammetrics watch mqtt://localhost --topic 'models/+' --task binary --true label --pred score
+
+    With a file, flags go for all of its monitors.
     """
+    if not options:
+        raise InputError(
+            "missing --topic, --task, --true and --pred; `streammetrics inspect` suggests them"
+        )
+    _watch(Config([msgspec.structs.replace(options, broker=source)], http, token_file))
+
+
+@functools.wraps(_from_flags)
+def command(source: str, **arguments: Any) -> None:
+    if "://" not in source and (source.lower().endswith(".toml") or Path(source).is_file()):
+        given = {name: value for name, value in arguments.items() if value not in (None, [])}
+        _watch(read_config(Path(source), given))
+    else:
+        _from_flags(source=source, **arguments)
+
+
+def _watch(config: Config) -> None:
     from ..service.process import running
     from ..terminal import display
 
-    config = _config(source, options)
-    config = Config(config.monitors, http or config.http, token_file or config.token_file)
     with logging_to_stderr(), ExitStack() as shown, running(config) as service:
         if not sys.stdout.isatty():
             log.info("the page is at %s", service.url)
         # It outlasts the monitors, so that it ends on their final figures.
         shown.enter_context(display(service.monitors, service.url))
         until_signalled(service)
-
-
-def _config(source: str, options: Settings | None) -> Config:
-    if "://" not in source and (source.lower().endswith(".toml") or Path(source).is_file()):
-        if options:
-            raise InputError(f"with {source}, a monitor's options go in that file, not in flags")
-        return read_config(Path(source))
-    if not options:
-        raise InputError(
-            "missing --topic, --task, --true and --pred; `streammetrics inspect` suggests them"
-        )
-    return Config([msgspec.structs.replace(options, broker=source)])
 
 
 def until_signalled(service: "Service") -> None:

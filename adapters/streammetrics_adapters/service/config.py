@@ -1,6 +1,7 @@
 """`monitors.toml`: several monitors for one process, with the options of the flags."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from .settings import Settings
 
 DEFAULT_HTTP = "127.0.0.1:8787"
 
+_OF_PROCESS = ("http", "token_file")
 _FILES = ("state", "password_file", "ca_file", "cert_file", "key_file", "token_file")
 
 
@@ -24,15 +26,21 @@ class Config(msgspec.Struct, frozen=True):
     token_file: str | None = None
 
 
-def read_config(path: Path) -> Config:
-    """A table `[monitors.NAME]` for each monitor. Keys above the tables go for all of them."""
+def read_config(path: Path, flags: Mapping[str, Any] | None = None) -> Config:
+    """A table `[monitors.NAME]` for each monitor. Keys above the tables go for all of them.
+
+    `flags` override both.
+    """
+    flags = dict(flags or {})
+    if "name" in flags:
+        raise InputError(f"--name does not go with {path}, whose headings name its monitors")
     try:
         shared = _options(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
     tables = shared.pop("monitors", {})
-    process = {key: str(shared.pop(key)) for key in ("http", "token_file") if key in shared}
-    known = ["monitors", "http", "token_file", *Settings.__struct_fields__]
+    process = {k: str(t.pop(k)) for t in (shared, flags) for k in _OF_PROCESS if k in t}
+    known = ["monitors", *_OF_PROCESS, *Settings.__struct_fields__]
     for key in shared:
         if key not in known:
             hint = nearest(key, [name.replace("_", "-") for name in known])
@@ -45,11 +53,11 @@ def read_config(path: Path) -> Config:
     for name, table in tables.items():
         try:
             own = _options(table, path.parent)
-            if misplaced := sorted(own.keys() & {"http", "token_file"}):
+            if misplaced := sorted(own.keys() & _OF_PROCESS):
                 raise InputError(f"{misplaced[0]} is for all monitors; put it above the tables")
             if "name" in shared | own:
                 raise InputError("a monitor's name is in its heading; remove the key 'name'")
-            monitors.append(build(Settings, shared | own | {"name": name}))
+            monitors.append(build(Settings, shared | own | flags | {"name": name}))
         except InputError as error:
             raise InputError(f"{path}, [monitors.{name}]: {error}") from None
     ids = [(each.broker, each.client_id) for each in monitors if each.client_id]

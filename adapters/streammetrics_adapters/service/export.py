@@ -51,6 +51,7 @@ def rows(
 
 
 def write_parquet(first: Row, rest: Iterator[Row], path: Path) -> None:
+    """What is undefined is null."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -58,5 +59,8 @@ def write_parquet(first: Row, rest: Iterator[Row], path: Path) -> None:
     with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
         chunk = [first, *islice(rest, 10_000)]
         while chunk:
-            writer.write_table(pa.Table.from_pylist(chunk, schema))
+            columns = [
+                pa.array([row[c.name] for row in chunk], c.type, from_pandas=True) for c in schema
+            ]
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
             chunk = list(islice(rest, 10_000))

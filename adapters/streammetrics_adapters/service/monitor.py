@@ -8,10 +8,11 @@ from contextlib import suppress
 
 import streammetrics as sm
 
+from ..join import Counts
 from .history import OVERALL, merged
 from .keeper import Keeper
 from .settings import Settings
-from .view import Connection, Group, Period, State, View
+from .view import Connection, Group, Notice, Period, State, View
 
 _GROUPS_SECONDS = 0.05
 _OLDEST_GROUP = 30
@@ -49,10 +50,20 @@ class Monitor:
                 last_message=health.last_message,
                 labelling=health.labelling(figures.joined) if self.settings.label_topic else None,
                 connection=self.connection,
-                notices=health.current_notices(now),
+                notices=health.current_notices(now) + self._caveats(figures.joined),
                 group_count=len(scores.changed),
                 alerting=figures.alerting.view(),
             )
+
+    def _caveats(self, joined: Counts) -> tuple[Notice, ...]:
+        one_sided = joined.labelled and joined.waiting_predictions and not joined.defaulted
+        if self.settings.default_label is None or not one_sided:
+            return ()
+        text = (
+            f"No wait of {self.settings.wait} is over yet, so the figures rest only on the labels "
+            "that were sent, and lack the default ones."
+        )
+        return (Notice(text, self.connection.since),)
 
     def group(self, name: str) -> sm.Suite | None:
         with self._keeper.lock:

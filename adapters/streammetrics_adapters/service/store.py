@@ -44,31 +44,35 @@ class Store:
                 "stop it, or give this one another --name"
             ) from None
         try:
-            self._journal.execute(
-                "CREATE TABLE IF NOT EXISTS batches (position INTEGER PRIMARY KEY, data BLOB)"
+            self._journal.executescript(
+                """
+                CREATE TABLE IF NOT EXISTS batches (position INTEGER PRIMARY KEY, data BLOB);
+                INSERT INTO batches SELECT 0, NULL WHERE NOT EXISTS (SELECT 1 FROM batches);
+                """
             )
             self.reopen()
         except BaseException:
-            self._journal.close()
+            self.close()
             raise
 
     def reopen(self) -> None:
         """Go back to the last snapshot."""
-        if hasattr(self, "db"):
-            self.db.close()
+        self._close_state()
         self.db = _open(self.folder / STATE, f"cache_size = -{_CACHE_KIB}")
         self.db.execute("CREATE TABLE IF NOT EXISTS snapshot (name TEXT, data BLOB)")
         self.db.execute("BEGIN")
         self.position = int(_read(self.db, "position") or 0)
         """The number of the last batch that was replayed or appended."""
+        # The journal always keeps the snapshot's last batch, so that this can be checked.
+        query = "SELECT 1 FROM batches WHERE position = ?"
+        if not self._journal.execute(query, [self.position]).fetchall():
+            raise sqlite3.DatabaseError("its two files are not from the same time")
 
     def replay(self) -> Iterator[bytes]:
         """The batches since the snapshot."""
         query = "SELECT position, data FROM batches WHERE position > ? ORDER BY position"
         with closing(self._journal.execute(query, [self.position])) as rows:
             for position, data in rows:
-                if position != self.position + 1:
-                    raise InputError(f"the two files in {self.folder} are not from the same time")
                 self.position = position
                 yield data
 
@@ -96,7 +100,7 @@ class Store:
         self.db.executemany("REPLACE INTO kept VALUES (?, ?)", facts.items())
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
-        self._journal.execute("DELETE FROM batches")
+        self._journal.execute("DELETE FROM batches WHERE position < ?", [self.position])
 
     def snapshot(self) -> dict[str, bytes]:
         parts = defaultdict(list)
@@ -118,8 +122,12 @@ class Store:
         return _read(self._journal, name)
 
     def close(self) -> None:
-        self.db.close()
+        self._close_state()
         self._journal.close()
+
+    def _close_state(self) -> None:
+        if hasattr(self, "db"):
+            self.db.close()
 
 
 def state_folder(state: str | None, name: str) -> Path:
