@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from rich import box
 from rich.console import Console, Group, RenderableType
+from rich.file_proxy import FileProxy
 from rich.live import Live
 from rich.padding import Padding
 from rich.table import Table as Grid
@@ -75,11 +76,27 @@ def display(monitors: Sequence["Watched"], url: str | None = None) -> Iterator[N
             yield
         return
     console = Console()
-    with (
-        Live(console=console, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as live,
-        _repeating(lambda: live.update(_screen(monitors, url, console), refresh=True), 0.25),
-    ):
+    live = Live(console=console, auto_refresh=False, redirect_stderr=False)
+    log = _Log(console, sys.stderr)
+
+    def show() -> None:
+        screen = _screen(monitors, url, console)
+        with log.turn:
+            live.update(screen, refresh=True)
+
+    errors = log if sys.stderr.isatty() else sys.stderr
+    with contextlib.redirect_stderr(errors), live, _repeating(show, 0.25):
         yield
+
+
+class _Log(FileProxy):
+    """Standard error, above the table. Rich garbles a line that comes as the table is redrawn."""
+
+    turn = threading.RLock()
+
+    def write(self, text: str) -> int:
+        with self.turn:
+            return super().write(text)
 
 
 @contextlib.contextmanager
@@ -125,7 +142,7 @@ def _json_lines(monitors: Sequence["Watched"]) -> Callable[[], None]:
 
 def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) -> RenderableType:
     """Each monitor's card and, where the height allows, its worst groups and its rejections."""
-    head = [Text.assemble(("Dashboard ", "dim"), (url, "underline"))] if url else []
+    head = [Text.assemble(("The page: ", "dim"), (url, "underline"))] if url else []
     brief: list[RenderableType] = [*head]
     full: list[RenderableType] = [*head]
     for monitor in monitors:

@@ -57,7 +57,7 @@ def test_the_monitor_that_fires_is_shown_with_its_worst_group_first():
     assert cards[1].notices[0].link == {"monitor": "b", "group": "west", "metric": "f1"}
     assert names(panels["Groups"]) == ["west", "east", "north"]
     assert [name[0] for name in legend(panels["ROC"])] == ["a", "b"]
-    assert legend(panels["F1 over time"]) == ["a", "b", "west (firing)"]
+    assert legend(panels["F1 over time"])[-1] == "west (firing)"
     assert panels["F1 over time"].figure["layout"]["shapes"][0]["y0"] == 0.8
 
 

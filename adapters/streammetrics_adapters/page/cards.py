@@ -102,11 +102,13 @@ def _notices(view: View, settings: "Settings") -> list[Notice]:
     elif not view.window.n:
         notices.append(Notice("waiting", _awaited(view, settings)))
     alerts = [alert for alert in view.alerting.alerts if alert.state != "ok"]
-    for alert in alerts[:ALERTS_SHOWN]:
+    # What may be chance gets one line at most, lest the card cry wolf.
+    shown = min(sum(alert.state == "firing" for alert in alerts) + 1, ALERTS_SHOWN)
+    for alert in alerts[:shown]:
         link = {"monitor": view.name, "group": alert.group or "", "metric": alert.rule.split()[0]}
         notices.append(Notice(alert.state, alert.text, alert.since, link))
-    if rest := alerts[ALERTS_SHOWN:]:
-        notices.append(Notice(rest[0].state, f"and {text.counted(len(rest), 'more alert')}"))
+    if rest := alerts[shown:]:
+        notices.append(Notice(rest[0].state, f"and {len(rest):,} more"))
     notices += [Notice("note", notice.text, notice.since) for notice in view.notices]
     return [Notice(n.state, text.name(n.text, 400), n.since, n.link) for n in notices]
 
