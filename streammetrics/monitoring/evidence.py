@@ -14,7 +14,7 @@ State = Literal["ok", "suspect", "firing"]
 SEVERITY = {"ok": 0, "suspect": 1, "firing": 2}
 
 # False alarms per window to aim for. The promise is 0.001; the rest allows for approximations.
-_RISK = 0.00085
+_RISK = 0.0009
 _Z_TO_RECOVER = 3.0
 
 
@@ -83,4 +83,8 @@ def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float) -> bo
         return False
     n = z * z * end * (1 - end) / (seen - end) ** 2
     pairs = (seen, mark), (1 - seen, 1 - mark)
-    return bool(2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0) >= z * z)
+    squared = 2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0)
+    # A window's count rises to k about (k − np) × P(k) times per window (Wallenstein and Neff).
+    # By Stirling's formula that is wald × φ(√squared), which is to be at most z·φ(z).
+    wald = n * abs(seen - mark) / math.sqrt(max(n * seen * (1 - seen), 1 / math.tau))
+    return bool(squared > 4 and squared - 2 * math.log(wald / z) >= z * z)

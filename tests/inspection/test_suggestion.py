@@ -95,6 +95,21 @@ CASES = {
         "--label-topic m/+/reading --id @topic.1 --id target --label-id @topic.1 --label-id time "
         "--time made",
     ),
+    "forecasts and readings that differ only in their topics": (
+        lambda i, p: {
+            f"m/d{i % 3}/forecast": [{"hour": hour(i), "kwh": 5 + p}],
+            f"m/d{i % 3}/reading": {"hour": hour(i), "kwh": 6 - p},
+        },
+        "--topic m/+/forecast --task regression --true kwh --pred kwh --by @topic.1 "
+        "--label-topic m/+/reading --id @topic.1 --id hour --time hour",
+    ),
+    "an id that is not named like one": (
+        lambda i, p: {
+            "a": {"payment": f"p{i}", "risk": p},
+            "b": {"payment": f"p{-i}", "bad": i % 2},
+        },
+        "--topic a --task binary --true bad --pred risk --label-topic b --id payment",
+    ),
     "ids that each device counts for itself": (
         lambda i, p: {
             f"d{i % 3}/out": {"id": i // 3, "score": p},

@@ -24,8 +24,8 @@ from .webhook import Webhook
 
 # The share of the time that checking groups may take, and the share for the page's figures.
 _GROUPS_SHARE, _FIGURES_SHARE = 0.03, 0.01
-# All the groups together get a fifth of the false alarms that the whole may have.
-_GROUP_PENALTY = 5
+# All the groups together get a tenth of the false alarms that the whole may have.
+_GROUP_PENALTY = 10
 
 log = logging.getLogger("streammetrics.alerts")
 
@@ -104,7 +104,7 @@ class Alerting:
         time: Sequence[float] | None = None,
     ) -> None:
         """Pairs that the metrics took, with the times of their predictions."""
-        self._changes.add(true, pred, [now] * len(true) if time is None else time)
+        self._changes.add(now, true, pred, [now] * len(true) if time is None else time)
 
     def check(
         self, now: float, *, total: sm.Metric, window: sm.Metric, groups: sm.GroupBy | None = None

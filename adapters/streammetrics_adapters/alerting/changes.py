@@ -41,6 +41,7 @@ class Changes:
         self._name = "mae" if options.task == "regression" else "error rate"
         self._is_positive = options.values().labels.is_positive
         self._waiting: tuple[list[Any], list[Any], list[float]] = [], [], []
+        self._now = 0.0
         self._restart(np.empty(0), np.empty(0))
 
     def _restart(self, losses: Array, times: Array) -> None:
@@ -50,7 +51,10 @@ class Changes:
         self._seen = 0
         self._unit = 0.0
 
-    def add(self, true: Sequence[Any], pred: Sequence[Any], times: Sequence[float]) -> None:
+    def add(
+        self, now: float, true: Sequence[Any], pred: Sequence[Any], times: Sequence[float]
+    ) -> None:
+        self._now = now
         for column, more in zip(self._waiting, (true, pred, times), strict=True):
             column.extend(more)
         if len(self._waiting[0]) >= _MEMORY:
@@ -63,7 +67,7 @@ class Changes:
         dropped = min(max(len(self._losses) - _MEMORY, 0), self._seen)
         self._seen -= dropped
         self._losses = np.append(self._losses[dropped:], self._loss(true, pred))
-        self._times = np.append(self._times[dropped:], times)
+        self._times = np.append(self._times[dropped:], np.minimum(times, self._now))
         while len(self._losses) >= _WARM_UP and self._seen < len(self._losses):
             if not self._unit and len(errors := self._losses[self._losses > 0]):
                 self._unit = float(np.median(errors))

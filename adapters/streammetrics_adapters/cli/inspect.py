@@ -84,7 +84,7 @@ def _overview(survey: Survey) -> Iterator[str]:
     for field in survey.fields.values():
         first, *others = sorted(set(field.topics)) or [""]
         topics = name(first, 32) + (f" and {len(others):,} more" if others else "")
-        examples = name(", ".join(dict.fromkeys(map(brief, field.values[:20]))), 36)
+        examples = name(", ".join(dict.fromkeys(map(brief, field.values[:200]))), 36)
         rows.append([name(field.path), field.kind, f"{len(field.values):,}", topics, examples])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield ""

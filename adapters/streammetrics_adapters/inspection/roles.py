@@ -17,6 +17,7 @@ _PRED = (
     "predictions predicted yhat hat forecast top topk confidence output p"
 )
 _CLASS = "pred prediction predicted label class category"
+_TRUTH_TOPIC = "truth actual actuals label labels outcome outcomes feedback reading readings"
 _ID = "id uuid uid key"
 _GROUP = "site device sensor camera machine meter plant region segment station group"
 
@@ -46,6 +47,10 @@ def truth(fields: list[Field], *, surely: bool = False) -> Field | None:
     return _named([f for f in candidates if not _named([f], _PRED)], _TRUE)
 
 
+def names_truth(topic: str) -> bool:
+    return not set(words(topic.replace(".", " "))).isdisjoint(_TRUTH_TOPIC.split())
+
+
 def lone_value(fields: list[Field]) -> Field | None:
     """The only field that is no id, time or group: in `{"id": 7, "fraud": true}`, the truth."""
     candidates = [f for f in _measures(fields) if not _named([f], _GROUP)]
@@ -65,8 +70,8 @@ def group(fields: list[Field]) -> Field | None:
 
 
 def identifier(fields: list[Field]) -> Field | None:
-    """Of the fields named like an id, but not like a device's, the one that repeats least."""
-    named = [f for f in fields if _named([f], _ID) and not _named([f], _GROUP)]
+    """Of the fields that look like an id, but not like a device's, the one that repeats least."""
+    named = [f for f in fields if _is_id(f) and not _named([f], _GROUP)]
     return max(named, key=lambda f: len(f.distinct), default=None)
 
 
@@ -108,7 +113,15 @@ def _named(fields: Iterable[Field], vocabulary: str) -> Field | None:
 
 
 def _measures(fields: Iterable[Field]) -> list[Field]:
-    return [f for f in fields if f.kind not in ("time", "empty") and not _named([f], _ID)]
+    return [f for f in fields if f.kind not in ("time", "empty") and not _is_id(f)]
+
+
+def _is_id(f: Field) -> bool:
+    """It is named like one, or is text that never repeats on a topic."""
+    unique = len(set(zip(f.topics, map(str, f.values), strict=True))) == len(f.values)
+    return bool(_named([f], _ID)) or (
+        f.kind == "text" and unique and len(f.distinct) > _MAX_CLASSES
+    )
 
 
 def _is_score(f: Field) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import brief
+from ..errors import InputError, brief
 from ..mqtt.topics import covers
 from ..options import Options, build
 from ..text import counted
@@ -49,7 +49,12 @@ def suggest(survey: Survey) -> Suggestion:
     # A name with control characters cannot be shown in a command that still works when pasted.
     fields = [f for f in survey.fields.values() if f.path.isprintable()]
     seen = Side.of(fields, filter(str.isprintable, survey.topics))
-    pred = roles.prediction(seen.fields)
+    # A forecast and a reading may have the same fields, and differ only in their topics' names.
+    unnamed = {topic for topic in seen.topics if not roles.names_truth(topic)}
+    try:
+        pred = roles.prediction(Side.of(fields, unnamed).fields)
+    except InputError:
+        pred = roles.prediction(seen.fields)
     ours, found = Side.of(fields, pred.topics), Suggestion()
     true, theirs = _truth(pred, ours, Side.of(fields, seen.topics - ours.topics))
     if theirs and (models := _models(ours, theirs)):
@@ -81,10 +86,8 @@ def suggest(survey: Survey) -> Suggestion:
             options["label-id"] = [other for _, other in ids]
         if not ids:
             found.notes.append("Fill in --id: no field seems to pair a label with its prediction.")
-    if times := [
-        f.path for f in beside if f.kind == "time" and f.path not in options.get("id", ())
-    ]:
-        options["time"] = times[0]
+    if times := [f for f in beside if f.kind == "time"]:
+        options["time"] = min(times, key=lambda f: f.latest).path
     if "positive" in options:
         found.notes.append(f"Check that {brief(options['positive'])} is the positive class.")
     if options.get("predictions") == "score" and "threshold" not in options:
