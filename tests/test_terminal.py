@@ -43,9 +43,9 @@ def test_a_report_sets_accuracy_beside_the_commonest_class(capsys):
     suite.update_many([0, 0, 0, 1], [0.1, 0.2, 0.6, 0.4])
     print_report({"a": suite, "b": suite.empty()}, notes=["2 rows had no label"])
     shown = lines(capsys.readouterr().out)
-    assert shown[2] == "samples 4 0"
-    assert re.fullmatch(r"accuracy 0\.5000 0\.\d+ to 0\.\d+ –", shown[3])
-    assert shown[4] == "always the commonest class 0.7500 –"
+    assert shown[1] == "samples 4 0"
+    assert re.fullmatch(r"accuracy 0\.5000 0\.\d+ to 0\.\d+ –", shown[2])
+    assert shown[3] == "always the commonest class 0.7500 –"
     assert shown[-4:] == ["0 2 1", "1 1 0", "", "2 rows had no label"]
 
 
@@ -70,7 +70,7 @@ def test_a_narrow_terminal_loses_columns_and_never_digits(capsys, terminal):
     rows = [line for line in shown if line.startswith("site-")]
     assert len(rows) == 30
     assert all(re.fullmatch(r"site-\d+ 10( \d\.\d{4}| –)+", row) for row in rows)
-    assert "10 more rows" in " ".join(shown)
+    assert "(10 more" in " ".join(shown)
 
 
 @pytest.mark.parametrize(

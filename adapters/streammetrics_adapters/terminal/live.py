@@ -1,18 +1,14 @@
-"""The terminal: a report on finished metrics, and the live display of running monitors.
-
-Every string reaches rich as `Text`, in which it reads no markup.
-"""
+"""Running monitors, as a live table or as JSON lines."""
 
 import contextlib
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
-from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.file_proxy import FileProxy
 from rich.live import Live
@@ -20,52 +16,18 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
-import streammetrics as sm
-
-from . import text
-from .breakdown import Breakdown, confusion_of, headline
-from .page import api, cards, panels, tables
-from .page.content import Card, Cell, Table
+from .. import text
+from ..breakdown import headline
+from ..page import api, cards, tables
+from ..page.content import Card
+from .grid import STATES, grid
 
 if TYPE_CHECKING:
-    from .service.view import Watched
+    from ..service.view import Watched
 
-REPORT_ROWS = 30
 LIVE_ROWS = 3
-CLASSES = 10
 SHARE = 0.05
 """Of one core, the most that the display takes from the stream."""
-
-_INTERVAL = Text("95% interval", "dim")
-_STYLES = {"ok": "green", "live": "green", "firing": "bold red", "offline": "bold red"}
-
-
-def print_report(models: Mapping[str, sm.Metric], *, notes: Sequence[str] = ()) -> None:
-    """Print the metrics side by side, and each model's confusion, groups and windows."""
-    parts = {name: Breakdown(metric) for name, metric in models.items()}
-    wholes = {name: part.whole for name, part in parts.items()}
-    console = Console()
-    rows = REPORT_ROWS if console.is_terminal else None
-    if not console.is_terminal:
-        console.width = 10_000  # a file has no edge to wrap at
-    shown = [_grid(tables.side_by_side(wholes), console.width)]
-
-    def add(title: str, whose: str, note: str, table: Table) -> None:
-        heading = Text.assemble((f"{title} of {whose}" if whose else title, "bold"), "  ")
-        heading.append(note, "dim").rstrip()
-        shown.extend([Text(), heading, _grid(table, console.width, rows)])
-
-    for name, whole in wholes.items():
-        whose = text.name(name) if len(wholes) > 1 else ""
-        if whole.n and (confusion := confusion_of(whole)) and len(confusion) <= CLASSES:
-            add("Confusion", whose, "", tables.confusion(confusion))
-        if whole.n and isinstance(whole, sm.Multiclass):
-            add("Classes", whose, "Worst first, by F1.", tables.classes(whole))
-    for panel in panels.listings(parts):
-        add(panel.title, panel.scope, panel.note, panel.table)
-    console.print(Group(*shown))
-    if notes:
-        console.print(Text("\n".join(["", *map(text.printable, notes)])), soft_wrap=True)
 
 
 @contextlib.contextmanager
@@ -156,7 +118,7 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
         if groups := [(group.name, group) for group in monitor.groups()]:
             keys, states = headline(view.window), cards.group_states(view)
             table = tables.groups(groups, view.window, keys, states)
-            more += [Text(), _grid(table, console.width - 2, LIVE_ROWS)]
+            more += [Text(), grid(table, console.width - 2, LIVE_ROWS)]
         brief += [Text(), card]
         full += [Text(), card, Padding(Group(*more), (0, 0, 0, 2), expand=False)]
     fits = len(console.render_lines(Group(*full), pad=False)) < console.height
@@ -166,46 +128,14 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
 def _card(card: Card) -> RenderableType:
     title = Text.assemble((card.title, "bold"), "  ", _state(card.state), "  ")
     title.append("; ".join(card.notes), "dim")
-    grid = Grid.grid(padding=(0, 2))
+    tiles = Grid.grid(padding=(0, 2))
     for tile in card.tiles:
-        grid.add_row(
+        tiles.add_row(
             Text(tile.label), Text(tile.value, "bold"), *(Text(n, "dim") for n in tile.notes)
         )
     notices = [Text.assemble(_state(notice.state), " ", notice.text) for notice in card.notices]
-    return Group(title, Padding(Group(grid, *notices), (0, 0, 0, 2), expand=False))
-
-
-def _grid(table: Table, width: int, rows: int | None = None) -> RenderableType:
-    """Numbers are never cut. Where `width` is short the intervals go, and then the last columns."""
-    shown = table.rows[:rows]
-    columns: list[tuple[Text, list[Text]]] = []
-    for i, heading in enumerate(table.columns):
-        cells: list[Cell] = [row[i] for row in shown]
-        texts = [Text.assemble(c.text, c.state and " ", _state(c.state)) for c in cells]
-        columns.append((Text(heading), texts))
-        if any(cell.note for cell in cells):
-            columns.append((_INTERVAL, [Text(cell.note, "dim") for cell in cells]))
-
-    def needed() -> int:
-        names, *others = (max(t.cell_len for t in (head, *texts)) + 2 for head, texts in columns)
-        return min(names, width // 3) + sum(others)
-
-    remarks = (
-        [f"{len(table.rows) - len(shown):,} more rows"] if len(table.rows) > len(shown) else []
-    )
-    if needed() > width:
-        remarks.append("a wider terminal shows more columns")
-        columns = [column for column in columns if column[0] is not _INTERVAL]
-    while needed() > width and len(columns) > 2:
-        columns.pop()
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for i, (head, _) in enumerate(columns):
-        left = i == 0 or head is _INTERVAL
-        grid.add_column(head, justify="left" if left else "right", no_wrap=i > 0, overflow="fold")
-    for row in zip(*(texts for _, texts in columns), strict=True):
-        grid.add_row(*row)
-    return Group(grid, Text(f"({'; '.join(remarks)})", "dim")) if remarks else grid
+    return Group(title, Padding(Group(tiles, *notices), (0, 0, 0, 2), expand=False))
 
 
 def _state(state: str) -> Text:
-    return Text(state, _STYLES.get(state, "yellow"))
+    return Text(state, STATES.get(state, ""))
