@@ -44,11 +44,16 @@ def readings(metric: sm.Metric, keys: Iterable[str] | None = None) -> dict[str, 
     return {f"{average}_{words}" if average else words: metric}
 
 
-def scores(metric: sm.Metric, keys: Iterable[str] | None = None) -> Scores:
-    """The figures of a plain metric; of a suite, for all keys or only for `keys`."""
+def scores(
+    metric: sm.Metric, keys: Iterable[str] | None = None, *, intervals: int | None = None
+) -> Scores:
+    """The figures of a plain metric; of a suite, for all keys or only for `keys`.
+
+    Intervals cost more than values, so they can be limited to the first so many keys.
+    """
     parts = readings(metric, keys)
-    values = {key: part.get() for key, part in parts.items()}
-    return Scores({"n": metric.n} | values, {key: part.interval() for key, part in parts.items()})
+    values = {"n": metric.n} | {key: part.get() for key, part in parts.items()}
+    return Scores(values, {key: parts[key].interval() for key in list(parts)[:intervals]})
 
 
 def headline(metric: sm.Metric) -> list[str]:

@@ -57,7 +57,7 @@ class Collector:
             if groups := grouped.get(name):
                 keys = headline(plain)
                 values = (
-                    (text.name(key), scores(group.snapshot(), keys).values)
+                    (text.name(key), scores(group.snapshot(), keys, intervals=0).values)
                     for key, group in groups.items()
                 )
                 series.groups(name, values, len(groups), keys, self._max_series // len(grouped))

@@ -55,11 +55,13 @@ def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
         if (keys := headline(part.whole))
     ]
     for part, keys, whose in models:
-        if groups := [(text.name(key), scores(group, keys)) for key, group in part.groups.items()]:
+        if part.groups:
+            groups = [(text.name(k), scores(g, keys, intervals=1)) for k, g in part.groups.items()]
             note = f"Worst first, by {text.heading(keys[0])}."
             yield Listing("Groups", note, 6, tables.groups(groups, part.whole, keys), scope=whose)
     for part, keys, whose in models:
-        if windows := {span: scores(part.windows[span], keys) for span in reversed(part.windows)}:
+        if part.windows:
+            windows = {s: scores(w, keys, intervals=1) for s, w in reversed(part.windows.items())}
             yield Listing("Windows", "Newest first.", 6, tables.windows(windows, keys), scope=whose)
 
 
