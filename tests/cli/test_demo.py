@@ -24,7 +24,7 @@ def test_piped_it_runs_its_own_broker_reports_and_leaves_nothing_behind(tmp_path
     assert done.returncode == 0, done.stderr
     assert re.search(r"3 s  champion: F1 .* challenger: F1 ", done.stdout)
     assert re.search(r"^roc_auc +0\.[89]\d+ .* 0\.[89]\d+", done.stdout, re.MULTILINE)
-    assert all("listening to" in line for line in done.stderr.splitlines())
+    assert done.stderr == ""
     assert list(tmp_path.iterdir()) == []
 
 

@@ -20,6 +20,7 @@ MAX_TRAIL = 400
 # With fewer labels than this, an estimate says more about them than about the predictions.
 MIN_LABELLED = 200
 _MAX_WAITING = 16_384
+_WORTH_A_BATCH = 16
 
 
 class StoredPredictions(msgspec.Struct):
@@ -79,12 +80,13 @@ class Unlabelled:
 
     def _feed(self, target: Drift | Estimate, *columns: Any) -> None:
         """What is refused here is refused by the metrics too, and counted there."""
-        try:
-            target.update_many(*columns, t=self._time)
-        except sm.InvalidSample:
-            for row in zip(*columns, strict=True):
-                with suppress(sm.InvalidSample):
-                    target.update(*row, t=self._time)
+        if len(columns[0]) >= _WORTH_A_BATCH:
+            with suppress(sm.InvalidSample):
+                return target.update_many(*columns, t=self._time)
+        for row in zip(*columns, strict=True):
+            with suppress(sm.InvalidSample):
+                target.update(*row, t=self._time)
+        return None
 
     def _drift(self, group: Group) -> Drift:
         if group not in self.drifts and len(self.drifts) > self._options.max_groups:

@@ -21,6 +21,7 @@ from .broker import embedded
 from .plant import MODELS, PARTS_PER_SECOND, Step
 
 RULE = "f1 < 0.75"
+_LAST_MESSAGES = 0.3  # seconds for them to reach the monitors, so that a report has them all
 
 
 def settings(model: str, run: str, **where: Any) -> Settings:
@@ -49,17 +50,26 @@ class Stage:
     publisher: aiomqtt.Client
     run: str
     story: Iterator[Step]
+    interrupted: bool = False
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+
+    @property
+    def over(self) -> bool:
+        return self.interrupted or self.service.stop.is_set()
 
     async def play(self, seconds: float) -> AsyncIterator[Step]:
-        """Publish the next `seconds` of the story at its own pace, or until the monitors stop."""
+        """Publish the next `seconds` of the story at its own pace, unless it is over first."""
         start, parts = time.monotonic(), 0
-        while parts < seconds * PARTS_PER_SECOND and not self.service.stop.is_set():
+        while parts < seconds * PARTS_PER_SECOND and not self.over:
             step = next(self.story)
             for topic, body in step.messages:
                 await self.publisher.publish(f"{self.run}/{topic}", msgspec.json.encode(body), 1)
             yield step
             parts += 1
             await asyncio.sleep(start + parts / PARTS_PER_SECOND - time.monotonic())
+        await asyncio.sleep(_LAST_MESSAGES)
 
 
 @asynccontextmanager
