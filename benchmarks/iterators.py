@@ -59,27 +59,28 @@ def iterator_rows(name, ours, theirs, pairs):
     nested = [{"y": y, "result": {"p": p}} for y, p in pairs]
     fields = {"true": "y", "pred": "p"}
     cases = {
-        "consume, pairs": (lambda: consume(pairs, ours()), lambda: loop_pairs(pairs, theirs())),
-        "consume, records": (
-            lambda: consume(flat, ours(), **fields),
-            lambda: loop_flat(flat, theirs()),
-        ),
+        "consume, pairs": (lambda m: consume(pairs, m), lambda m: loop_pairs(pairs, m)),
+        "consume, records": (lambda m: consume(flat, m, **fields), lambda m: loop_flat(flat, m)),
         "consume, nested records": (
-            lambda: consume(nested, ours(), true="y", pred="result.p"),
-            lambda: loop_nested(nested, theirs()),
+            lambda m: consume(nested, m, true="y", pred="result.p"),
+            lambda m: loop_nested(nested, m),
         ),
         "track, records": (
-            lambda: deque(track(flat, ours(), **fields), 0),
-            lambda: deque(passing(flat, theirs()), 0),
+            lambda m: deque(track(flat, m, **fields), 0),
+            lambda m: deque(passing(flat, m), 0),
         ),
         "aconsume, records": (
-            lambda: asyncio.run(aconsume(arriving(flat), ours(), **fields)),
-            lambda: asyncio.run(loop_async(arriving(flat), theirs())),
+            lambda m: asyncio.run(aconsume(arriving(flat), m, **fields)),
+            lambda m: asyncio.run(loop_async(arriving(flat), m)),
         ),
     }
-    for case, runs in cases.items():
-        mine, peer = best(*runs)
-        yield case, name, duration(mine / N), duration(peer / N), ratio(peer, mine)
+    for case, (adapter, loop) in cases.items():
+        times = timed((adapter, ours), (loop, ours), (loop, theirs))
+        yield case, name, *(duration(time / N) for time in times), ratio(times[2], times[0])
+
+
+def timed(*runs):
+    return best(*(lambda feed=feed, metric=metric: feed(metric()) for feed, metric in runs))
 
 
 def mapping_row(case, record, **paths):
@@ -119,10 +120,10 @@ def mapping_rows():
     )
 
 
-if __name__ == "__main__":
+def main():
     table(
         "Iterators, per item",
-        ["how", "metric", "streammetrics", "loop + river", "faster"],
+        ["how", "metric", "adapter", "loop + our metric", "loop + river", "faster"],
         (row for name, case in METRICS.items() for row in iterator_rows(name, *case)),
     )
     table(
@@ -130,3 +131,7 @@ if __name__ == "__main__":
         ["payload", "field mapping", "json.loads alone", "faster"],
         mapping_rows(),
     )
+
+
+if __name__ == "__main__":
+    main()

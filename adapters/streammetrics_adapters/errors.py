@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _OPTION = re.compile(
-    r"\b(positive|threshold|predictions|decimal|time_format|max_classes|max_groups)="
-    r"""(?:["']([\w.,-]+)["'])?"""
+    r"(?<!\S)(positive|threshold|predictions|decimal|time_format|max_classes|max_groups)="
+    r"""(?:["']([\w.,-]+)["']|(\d+))?"""
 )
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 60
@@ -35,7 +35,9 @@ def nearest(name: str, choices: Iterable[str]) -> str:
 
 def as_flags(message: str) -> str:
     """Name flags where a message names Python options: `positive=` becomes `--positive`."""
-    return _OPTION.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".rstrip(), message)
+    return _OPTION.sub(
+        lambda m: f"--{m[1].replace('_', '-')} {m[2] or m[3] or ''}".rstrip(), message
+    )
 
 
 def refuse_repeats(paths: Iterable[Path]) -> None:

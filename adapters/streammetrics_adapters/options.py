@@ -6,6 +6,7 @@ An option is one field of a struct: `flags` makes it a flag, and `build` reads i
 import copy
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -76,14 +77,22 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     def __post_init__(self) -> None:
         for name in ("pred", "by", "id", "label_id"):
             names = [part.strip() for text in getattr(self, name) for part in text.split(",")]
+            if not all(names):
+                raise InputError(f"--{name.replace('_', '-')} has an empty name")
             msgspec.structs.force_setattr(self, name, names)
-        if self.task != "binary" and (self.positive is not None or self.threshold != 0.5):
-            raise InputError("--positive and --threshold go with --task binary")
+        binary = self.positive is not None or self.threshold != 0.5 or self.predictions == "score"
+        if binary and self.task != "binary":
+            raise InputError("--positive, --threshold and --predictions go with --task binary")
         if self.label_id and len(self.label_id) != len(self.id):
             raise InputError("--label-id needs as many fields as --id")
         self.values()
         self.default_truth()
-        self.grouped(self.windowed(self.suite()))
+        suite = self.suite()
+        try:
+            metric = self.windowed(suite)
+        except ValueError as error:
+            raise InputError(re.sub("^(period|size)", "--window", str(error))) from None
+        self.grouped(metric)
 
     @property
     def window_size(self) -> int | None:

@@ -67,6 +67,8 @@ def command(
 def _check(options: Options, probabilities: bool, labels: bool, encoding: str) -> None:
     if not options.pred and not probabilities:
         raise InputError("missing --pred")
+    if options.true in options.pred and not labels:
+        raise InputError(f"--true and --pred both name {brief(options.true)}")
     if probabilities and options.task != "multiclass":
         raise InputError(
             "--probabilities goes with --task multiclass; "

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from ..errors import InputError, brief
 from ..text import counted
@@ -55,13 +57,18 @@ class Layout:
         last = block[block.rfind("\n", 0, -1) + 1 :]
         if not self._is_sound(last) or self._has_total(last, block) or self.header_line in block:
             return None
-        if quoted and f'{self.separator} "' in block:  # Arrow would keep those quotes as text
+        data = np.frombuffer(block.encode(), np.uint8)
+        if quoted and _holds(data, f'{self.separator} "'):  # Arrow would keep those quotes as text
             return None
         used = {name: str(i) for name, i in self.wanted.items()}
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(block.encode()),
-                pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(self.header))))),
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=list(map(str, range(len(self.header)))),
+                    block_size=len(data),
+                    use_threads=False,
+                ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(used.values(), pa.string()),
@@ -73,9 +80,10 @@ class Layout:
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != block.count("\n") or self._has_blank_row(block, table):
+        if len(table) != np.count_nonzero(data == ord("\n")) or self._has_blank_row(block, table):
             return None
-        columns = {name: table[column].combine_chunks() for name, column in used.items()}
+        table = table.combine_chunks()
+        columns = {name: table[column].chunk(0) for name, column in used.items()}
         return Rows(columns, range(line, line + len(table)), separator=self.separator)
 
     def irregular(self, block: str, line: int) -> tuple[Rows, str]:
@@ -140,6 +148,15 @@ class Layout:
         first = table.column(0)
         maybe = first.null_count or pc.any(pc.ascii_is_space(first)).as_py()
         return bool(maybe and re.search(rf'(?m)^[ \t"{re.escape(self.separator)}]+$', block))
+
+
+def _holds(data: NDArray[np.uint8], text: str) -> bool:
+    """`in`, for ASCII text of common characters, on which that is slow."""
+    size = len(data) - len(text) + 1
+    found = np.ones(max(size, 0), bool)
+    for i, byte in enumerate(text.encode()):
+        found &= data[i : i + len(found)] == byte
+    return bool(found.any())
 
 
 def _find_header(block: str, names: Sequence[str]) -> tuple[Layout, int, str]:

@@ -18,13 +18,14 @@ from .conventions import settle
 from .ids import LabelIndex, Seen, read_ids, with_groups
 from .ledger import Ledger
 from .rows import Rows, expand
-from .scoring import Field, Mask, feed, read_classes, read_field
+from .scoring import Field, Mask, feed, read_classes, read_field, refused_truths
 from .sources import Source
 from .suspicions import Suspicions
 from .totals import Totals
 
 MAX_WINDOWS = 100_000
 """Over all groups. Each holds a suite."""
+MAX_SPAN = 10**9
 
 
 class Evaluation:
@@ -54,12 +55,13 @@ class Evaluation:
 
     def read_labels(self, sources: Sequence[Source]) -> None:
         names, true = self.options.label_id or self.options.id, self.options.true
-        ids, labels = [], []
+        ids, labels, suite = [], [], self.options.suite()
         for source, values, rows in self._batches(sources, [*names, true]):
             settle(source.name, values, rows, [true] if values.is_number("true") else [])
             id = read_ids(values, _columns(rows, names))
             label = _field(values, "true", rows, [true])
-            refusals = [r for r in (*id.refusals, *label.refusals) if not label.empty[r.row]]
+            refusals = [*id.refusals, *refused_truths(suite, label), *label.refusals]
+            refusals = [refusal for refusal in refusals if not label.empty[refusal.row]]
             self._ledger.refuse(source.name, rows, refusals)
             self._ledger.leave_out(label.empty, f"of labels with an empty {true!r}")
             good = ~label.empty
@@ -176,12 +178,17 @@ class Evaluation:
         options = self.options
         if self._time and options.window:
             # A log may hold any time, in any order: no row is too old, and none too new.
-            windows = sm.Tumbling(options.suite(), options.window, keep=10**9, max_skew=math.inf)
+            windows = sm.Tumbling(options.suite(), options.window, keep=MAX_SPAN, max_skew=math.inf)
             return options.grouped(windows)
         return options.grouped(options.windowed(options.suite()))
 
     def _check_windows(self) -> None:
         for metric in self.models.values():
+            if isinstance(metric, sm.Wrapper) and metric.late:
+                raise InputError(
+                    f"the times lie over {MAX_SPAN:,} windows apart; "
+                    "look for a wrong time, or pass a longer --window"
+                )
             parts: Any = metric.values() if isinstance(metric, sm.GroupBy) else [metric]
             if sum(len(part.windows()) for part in parts) > MAX_WINDOWS:
                 raise InputError(f"there are over {MAX_WINDOWS:,} windows; pass a longer --window")

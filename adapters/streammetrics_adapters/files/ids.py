@@ -74,8 +74,8 @@ def _mixed(x: Array) -> Array:
     """The finaliser of SplitMix64: one to one, and each bit depends on all."""
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
     x = (x ^ x >> 27) * 0x94D049BB133111EB
-    x ^= x >> 31
-    return x
+    mixed: Array = x ^ x >> 31
+    return mixed
 
 
 class LabelIndex:

@@ -90,6 +90,19 @@ def feed(metric: sm.Metric, fields: Mapping[Role, Field], wanted: Mask) -> list[
     return list(bad.values())
 
 
+def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
+    """What `feed` would say of these truths, for those that come before their predictions."""
+    values, errors = field.values, {}
+    suspects = values[np.isinf(values)] if values.dtype.kind == "f" else values
+    for value in set(suspects.tolist()):
+        try:
+            metric.check_true(value)
+        except sm.InvalidSample as error:
+            errors[value] = error
+    rows = enumerate(values.tolist() if errors else ())
+    return [Refusal(row, field.name, errors[value]) for row, value in rows if value in errors]
+
+
 def _take(values: Any, rows: Any) -> Any:
     if isinstance(values, dict):
         return {label: scores[rows] for label, scores in values.items()}

@@ -11,6 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -46,8 +47,16 @@ class Source:
             if str(self.path) != "-":
                 raw = stack.enter_context(self.path.open("rb"))
             try:
-                for rows in self._read(raw, names, stack):
-                    self.done = raw.tell() if self.size else 0
+                batches = self._read(raw, names, stack)
+                if not self.size:  # a thread that waits on a pipe would not heed Ctrl-C
+                    yield from batches
+                    return
+                # The next batch is parsed while the caller scores this one.
+                reader = stack.enter_context(ThreadPoolExecutor(1))
+                coming = reader.submit(next, batches, None)
+                while rows := coming.result():
+                    self.done = raw.tell()
+                    coming = reader.submit(next, batches, None)
                     yield rows
             except InputError as error:
                 comma = "," if str(error).startswith("line ") else ":"

@@ -49,7 +49,7 @@ def merge(paths: Sequence[Path]) -> dict[str, sm.Metric]:
                 # A log given by mistake is refused unread: it may be larger than memory.
                 models = decode(start + file.read() if start[:1] == MAGIC[:1] else start)
             if merged and merged.keys() != models.keys():
-                raise sm.MergeError(f"it has {_names(models)}, and {paths[0]} {_names(merged)}")
+                raise sm.MergeError(f"it has {_names(models)}, but {paths[0]} has {_names(merged)}")
             merged = {name: merged[name].merge(models[name]) for name in merged} or models
         except (sm.DecodeError, sm.MergeError) as error:
             raise InputError(f"{path}: {error}") from None

@@ -44,9 +44,12 @@ def consume(items: Iterable[object], metric: M, **options: Unpack[FeedOptions]) 
     >>> consume(rows, sm.MAE(), true="y", pred="model.out", skipped=skipped), skipped
     (MAE(): 1 (n=1), Counter({"'y' is empty": 1}))
     """
-    feed, numbered = Feed(metric, **options), enumerate(items)
-    while misfit := feed.shortcut.until_misfit(numbered):
+    if hasattr(items, "columns"):
+        raise TypeError("for a table, pass its columns to metric.update_many")
+    feed, rest, index = Feed(metric, **options), iter(items), 0
+    while misfit := feed.shortcut.until_misfit(rest, index):
         feed.take(*misfit)
+        index = misfit[0] + 1
     return metric
 
 

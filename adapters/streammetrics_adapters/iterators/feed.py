@@ -9,11 +9,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
+import numpy as np
+
 import streammetrics as sm
 
 from ..errors import brief, nearest
 from ..payloads import BadValue, Fields, Record, Samples, Values
 from . import shortcuts
+
+_NO_PAIRS = (Mapping, Set, str, bytes)
 
 
 class Feed:
@@ -111,7 +115,9 @@ def _explain(fields: Fields, samples: Samples, record: Any) -> str:
 
 
 def _as_tuple(item: Any) -> tuple[Any, ...]:
-    if type(item) is list or not isinstance(item, Mapping | Set | str | bytes):
+    if type(item) is np.ndarray:
+        item = item.tolist()
+    if type(item) is list or not isinstance(item, _NO_PAIRS):
         try:
             if len(parts := tuple(item)) in (2, 3):
                 return parts

@@ -9,6 +9,7 @@ Python call. The source holds only made-up names: keys and readers are passed in
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from textwrap import indent
 from typing import Any, NamedTuple
 
 from ..payloads import Fields, Path, Record, Role, Values
@@ -21,25 +22,36 @@ MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 _SOURCE = """
 def make(update, {names}):
     def one(item):
-        {call}
-    def until_misfit(numbered):
-        for index, item in numbered:
+{one}
+    def until_misfit(items, index):
+        for item in items:
             try:
-                {call}
+{looped}
             except MISFITS:
                 return index, item
+            index += 1
     return one, until_misfit
+"""
+_PAIRS = """
+match item:
+    case (y_true, y_pred):
+        update(y_true, y_pred)
+    case (y_true, y_pred, w):
+        update(y_true, y_pred, w)
+    case _:
+        update(*v0(item))
 """
 _KEYWORDS = {"time": "t=", "key": "key="}
 
 
 class Shortcut(NamedTuple):
     one: Callable[[Any], None]
-    until_misfit: Callable[[Iterator[tuple[int, Any]]], tuple[int, Any] | None]
+    until_misfit: Callable[[Iterator[Any], int], tuple[int, Any] | None]
+    """Given the items and the index of the next, returns the first misfit and its index."""
 
 
 def for_tuples(update: Callable[..., None], as_tuple: Callable[[Any], Any]) -> Shortcut:
-    return _made("update(*(item if type(item) is tuple else v0(item)))", update, [as_tuple])
+    return _made(_PAIRS, update, [as_tuple])
 
 
 def for_records(update: Callable[..., None], fields: Fields, example: Any) -> Shortcut | None:
@@ -101,5 +113,8 @@ def _made(call: str, update: Callable[..., None], bound: list[Any]) -> Shortcut:
 @lru_cache(maxsize=256)
 def _compiled(call: str, count: int) -> Any:
     scope: dict[str, Any] = {"MISFITS": MISFITS}
-    exec(_SOURCE.format(call=call, names=", ".join(f"v{i}" for i in range(count))), scope)
+    names = ", ".join(f"v{i}" for i in range(count))
+    exec(
+        _SOURCE.format(one=indent(call, " " * 8), looped=indent(call, " " * 16), names=names), scope
+    )
     return scope["make"]

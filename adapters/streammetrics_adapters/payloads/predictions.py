@@ -14,6 +14,14 @@ def lists_classes(value: Any) -> bool:
     return isinstance(value, dict | list | tuple) or getattr(value, "ndim", 0) == 1
 
 
+def unbatched(value: Any) -> Any:
+    """A model server wraps one sample's vector in a batch: `[[0.1, 0.9]]`, unlike `[[7, 0.9]]`."""
+    if isinstance(value, dict) or len(value) != 1 or not isinstance(row := value[0], list | tuple):
+        return value
+    is_entry = len(row) == 2 and isinstance(row[0], str | int)
+    return value if is_entry else row
+
+
 def read_scores(value: Any, labels: Labels, number: Callable[[Any], float]) -> dict[Label, float]:
     """Each listed label's score. Of a label listed twice, as detectors do, the higher counts."""
     scores: dict[Label, float] = {}

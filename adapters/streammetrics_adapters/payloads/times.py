@@ -77,7 +77,7 @@ def _read_number(number: float, form: TimeFormat | None, zone: tzinfo) -> float:
 
 
 def _read_text(text: str, form: TimeFormat | None, zone: tzinfo) -> datetime | float:
-    if text[4:5] == "-":
+    if text[4:5] == "-" or text[8:9] == "T":
         with suppress(ValueError):
             return datetime.fromisoformat(text)
     text = text.lower()

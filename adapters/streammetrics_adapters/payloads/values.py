@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from math import isfinite
+from operator import attrgetter
 from typing import Any, Literal, Self
 
 import streammetrics as sm
@@ -12,7 +13,7 @@ import streammetrics as sm
 from .labels import Label, Labels, are_plain_ids, read_group, read_id
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
-from .predictions import lists_classes, positive_score, read_scores
+from .predictions import lists_classes, positive_score, read_scores, unbatched
 from .refusals import BadValue, Fraction
 from .times import TimeFormat, epoch_unit, read_time
 
@@ -85,6 +86,7 @@ class Values:
     def prediction(self, value: Any) -> Any:
         if not lists_classes(value):
             return self._one_prediction(value)
+        value = unbatched(value)
         lone = not isinstance(value, dict) and len(value) == 1 and not lists_classes(value[0])
         if lone and self.is_number("pred"):  # the output of a network with one sigmoid unit
             return self.number(value[0])
@@ -142,6 +144,10 @@ class Values:
             if types <= {float, int} and isfinite(sum(raw)):
                 unit = epoch_unit(min(raw), max(raw), self.time_format)
                 return None if unit is None else [value / unit for value in raw]
+            if types == {str}:
+                moments = list(map(datetime.fromisoformat, raw))
+                if all(map(attrgetter("tzinfo"), moments)):
+                    return list(map(datetime.timestamp, moments))
         elif role == "id" and types == {str} and are_plain_ids(raw):
             return raw
         elif role == "id" and types == {int} and max(map(abs, raw)) < 1e30:

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import pytest
+
+import streammetrics as sm
+from streammetrics_adapters.cli import COMMANDS
+from tests.files.running import BINARY, run
+
+
+def test_the_version_says_whether_the_engine_is_compiled():
+    kind = "compiled" if sm.COMPILED else "pure Python"
+    assert run("--version") == (0, f"streammetrics {sm.__version__} ({kind})\n", "")
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_listed_and_has_help(name):
+    assert name in run("--help").out
+    ran = run(f"{name} --help")
+    assert (ran.status, f"streammetrics {name}" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("commands", "unwanted"),
+    [([""], {"numpy"}), (list(COMMANDS), {"pyarrow", "scipy", "plotly", "pandas"})],
+    ids=["root", "commands"],
+)
+def test_help_loads_nothing_heavy(commands, unwanted):
+    code = (
+        "import sys; from streammetrics_adapters.cli import application;"
+        f"list(map(application, {commands})); print(*sys.modules)"
+    )
+    assert not unwanted & set(
+        subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    )
+
+
+def test_a_mistake_is_one_line_that_cannot_drive_the_terminal():
+    assert run(f"eval 'no\x1b[2J' {BINARY}").error == "no\\x1b[2J: No such file or directory"
