@@ -27,9 +27,12 @@ class Rig:
             self.options,
             now=self.now,
             publish=lambda topic, body: self.published.append((topic, json.loads(body))),
-            save=lambda data: setattr(self, "saved", data),
+            save=lambda data: self.save(data),
             saved=self.saved,
         )
+
+    def save(self, data):
+        self.saved = data
 
     def restart(self, *rules, down=0, **options):
         snapshot = self.alerting.dump()

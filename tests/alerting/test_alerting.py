@@ -1,5 +1,5 @@
 import logging
-from unittest.mock import ANY
+from unittest.mock import ANY, Mock, patch
 
 import msgspec
 import numpy as np
@@ -86,6 +86,19 @@ def test_a_restart_neither_repeats_an_alert_nor_forgets_to_end_it():
     rig.now += 100
     rig.accuracy(1, "a")
     assert rig.wait() == [("resolved", None), ("resolved", "a")]
+
+
+def test_an_alert_that_could_not_be_saved_is_told_once_after_the_restart():
+    rig = Rig("accuracy < 0.9")
+    rig.accuracy(0.3)
+    with (
+        patch.object(rig, "save", Mock(side_effect=OSError("full"))),
+        pytest.raises(OSError, match="full"),
+    ):
+        rig.wait()
+    rig.restart()
+    rig.wait()
+    assert len(rig.published) == 1
 
 
 def test_an_alert_ends_when_its_rule_is_removed_or_its_group_is_long_gone():

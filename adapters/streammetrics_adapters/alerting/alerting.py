@@ -183,8 +183,9 @@ class Alerting:
             self._ledger.record(condition.name, group, verdict, now)
 
     def _tell(self) -> list[Event]:
-        """Telling comes before saving: a crash between them repeats an event, and loses none."""
+        """Saving comes first, so that what a crash makes the webhook repeat keeps its id."""
         events, self._ledger.untold = self._ledger.untold, []
+        self._persist(events)
         for event in events:
             level = logging.WARNING if event.state == "firing" else logging.INFO
             log.log(level, "%s", event.headline)
@@ -192,12 +193,11 @@ class Alerting:
                 self._publish(self._topic, msgspec.json.encode(event))
             if self._webhook:
                 self._webhook.send(event)
-        self._persist()
         return events
 
-    def _persist(self) -> None:
+    def _persist(self, untold: list[Event]) -> None:
         events = list(self._ledger.events)
-        undelivered = self._webhook.waiting() if self._webhook else []
+        undelivered = self._webhook.waiting() + untold if self._webhook else []
         if self._saved != (events[:1], undelivered):
             alerts = Alerts(self._ledger.all_firing(), events, undelivered)
             self._save(msgspec.msgpack.encode(alerts))
