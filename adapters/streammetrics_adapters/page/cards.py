@@ -73,7 +73,11 @@ def health(view: View) -> list[Tile]:
                 "Label coverage", text.percent(labels.coverage), [f"{labels.defaulted:,} defaulted"]
             ),
             Tile("Median label delay", text.duration(labels.median_delay), [slowest]),
-            Tile("Awaiting a label", amount(labels.waiting_predictions), [early]),
+            Tile(
+                "Awaiting a label",
+                amount(labels.waiting_predictions),
+                [early] if labels.waiting_labels else [],
+            ),
             Tile("Expired", amount(messages.expired)),
         ]
     if view.alerting.drift is not None:

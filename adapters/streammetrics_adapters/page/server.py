@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 import uvicorn
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -85,7 +85,7 @@ def application(monitors: Sequence[Watched]) -> Starlette:
 
     async def metrics(request: Request) -> Response:
         body = await bulk.answer(request, lambda: generate_latest(collector))
-        return Response(body, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(body, media_type="text/plain; version=0.0.4")
 
     static = StaticFiles(packages=[(__package__, "static")], html=True)
     listing = "/api/v1/monitors"
