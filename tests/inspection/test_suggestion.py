@@ -152,8 +152,9 @@ def test_the_suggested_options_fit_and_watch_takes_them(name):
     build(Settings, found.options)
 
 
-def test_it_says_what_the_options_would_reject():
-    found = suggest(survey_of(lambda i, p: {"t": {"label": 1, "score": p if i else "n/a"}}))
+@pytest.mark.parametrize("stray", ["n/a", -1, float("inf")])
+def test_it_says_what_the_options_would_reject(stray):
+    found = suggest(survey_of(lambda i, p: {"t": {"label": 1, "score": p if i else stray}}))
     assert found.notes[-1].startswith(
         "Tried on 60 messages, this reads 59 predictions, and rejects 1"
     )

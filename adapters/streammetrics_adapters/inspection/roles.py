@@ -125,7 +125,8 @@ def _is_id(f: Field) -> bool:
 
 
 def _is_score(f: Field) -> bool:
-    return _has_fractions(f) and all(0 <= number <= 1 for number in f.numbers)
+    """A few strays, such as -1 for a failure, are bad messages and not another scale."""
+    return _has_fractions(f) and sum(0 <= x <= 1 for x in f.numbers) >= 0.95 * len(f.numbers)
 
 
 def _has_fractions(f: Field) -> bool:

@@ -1,5 +1,6 @@
 """The fields that a sample of messages holds, under the paths that `watch` takes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ class Field:
         for value in self.values:
             with suppress(BadValue):
                 numbers.append(read_number(value))
-        return numbers
+        return list(filter(math.isfinite, numbers))
 
     @cached_property
     def distinct(self) -> set[str]:
