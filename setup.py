@@ -8,8 +8,16 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-# Fused multiply-adds would round differently from one machine to the next.
-FLAGS = [] if os.name == "nt" else ["-O2", "-g0", "-ffp-contract=off"]
+GNU_FLAGS = [
+    "-O2",
+    "-g0",
+    "-w",
+    "-ffp-contract=off",  # fused multiply-adds round differently from one machine to the next
+    "-fno-plt",  # one jump less in each call to CPython
+    "--param=max-inline-insns-single=300",  # Cython's error handling makes functions look long
+    "-fno-tree-slp-vectorize",  # loading two fields at once stalls after storing them apart
+]
+FLAGS = [] if os.name == "nt" else GNU_FLAGS
 DIRECTIVES = {
     "language_level": 3,
     "infer_types": True,

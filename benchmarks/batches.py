@@ -15,7 +15,7 @@ HEADER = ["", "ours", "scikit-learn", "ratio", "torchmetrics", "ratio"]
 MACRO_F1 = partial(sm.F1, average="macro"), partial(sk.f1_score, average="macro")
 MACRO_AUC = partial(sm.ROCAUC, average="macro"), partial(sk.roc_auc_score, multi_class="ovr")
 
-# A name, our metric, scikit-learn's function, the stream, and torchmetrics' class with its arguments.
+# A name, our metric, scikit-learn's function, the stream, and torchmetrics' class and task.
 CASES: list[tuple[Any, ...]] = [
     ("MAE", sm.MAE, sk.mean_absolute_error, numbers, "MeanAbsoluteError"),
     ("MSE", sm.MSE, sk.mean_squared_error, numbers, "MeanSquaredError"),

@@ -31,7 +31,6 @@ def rolling() -> Iterator[Case]:
         ("MAE", sm.MAE, partial(utils.Rolling, rm.MAE), numbers),
         ("F1", sm.F1, partial(utils.Rolling, rm.F1), flags),
         ("AUC", sm.ROCAUC, partial(utils.Rolling, rm.ROCAUC), scores),
-        ("AUC, against `RollingROCAUC`", sm.ROCAUC, rm.RollingROCAUC, scores),
     ]
     for size in (200, N // 5):
         for name, ours, theirs, stream in metrics:

@@ -196,13 +196,16 @@ def average_precision(state: Histogram) -> float:
     """Positives of one exact score share one precision; those of a wider bin lie all through it."""
     bins: cython.double[:, ::1] = memoryview(state.bins())
     size: cython.Py_ssize_t = len(bins)
-    unit = divide(state.positive_squares, state.trie.root().positives)
-    tp = fp = total = 0.0
+    unit: float = divide(state.positive_squares, state.trie.root().positives)
+    tp: float = 0.0
+    fp: float = 0.0
+    total: float = 0.0
     for i in range(size - 1, -1, -1):
         positive, negative = bins[i, 2], bins[i, 3]
         if positive > 0:
             if bins[i, 0] == bins[i, 1]:
-                hits, misses = tp + positive, fp + negative
+                hits: float = tp + positive
+                misses: float = fp + negative
             else:
                 hits, misses = tp + (positive + min(unit, positive)) / 2, fp + negative / 2
             total += positive * (hits / (hits + misses))
@@ -215,7 +218,9 @@ def ks(state: Histogram) -> float:
     root = state.trie.root()
     bins: cython.double[:, ::1] = memoryview(state.bins())
     size: cython.Py_ssize_t = len(bins)
-    positive = negative = widest = 0.0
+    positive: float = 0.0
+    negative: float = 0.0
+    widest: float = 0.0
     for i in range(size):
         positive += bins[i, 2]
         negative += bins[i, 3]

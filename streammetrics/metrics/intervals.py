@@ -62,11 +62,11 @@ def _student(z: float, freedom: float) -> float:
 def of_mean(formula: Formula, z: float, state: Mean) -> Interval:
     """Student's interval, corrected for skew by Hall's transformation: losses have long tails."""
     mean, n = mean_where_defined(state), effective(state.weight, state.squares)
-    variance = divide(state.m2, state.weight)
+    variance, skew = (divide(moment, state.weight) for moment in state.moments())
     if math.isnan(formula(state)) or not (n > 1.5 and 0 <= variance < math.inf):
         return UNDEFINED
     error = sqrt(variance / (n - 1))
-    bend = divide(state.m3 / state.weight, variance * sqrt(variance)) / (3 * sqrt(n))
+    bend = divide(skew, variance * sqrt(variance)) / (3 * sqrt(n))
     t = _student(z, n - 1)
     below, above = t, -t
     if 1e-6 < abs(bend) < 1:
@@ -82,7 +82,7 @@ def of_root_mean(formula: Formula, z: float, state: Mean) -> Interval:
 
 def of_ratio(formula: Formula, z: float, top: Mean, bottom: Mean) -> Interval:
     """Takes the two sums as independent, which errs wide where errors grow with the values."""
-    spread = sum(divide(s.m2, s.total * s.total) * s.weight for s in (top, bottom))
+    spread = sum(divide(s.moments()[0], s.total * s.total) * s.weight for s in (top, bottom))
     n, value = effective(top.weight, top.squares), formula(top, bottom)
     if not (n > 1.5 and spread >= 0):
         return (value, value) if value == 0 else UNDEFINED

@@ -1,9 +1,21 @@
 cimport cython
+from cpython.pystate cimport PyThreadState, PyThreadState_Get
 
-from streammetrics.metrics.guard cimport Guard
 from streammetrics.samples.reader cimport Reader
 from streammetrics.samples.sample cimport Sample
 from streammetrics.states.state cimport State
+
+@cython.final
+cdef class Guard:
+    cdef int depth
+    cdef PyThreadState* owner
+    cdef bint waiting
+    cdef object queue
+
+    cdef inline int acquire(self) except -1
+    cdef inline void release(self) noexcept
+    cdef int wait(self) except -1
+
 
 cdef class Metric:
     cdef readonly Reader _reader
@@ -13,4 +25,6 @@ cdef class Metric:
     cdef readonly dict _settings
     cdef Sample _sample
 
-    cdef void _look(self) except *
+    cdef int _look(self) except -1
+    @cython.final
+    cdef inline int _take(self, y_true, y_pred, w) except -1

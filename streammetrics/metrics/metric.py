@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,7 +12,7 @@ import cython
 
 from streammetrics.errors import InvalidSample, MergeError
 from streammetrics.metrics import storage
-from streammetrics.metrics.guard import Guard
+from streammetrics.metrics.descriptors import adopt
 from streammetrics.metrics.intervals import quantile
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.reader import Reader
@@ -18,6 +20,54 @@ from streammetrics.samples.sample import Sample
 from streammetrics.states.state import State
 
 COMPILED: bool = cython.compiled
+
+
+class Guard:
+    """A reentrant lock that costs next to nothing while only one thread wants it.
+
+    A real lock would double the cost of an update. Compiled code holds the interpreter's lock
+    from testing `depth` to raising it, so a counter is enough; uncompiled, `queue` is the lock.
+    It shares `Metric`'s file so that the compiler can inline it.
+    """
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.waiting = False
+        self.queue = threading.RLock()
+
+    def acquire(self) -> cython.int:
+        if cython.compiled:
+            thread = PyThreadState_Get()  # type: ignore[name-defined]  # noqa: F821
+            if self.owner != thread if self.depth else self.waiting:  # type: ignore[has-type]
+                self.wait()
+            self.owner = thread
+            self.depth += 1
+        else:
+            self.queue.acquire()
+        return 0
+
+    def release(self) -> None:
+        if cython.compiled:
+            self.depth -= 1
+        else:
+            self.queue.release()
+
+    def wait(self) -> cython.int:
+        """While `waiting` is set newcomers join the queue, so a busy writer starves no reader."""
+        with self.queue:
+            self.waiting = True
+            try:
+                while self.depth:
+                    time.sleep(1e-5)
+            finally:
+                self.waiting = False
+        return 0
+
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.release()
 
 
 class Metric:
@@ -42,15 +92,20 @@ class Metric:
         self._formula, self._bounds, self._settings = formula, bounds, settings
         self._guard = Guard()
         self._sample = Sample()
+        adopt(type(self), "update", "get")
 
     def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
         """Take one sample. A bad one raises `InvalidSample` and changes nothing."""
         self._guard.acquire()
         try:
-            self._reader.read(self._sample, y_true, y_pred, w)
-            self._state.add(self._sample)
+            self._take(y_true, y_pred, w)
         finally:
             self._guard.release()
+
+    def _take(self, y_true: Any, y_pred: Any, w: Any) -> None:
+        self._sample.w = 1.0 if type(w) is float and w == 1.0 else self._reader.weight(w)
+        self._reader.read(self._sample, y_true, y_pred)
+        self._state.add(self._sample)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
         """Take lists, arrays or Series: all samples or, if one is bad, none."""

@@ -74,7 +74,7 @@ def _classes() -> dict[str, Any]:
 
 def stored_name(cls: type) -> str:
     """A user's subclass is saved as the class that it extends."""
-    return next(c.__name__ for c in inspect.getmro(cls) if _classes().get(c.__name__) is c)
+    return str(next(c.__name__ for c in cls.__mro__ if _classes().get(c.__name__) is c))
 
 
 def describe(spec: Spec) -> str:

@@ -11,7 +11,8 @@ def figure(value: float) -> str:
         return "–"
     if 1000 <= abs(value) < 1e12:
         return f"{value:,.0f}"
-    return f"{value:.4f}" if 0.01 <= abs(value) < 10 or value == 0 else f"{value:.4g}"
+    plain = 0.01 <= abs(value) < 10 or value == 0
+    return f"{value:.4f}" if plain else f"{value:#.4g}".removesuffix(".")
 
 
 def amount(weight: float) -> str:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import cython
+import numpy as np
+
 from streammetrics.errors import InvalidSample
-from streammetrics.samples.columns import is_numeric, is_whole
-from streammetrics.samples.reader import Reader, check_storable, refusal
+from streammetrics.samples.columns import Matrix, extremes, is_numeric, is_whole, rows
+from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, Sample
 
 PREDICTIONS = ("probability", "score", "label")
@@ -16,6 +19,7 @@ class BinaryReader(Reader):
     """A positive or negative truth, and a prediction of one of the kinds in `PREDICTIONS`.
 
     The two pieces of advice end the refusals of an unknown label and of a score outside [0, 1].
+    `yes` and `no` are labels already judged: most streams pass the same two objects throughout.
     """
 
     def __init__(
@@ -30,7 +34,8 @@ class BinaryReader(Reader):
             raise ValueError(f"predictions must be one of {PREDICTIONS}, not {predictions!r}")
         self.labels = predictions == "label"
         self.probabilities = predictions == "probability"
-        self.label_advice, self.score_advice = label_advice, score_advice
+        self.label_advice, self.improbable = label_advice, f"is not a probability{score_advice}"
+        self.yes = self.no = object()
         try:
             self.positive = None if positive is None else self.label(positive, "positive")
             check_storable(self.positive or 0, "positive")
@@ -41,11 +46,18 @@ class BinaryReader(Reader):
         except InvalidSample as error:
             raise ValueError(error.reason) from None
 
+    def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
+        sample.y = self.is_positive(y_true, "y_true")
+        self.predict(sample, y_pred)
+
     def truth(self, sample: Sample, y_true: Any) -> None:
         sample.y = self.is_positive(y_true, "y_true")
 
     def prediction(self, sample: Sample, y_pred: Any) -> None:
-        if self.is_mapping(y_pred):
+        self.predict(sample, y_pred)
+
+    def predict(self, sample: Sample, y_pred: Any) -> None:
+        if type(y_pred) is not float and type(y_pred) is not bool and self.is_mapping(y_pred):
             sample.p = self.from_mapping(y_pred)
         elif self.labels:
             sample.p = self.is_positive(y_pred, "y_pred")
@@ -54,7 +66,18 @@ class BinaryReader(Reader):
         sample.guess = sample.p >= self.threshold
 
     def is_positive(self, value: Any, name: str) -> bool:
-        label = self.label(value, name)
+        if (value is self.yes) | (value is self.no):  # one branch, and a predictable one
+            return value is self.yes
+        return self.remember(self.label(value, name), name)
+
+    def remember(self, label: Any, name: str) -> bool:
+        if self.judge(label, name):
+            self.yes = label
+            return True
+        self.no = label
+        return False
+
+    def judge(self, label: Any, name: str) -> bool:
         if self.positive is None:
             if type(label) is bool:
                 return label is True
@@ -62,19 +85,20 @@ class BinaryReader(Reader):
                 return bool(label == 1)
             raise refusal(
                 name,
-                value,
+                label,
                 "is neither positive (1, True) nor negative (0, -1, False); "
                 f"name the positive label with positive={self.label_advice}",
             )
         if (type(label) is str) != (type(self.positive) is str):
             kind = "text" if type(label) is str else "a number"
-            raise refusal(name, value, f"is {kind}, unlike positive={self.positive!r}")
+            raise refusal(name, label, f"is {kind}, unlike positive={self.positive!r}")
         return bool(label == self.positive)
 
     def score(self, value: Any) -> float:
-        score = self.number(value, "y_pred")
-        if self.probabilities and not 0 <= score <= 1:
-            raise refusal("y_pred", value, f"is not a probability{self.score_advice}")
+        score: float = value if type(value) is float else self.number(value, "y_pred")
+        if not (0 <= score <= 1 if self.probabilities else score - score == 0):
+            self.number(value, "y_pred")
+            refuse("y_pred", value, self.improbable)
         return score
 
     def from_mapping(self, scores: Any) -> float:
@@ -94,17 +118,19 @@ class BinaryReader(Reader):
         return top_is_positive if self.labels else of_positive
 
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
-        y = self.positives(y_true)
         p = self.positives(y_pred) if self.labels else y_pred
-        if y is None or not is_numeric(p):
+        y = self.positives(y_true) if is_numeric(p) else None
+        if y is None:
             return None
-        BinaryReader("probability" if self.probabilities else "score", None).read_extremes(0, p, w)
-        return Batch(len(y), y, p, w, self.threshold)
+        for score in extremes(p):
+            self.score(score)
+        p = np.asarray(p, np.float64)
+        return Batch(len(y), y, p, w, p >= self.threshold)
 
     def positives(self, labels: Any) -> Any:
         """Which of a column of labels are positive; `None` if it must be read one by one."""
         if not is_numeric(labels):
-            return None
+            return None if isinstance(labels, Matrix) else self.each_positive(rows(labels))
         self.is_positive(labels.min(), "y_true")
         self.is_positive(labels.max(), "y_true")
         if not is_whole(labels):
@@ -112,3 +138,10 @@ class BinaryReader(Reader):
         positive = 1 if self.positive is None else self.positive
         # NumPy would round a large integer to the precision of a column of floats.
         return None if abs(positive) > 1024 else labels == positive
+
+    def each_positive(self, labels: list[Any]) -> Any:
+        flags = np.empty(len(labels), np.uint8)
+        view: cython.uchar[::1] = flags
+        for i in range(len(labels)):
+            view[i] = self.is_positive(labels[i], "y_true")
+        return flags

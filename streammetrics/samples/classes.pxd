@@ -1,9 +1,13 @@
 cimport cython
+from libc.math cimport NAN
 
 from streammetrics.samples.binary cimport BinaryReader
-from streammetrics.samples.reader cimport Reader
+from streammetrics.samples.reader cimport Reader, refuse
 from streammetrics.samples.sample cimport Sample
 from streammetrics.states.state cimport State
+
+cdef bint is_plain(label) noexcept
+cdef bint same(label, other) except -1
 
 @cython.final
 cdef class ClassReader(Reader):
@@ -14,5 +18,8 @@ cdef class ClassReader(Reader):
     cdef object text
     cdef set known, fresh
 
-    cpdef of_class(self, value, str name)
+    cdef inline int read_classes(self, Sample sample, y_true, y_pred) except -1
+    cdef inline int predict(self, Sample sample, y_pred) except -1
+    cdef inline of_class(self, value, str name)
+    cdef change_kind(self, label, str name)
     cdef read_scores(self, Sample sample, scores)

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-from math import nan
 from typing import Any
 
+import cython
 import numpy as np
 
 from streammetrics.errors import MergeError
 from streammetrics.samples.binary import BinaryReader
-from streammetrics.samples.columns import Matrix, extremes, factorize, is_numeric
-from streammetrics.samples.reader import Reader, check_storable, refusal
+from streammetrics.samples.columns import Matrix, extremes, factorize, is_exact, is_numeric
+from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.state import State
 
+if not cython.compiled:
+    from math import nan as NAN
+
 MAX_CLASSES = 2000
+
+
+def is_plain(label: Any) -> bool:
+    return type(label) is str or type(label) is int or type(label) is bool
+
+
+def same(label: Any, other: Any) -> bool:
+    if type(label) is bool and type(other) is bool:
+        return label is other
+    return bool(label == other)
 
 
 class ClassReader(Reader):
@@ -74,33 +87,38 @@ class ClassReader(Reader):
             self.known = known
         self.text = kinds.pop() if kinds else None
 
-    def read(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
-        if self.binary is not None and not self.is_mapping(y_pred):
-            self.binary.read(sample, y_true, y_pred, w)
-            return
+    def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
+        if self.binary is not None and (type(y_pred) is float or not self.is_mapping(y_pred)):
+            self.binary.read(sample, y_true, y_pred)
+        else:
+            self.read_classes(sample, y_true, y_pred)
+
+    def read_classes(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
         if self.fresh and not self.batch:
             self.fresh.clear()
-        sample.w = self.weight(w)
-        self.truth(sample, y_true)
-        self.prediction(sample, y_pred)
+        sample.label = self.of_class(y_true, "y_true")
+        self.predict(sample, y_pred)
         if (type(sample.label) is str) != (type(sample.predicted) is str):
-            raise refusal("y_pred", y_pred, f"and y_true {sample.label!r} mix text and numbers")
+            refuse("y_pred", y_pred, f"and y_true {sample.label!r} mix text and numbers")
         sample.y = 1.0
-        sample.guess = 1.0 if sample.label == sample.predicted else 0.0
+        sample.guess = same(sample.label, sample.predicted)
 
     def truth(self, sample: Sample, y_true: Any) -> None:
         sample.label = self.of_class(y_true, "y_true")
 
     def prediction(self, sample: Sample, y_pred: Any) -> None:
-        if self.is_mapping(y_pred):
+        self.predict(sample, y_pred)
+
+    def predict(self, sample: Sample, y_pred: Any) -> None:
+        if not is_plain(y_pred) and self.is_mapping(y_pred):
             self.read_scores(sample, y_pred)
         elif self.binary is not None:
             self.binary.prediction(sample, y_pred)
         elif self.needs_scores:
-            raise refusal("y_pred", y_pred, "is not a mapping from label to probability")
+            refuse("y_pred", y_pred, "is not a mapping from label to probability")
         else:
             sample.predicted = self.of_class(y_pred, "y_pred")
-            sample.p, sample.scores = _NAN, None
+            sample.p, sample.scores = NAN, None
 
     def read_scores(self, sample: Sample, scores: Any) -> None:
         if not scores:
@@ -110,35 +128,40 @@ class ClassReader(Reader):
         best = None
         sample.p = 0.0
         for key, value in scores.items():
-            probability = self.probability(value, "y_pred's value")
+            probability: float = value if type(value) is float else NAN
+            if not 0 <= probability <= 1:
+                probability = self.probability(value, "y_pred's value")
             if self.keeps_scores:
                 label = self.of_class(key, "y_pred's label")
                 kept[label] = probability
             else:
-                label = self.label(key, "y_pred's label")
+                label = key if is_plain(key) else self.label(key, "y_pred's label")
                 if best is not None and (type(label) is str) != (type(best) is str):
                     raise refusal("y_pred", scores, "mixes text and numeric labels")
             if probability > top:
                 top, best = probability, label
-            if label == sample.label:
+            if same(label, sample.label):
                 sample.p = probability
         sample.predicted = self.of_class(best, "y_pred's label")
         sample.scores = kept if self.keeps_scores else None
 
     def of_class(self, value: Any, name: str) -> Any:
-        label = self.label(value, name)
+        label = value if is_plain(value) else self.label(value, name)
         if (type(label) is str) is not self.text:
-            if self.fresh or (self.text is not None and self.state.held()):
-                this, others = ("a number", "text") if self.text else ("text", "numbers")
-                raise refusal(name, value, f"is {this}, but the other labels are {others}")
-            self.text = type(label) is str
-            self.known.clear()
-            self.fresh.add(label)
+            self.change_kind(label, name)
         if self.max_classes and label not in self.known:
             self.add_class(label, name)
         elif self.batch and (self.max_classes or not self.fresh):
             self.fresh.add(label)
         return label
+
+    def change_kind(self, label: Any, name: str) -> None:
+        if self.fresh or (self.text is not None and self.state.held()):
+            this, others = ("a number", "text") if self.text else ("text", "numbers")
+            raise refusal(name, label, f"is {this}, but the other labels are {others}")
+        self.text = type(label) is str
+        self.known.clear()
+        self.fresh.add(label)
 
     def add_class(self, label: Any, name: str) -> None:
         check_storable(label, name)
@@ -156,12 +179,13 @@ class ClassReader(Reader):
             return self.binary.read_many(y_true, y_pred, w)
         if matrix is None and (self.needs_scores or self.is_mapping(y_pred[0])):
             return None
-        for weight in extremes(w):
-            self.weight(weight)
+        if not self.max_classes and is_exact(y_true) and is_exact(y_pred):
+            self.of_class(y_true[0], "y_true")
+            return Batch(len(y_true), 1.0, NAN, w, y_true == y_pred)
         codes: dict[Label, int] = {}
         if matrix is None:
             true, predicted = self.encode(y_true, codes), self.encode(y_pred, codes)
-            return ClassBatch(list(codes), true, predicted, nan, w, None)
+            return ClassBatch(list(codes), true, predicted, NAN, w, None)
         if not is_numeric(matrix.values):
             return None
         for probability in extremes(matrix.values):
@@ -184,6 +208,3 @@ class ClassReader(Reader):
         for position, label in distinct.items():
             table[position] = codes.setdefault(self.of_class(label, "label"), len(codes))
         return table.take(positions)
-
-
-_NAN = nan

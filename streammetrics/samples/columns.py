@@ -92,16 +92,27 @@ def is_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or bool((values == np.floor(values)).all())
 
 
+def is_exact(values: Any) -> bool:
+    """Whether a column holds whole numbers that compare rightly with those of any other type."""
+    return (
+        is_numeric(values)
+        and all(abs(end) < 2**31 for end in extremes(values))
+        and is_whole(values)
+    )
+
+
 def extremes(values: Any) -> tuple[Any, Any]:
     """The least and the greatest value; both are NaN if any is."""
-    return np.min(values).item(), np.max(values).item()
+    if isinstance(values, float):
+        return values, values
+    return values.min().item(), values.max().item()
 
 
 def factorize(values: Any) -> tuple[dict[int, Any], Array]:
     """The distinct values by their small integer codes, and the code of each sample."""
-    if is_numeric(values) and is_whole(values):
+    if is_exact(values):
         low, high = extremes(values)
-        if -(2**31) < low <= high < min(low + len(values), 2**31):
+        if high < low + len(values):
             codes = values.astype(np.intp, copy=False)
             codes = codes - int(low) if low else codes
             present = np.flatnonzero(np.bincount(codes)).tolist()

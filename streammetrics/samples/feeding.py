@@ -7,7 +7,7 @@ from typing import Any
 import cython
 
 from streammetrics.errors import InvalidSample
-from streammetrics.samples.columns import column, is_numeric, is_single, rows
+from streammetrics.samples.columns import column, extremes, is_numeric, is_single, rows
 from streammetrics.samples.reader import Reader
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.samples.stamps import Stamps
@@ -58,6 +58,8 @@ class Columns:
             w = reader.weight(self.w) if self.one_weight else self.w
             if not (self.one_weight or is_numeric(w)):
                 return None
+            for weight in extremes(w):
+                reader.weight(weight)
             batch: Batch | None = reader.read_many(self.y_true, self.y_pred, w)
             if batch is not None and stamps is not None:
                 stamps.read_many(batch, self.t, self.key)
@@ -78,8 +80,8 @@ class Columns:
                     if t is None and not self.one_time and stamps.timed:
                         raise InvalidSample("t is missing")
                     stamps.read(sample, t, self.key if self.one_key else self.key[i])
-                w = self.w if self.one_weight else self.w[i]
-                reader.read(sample, self.y_true[i], self.y_pred[i], w)
+                sample.w = reader.weight(self.w if self.one_weight else self.w[i])
+                reader.read(sample, self.y_true[i], self.y_pred[i])
             except InvalidSample as error:
                 if not skip:
                     raise InvalidSample(error.reason, i) from None

@@ -34,6 +34,10 @@ def refusal(name: str, value: Any, problem: str) -> InvalidSample:
     return InvalidSample(f"{name} {'(a huge integer)' if huge else reprlib.repr(shown)} {problem}")
 
 
+def refuse(name: str, value: Any, problem: str) -> None:
+    raise refusal(name, value, problem)
+
+
 def check_storable(value: Any, name: str) -> None:
     """Refuse a new class or group name that would bloat the state or could not be saved."""
     if isinstance(value, str):
@@ -48,12 +52,15 @@ def check_storable(value: Any, name: str) -> None:
 
 
 class Reader:
-    """Checks what a caller passed and writes it into a `Sample`, or raises `InvalidSample`."""
+    """Checks what a caller passed and writes it into a `Sample`, or raises `InvalidSample`.
 
-    def read(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
-        sample.w = self.weight(w)
-        self.truth(sample, y_true)
-        self.prediction(sample, y_pred)
+    A call from one compiled class to another costs a twentieth of an update, so each kind of reader
+    settles the usual values itself, and asks `number` and `label` about the rest.
+    """
+
+    def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
+        """The sample already has its weight."""
+        raise NotImplementedError
 
     def truth(self, sample: Sample, y_true: Any) -> None:
         raise NotImplementedError
@@ -62,15 +69,11 @@ class Reader:
         raise NotImplementedError
 
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
-        """Check whole columns at once. `None` or an error sends the caller sample by sample."""
-        raise NotImplementedError
+        """Check whole columns at once. `None` or an error sends the caller sample by sample.
 
-    def read_extremes(self, y_true: Any, y_pred: Any, w: Any) -> None:
-        """Check numeric columns by their ends: what lies between two good values is good."""
-        weights = extremes(w)
-        self.weight(weights[0])
-        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
-            self.read(Sample(), y, p, weights[1])
+        The weights are already checked. Numbers go by their ends: all between good ends is good.
+        """
+        raise NotImplementedError
 
     # Only the reader of classes depends on what the metric holds; it overrides the rest.
 
@@ -89,43 +92,43 @@ class Reader:
 
     def number(self, value: Any, name: str) -> float:
         number: float
-        if type(value) is float:
-            number = value
-        elif isinstance(value, (str, bytes, complex)):
-            raise refusal(name, value, "is not a number")
-        else:
-            try:
+        try:
+            if type(value) is float or type(value) is int or isinstance(value, float):
+                number = value if cython.compiled else float(value)
+            elif isinstance(value, (str, bytes, complex)):
+                raise TypeError
+            else:
                 number = float(value)
-            except (TypeError, ValueError):
-                raise refusal(name, value, "is not a number") from None
-            except OverflowError:
-                raise refusal(name, value, "is too large") from None
+        except (TypeError, ValueError):
+            raise refusal(name, value, "is not a number") from None
+        except OverflowError:
+            raise refusal(name, value, "is too large") from None
         if number - number != 0:
-            raise refusal(name, value, "is not a finite number")
+            refuse(name, value, "is not a finite number")
         return number
 
     def weight(self, w: Any) -> float:
         weight = self.number(w, "weight")
         if not 0 <= weight <= MAX_WEIGHT:
-            raise refusal("weight", w, "is negative" if weight < 0 else f"is above {MAX_WEIGHT}")
+            refuse("weight", w, "is negative" if weight < 0 else "is above 1e100")
         return weight
 
     def probability(self, value: Any, name: str) -> float:
         probability = self.number(value, name)
         if not 0 <= probability <= 1:
-            raise refusal(name, value, "is not a probability between 0 and 1")
+            refuse(name, value, "is not a probability between 0 and 1")
         return probability
 
     def label(self, value: Any, name: str) -> Any:
         """The label as a plain `str`, `int` or `bool`."""
         if type(value) is int or type(value) is bool or type(value) is str:
             return value
+        if isinstance(value, _INTEGERS):
+            return _index(value)
         if isinstance(value, str):
             return value.__add__("")  # the plain text of a NumPy string or an enum member
         if type(value) is _NUMPY_BOOL:
             return True if value else False  # noqa: SIM210
-        if isinstance(value, _INTEGERS):
-            return operator.index(value)
         if not hasattr(value, "__float__"):
             raise refusal(name, value, "is not a label: pass text, a whole number or a boolean")
         if self.number(value, name) % 1 != 0:
@@ -142,9 +145,10 @@ class Reader:
         )
 
 
-_NUMPY_BOOL = np.bool_
-_NUMPY_SCALAR = np.generic
-_INTEGERS = (np.integer, int)
+_NUMPY_BOOL = cython.declare(object, np.bool_)
+_NUMPY_SCALAR = cython.declare(object, np.generic)
+_INTEGERS = cython.declare(object, (np.integer, int))
+_index = cython.declare(object, operator.index)
 
 
 class Numbers(Reader):
@@ -153,12 +157,11 @@ class Numbers(Reader):
     def __init__(self, low: float = -np.inf, high: float = MAX_SQUARED) -> None:
         self.low, self.high = low, high
 
-    def read(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
+    def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
         sample.y = self.value(y_true, "y_true")
         sample.p = self.value(y_pred, "y_pred")
-        sample.w = self.weight(w)
         if sample.w > 1 and sample.w * max(fabs(sample.y), fabs(sample.p)) > self.high:
-            raise refusal("weight", w, "is so large for these values that a sum could overflow")
+            refuse("weight", sample.w, "is so large for these values that a sum could overflow")
 
     def truth(self, sample: Sample, y_true: Any) -> None:
         sample.y = self.value(y_true, "y_true")
@@ -167,17 +170,21 @@ class Numbers(Reader):
         sample.p = self.value(y_pred, "y_pred")
 
     def value(self, value: Any, name: str) -> float:
-        number = self.number(value, name)
-        if fabs(number) > self.high:
-            raise refusal(name, value, f"is beyond ±{self.high}, where a sum could overflow")
-        if number <= self.low:
-            raise refusal(
-                name, value, f"is at or below {self.low:g}, where log(1 + x) is undefined"
-            )
+        number: float = value if type(value) is float else self.number(value, name)
+        if not (fabs(number) <= self.high and number > self.low):
+            self.refuse_size(value, name)
         return number
+
+    def refuse_size(self, value: Any, name: str) -> None:
+        if fabs(self.number(value, name)) > self.high:
+            refuse(name, value, f"is beyond ±{self.high}, where a sum could overflow")
+        refuse(name, value, f"is at or below {self.low:g}, where log(1 + x) is undefined")
 
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
         if not (is_numeric(y_true) and is_numeric(y_pred)):
             return None
-        self.read_extremes(y_true, y_pred, w)
+        sample: Sample = Sample()
+        sample.w = extremes(w)[1]
+        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
+            self.read(sample, y, p)
         return Batch(len(y_true), y_true, y_pred, w)

@@ -8,19 +8,21 @@ cdef class Sample:
     cdef public object label, predicted, key
     cdef public dict scores
 
-    cdef assign(self, Sample other)
+    cdef int assign(self, Sample other) except -1
 
 
 cdef class Batch:
     cdef readonly Py_ssize_t size
     cdef readonly const double[:] y, p, w, t
-    cdef double threshold
+    cdef const unsigned char[:] guess
     cdef bint stamped, clocked
     cdef list keys
 
     @cython.final
-    cdef void load_stamps(self, Py_ssize_t i, Sample sample) except *
-    cdef void load(self, Py_ssize_t i, Sample sample) except *
+    cdef int load_stamps(self, Py_ssize_t i, Sample sample) except -1
+    cdef int load(self, Py_ssize_t i, Sample sample) except -1
+    @cython.final
+    cdef Py_ssize_t heaviest(self, Py_ssize_t start, Py_ssize_t stop) noexcept
 
 
 cdef class ClassBatch(Batch):

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-from math import nan
 from typing import Any
 
 import cython
@@ -43,18 +42,25 @@ class Sample:
 
 def _view(values: Any, size: int, dtype: Any) -> Any:
     """A buffer of `size` items, without a copy where the array already fits."""
-    return memoryview(np.broadcast_to(np.require(values, dtype, "A"), size))  # type: ignore[arg-type]
+    array = np.asarray(values, dtype)
+    if array.ndim == 0:
+        array = np.ndarray(size, dtype, array, strides=(0,))
+    return memoryview(array if array.flags.aligned else array.copy())  # type: ignore[arg-type]
+
+
+def _of(column: Any, rows: Any) -> Any:
+    return memoryview(np.asarray(column)[rows])
 
 
 class Batch:
     """Regression or binary samples as columns. A column may be one value for all samples."""
 
-    def __init__(self, size: int, y: Any, p: Any, w: Any, threshold: float = nan) -> None:
+    def __init__(self, size: int, y: Any, p: Any, w: Any, guess: Any = 0) -> None:
         self.size = size
         self.y = _view(y, size, np.float64)
         self.p = _view(p, size, np.float64)
         self.w = _view(w, size, np.float64)
-        self.threshold = threshold
+        self.guess = _view(guess, size, np.uint8)
         self.stamped = self.clocked = False
         self.keys: list[Any] | None = None
 
@@ -63,13 +69,15 @@ class Batch:
         self.t = _view(t, self.size, np.float64)
         self.stamped, self.clocked, self.keys = True, clocked, keys
 
-    def part(self, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> Batch:
-        """Some of the samples of a stamped batch, without a copy."""
+    def part(self, rows: Any) -> Batch:
+        """Some of the samples of a stamped batch: a slice, or an array of positions."""
         part: Batch = type(self).__new__(type(self))
-        part.size, part.threshold = stop - start, self.threshold
-        part.y, part.p, part.w = self.y[start:stop], self.p[start:stop], self.w[start:stop]
-        part.t, part.stamped, part.clocked = self.t[start:stop], True, self.clocked
-        part.keys = None if self.keys is None else self.keys[start:stop]
+        part.y, part.p, part.w = _of(self.y, rows), _of(self.p, rows), _of(self.w, rows)
+        part.size, part.guess, part.t = len(part.y), _of(self.guess, rows), _of(self.t, rows)
+        part.stamped, part.clocked = True, self.clocked
+        if self.keys is not None:
+            keys = self.keys
+            part.keys = keys[rows] if isinstance(rows, slice) else [keys[i] for i in rows.tolist()]
         return part
 
     def load_stamps(self, i: cython.Py_ssize_t, sample: Sample) -> None:
@@ -79,7 +87,15 @@ class Batch:
 
     def load(self, i: cython.Py_ssize_t, sample: Sample) -> None:
         sample.y, sample.p, sample.w = self.y[i], self.p[i], self.w[i]
-        sample.guess = sample.p >= self.threshold
+        sample.guess = self.guess[i]
+
+    def heaviest(self, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """The position of the largest weight. Sums about that sample lose the fewest digits."""
+        found = start
+        for i in range(start, stop if self.w.strides[0] else start):
+            if self.w[i] > self.w[found]:
+                found = i
+        return found
 
 
 class ClassBatch(Batch):
@@ -88,23 +104,22 @@ class ClassBatch(Batch):
     def __init__(
         self, labels: list[Label], true: Any, predicted: Any, p: Any, w: Any, matrix: Matrix | None
     ) -> None:
-        Batch.__init__(self, len(true), 1.0, p, w)
+        Batch.__init__(self, len(true), 1.0, p, w, true == predicted)
         self.labels = labels
         self.true = _view(true, self.size, np.intp)
         self.predicted = _view(predicted, self.size, np.intp)
         self.matrix = matrix
 
     def load(self, i: cython.Py_ssize_t, sample: Sample) -> None:
-        sample.y, sample.p, sample.w = 1.0, self.p[i], self.w[i]
-        sample.guess = self.true[i] == self.predicted[i]
+        Batch.load(self, i, sample)
         sample.label = self.labels[self.true[i]]
         sample.predicted = self.labels[self.predicted[i]]
         sample.scores = None if self.matrix is None else self.matrix[i]
 
-    def part(self, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> Batch:
-        part: ClassBatch = cython.cast(ClassBatch, Batch.part(self, start, stop))
+    def part(self, rows: Any) -> Batch:
+        part: ClassBatch = cython.cast(ClassBatch, Batch.part(self, rows))
         part.labels = self.labels
-        part.true, part.predicted = self.true[start:stop], self.predicted[start:stop]
+        part.true, part.predicted = _of(self.true, rows), _of(self.predicted, rows)
         matrix = self.matrix
-        part.matrix = None if matrix is None else Matrix(matrix.labels, matrix.values[start:stop])
+        part.matrix = None if matrix is None else Matrix(matrix.labels, matrix.values[rows])
         return part

@@ -12,7 +12,7 @@ cdef class Stamps:
     cdef double horizon
     cdef Reader reader
 
-    cdef void read(self, Sample sample, t, key) except *
+    cdef int read(self, Sample sample, t, key) except -1
     cdef double seconds(self, t) except? -1
     cdef group(self, key)
     cdef name(self, value)

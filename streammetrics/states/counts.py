@@ -8,7 +8,7 @@ from typing import Any
 import cython
 import msgspec
 
-from streammetrics.samples.sample import Label, Sample
+from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
 
 if not cython.compiled:
@@ -64,6 +64,11 @@ class Tally(Tallied):
     def add(self, sample: Sample) -> None:
         self.n += 1
         self.count_one(sample.y, sample.guess, sample.w)
+
+    def add_many(self, batch: Batch) -> None:
+        self.n += batch.size
+        for i in range(batch.size):
+            self.count_one(batch.y[i], batch.guess[i], batch.w[i])
 
     def merge(self, other: Any) -> None:
         twin: Tally = other

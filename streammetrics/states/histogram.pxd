@@ -11,8 +11,9 @@ cdef class Histogram(State):
     cdef int capacity
     cdef object cached
 
-    cdef void add_score(self, double score, double y, double w) except *
-    cdef inline void settle(self) except *
+    cdef int add_score(self, double score, double y, double w) except -1
+    cdef inline int add_below(self, int node, double score, double y, double w) except -1
+    cdef inline int settle(self) except -1
 
 
 @cython.final

@@ -1,9 +1,11 @@
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Scores by true class, in bounded room. Every curve, and the area under it, comes from here."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import cython
 import msgspec
 import numpy as np
 
@@ -32,17 +34,36 @@ class Histogram(State):
         self.add_score(sample.p, sample.y, sample.w)
 
     def add_score(self, score: float, y: float, w: float) -> None:
+        self.add_below(1, score, y, w)
+
+    def add_below(self, node: cython.int, score: float, y: float, w: float) -> None:
         self.n += 1
         if w > 0:
             self.positive_squares += w * w * y
             self.negative_squares += w * w * (1 - y)
-            self.trie.put_score(score, y, w)
+            self.trie.put_score(node, score, y, w)
             self.settle()
+
+    def add_many(self, batch: Batch) -> None:
+        scores: cython.double[16]
+        nodes: cython.int[16]
+        if not cython.compiled:
+            scores, nodes = [0.0] * 16, [0] * 16
+        start: cython.Py_ssize_t = 0
+        while start < batch.size:
+            trie, count = self.trie, min(16, batch.size - start)
+            for j in range(count):
+                scores[j] = batch.p[start + j]
+            trie.approach(scores, nodes, count)
+            for j in range(count):
+                node = nodes[j] if self.trie is trie else 1  # a fold numbers the nodes anew
+                self.add_below(node, scores[j], batch.y[start + j], batch.w[start + j])
+            start += count
 
     def settle(self) -> None:
         self.cached = None
         if self.trie.used > self.capacity:
-            self.trie = self.trie.folded(self.capacity // 2)
+            self.trie = self.trie.folded(self.capacity)
 
     def merge(self, other: Any) -> None:
         twin: Histogram = other
@@ -117,11 +138,11 @@ class ClassHistograms(State):
         self.squares += sample.w * sample.w
         if sample.scores is None:
             self.unscored += sample.w
-            return
-        for label, score in sample.scores.items():
-            self.of(label).add_score(score, 1.0 if label == sample.label else 0.0, sample.w)
-        if sample.label not in sample.scores:
-            self.of(sample.label).add_score(0.0, 1.0, sample.w)
+        else:
+            for label, score in sample.scores.items():
+                self.of(label).add_score(score, 1.0 if label == sample.label else 0.0, sample.w)
+            if sample.label not in sample.scores:
+                self.of(sample.label).add_score(0.0, 1.0, sample.w)
 
     def add_many(self, batch: Batch) -> None:
         """A class at a time, so that its trie stays in the processor's cache."""

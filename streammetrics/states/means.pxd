@@ -12,10 +12,13 @@ cdef double term_of(Term term, double y, double p) noexcept
 @cython.final
 cdef class Mean(State):
     cdef readonly Term term
-    cdef readonly double weight, squares, total, m2, m3, undefined
+    cdef readonly double weight, squares, total, undefined
+    cdef double pivot, second, third
 
-    cdef inline void join(self, double weight, double total, double m2, double m3) noexcept
-    cdef void add_chunk(self, Batch batch, Py_ssize_t start, Py_ssize_t stop) noexcept
+    cdef logarithms(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef fill(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef inline (double, double) about(self, double pivot) noexcept
+    cdef void move(self, double pivot) noexcept
 
 
 @cython.final

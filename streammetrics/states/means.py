@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import cython
 import msgspec
+import numpy as np
 
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.states.state import Count, Finite, State, Weight
@@ -19,11 +20,23 @@ if not cython.compiled:
     # What is averaged. The .pxd lists the same names for the compiler.
     Term = IntEnum("Term", "ABSOLUTE SQUARED SIGNED SIZE SQUARED_LOG RELATIVE SYMMETRIC SURPRISE")
 
-CHUNK = cython.declare(cython.Py_ssize_t, 1024)
+CHUNK = cython.declare(cython.Py_ssize_t, 8192)
 EPSILON = cython.declare(cython.double, 2.0**-52)
 
 
 def term_of(term: Term, y: float, p: float) -> float:
+    value = before_log(term, y, p)
+    if term == Term.SQUARED_LOG:
+        value = log1p(value)
+        return value * value
+    return -log(value) if term == Term.SURPRISE else value
+
+
+@cython.cfunc  # type: ignore[untyped-decorator]
+@cython.inline  # type: ignore[untyped-decorator]
+@cython.exceptval(check=False)  # type: ignore[untyped-decorator]
+def before_log(term: Term, y: float, p: float) -> float:
+    """The term but for its logarithm, if it has one: NumPy is quicker at those of a batch."""
     if term == Term.ABSOLUTE:
         return fabs(p - y)
     if term == Term.SQUARED:
@@ -33,23 +46,23 @@ def term_of(term: Term, y: float, p: float) -> float:
     if term == Term.SIZE:
         return fabs(y)
     if term == Term.SQUARED_LOG:
-        if min(y, p) <= -1:
-            return NAN
         # One logarithm of the ratio is quicker than two, and keeps its digits when p is near y.
-        distance = log1p(fabs(p - y) / (1 + min(y, p)))
-        return distance * distance
+        least = min(y, p)
+        return fabs(p - y) / (1 + least) if least > -1 else NAN
     if term == Term.RELATIVE:
         return fabs(p - y) / max(fabs(y), 1e-140) if y != 0 else NAN
     if term == Term.SYMMETRIC:
         return 2 * fabs(p - y) / (fabs(y) + fabs(p)) if y != p else 0.0
     chance = fabs((1 - y) - p)  # p for a positive and 1 - p for a negative, without a branch
-    return -log(min(max(chance, EPSILON), 1 - EPSILON)) if chance == chance else NAN
+    return min(max(chance, EPSILON), 1 - EPSILON) if chance == chance else NAN
 
 
 class Mean(State):
-    """The `weight` and `total` of a term, and for intervals its central moments `m2` and `m3`.
+    """The `weight` and `total` of a term, and for intervals its `second` and `third` powers.
 
-    `squares` sums the squared weights. Samples that have no such term weigh `undefined`.
+    The powers are of the distance from `pivot`, which is one of the terms or their mean. That keeps
+    their digits as Welford's update would, and needs no division. `squares` sums the squared
+    weights. Samples that have no such term weigh `undefined`.
     """
 
     def __init__(self, term: Term) -> None:
@@ -58,87 +71,117 @@ class Mean(State):
 
     def clear(self) -> None:
         self.n = 0
-        self.weight = self.squares = self.total = self.m2 = self.m3 = self.undefined = 0.0
+        self.weight = self.squares = self.total = self.undefined = 0.0
+        self.pivot = self.second = self.third = 0.0
 
     def empty(self) -> Self:
         return type(self)(self.term)
 
     def add(self, sample: Sample) -> None:
+        value, w = term_of(self.term, sample.y, sample.p), sample.w
         self.n += 1
-        value = term_of(self.term, sample.y, sample.p)
         if value != value:
-            self.undefined += sample.w
+            self.undefined += w
         else:
-            self.squares += sample.w * sample.w
-            self.join(sample.w, sample.w * value, 0.0, 0.0)
-
-    def join(self, weight: float, total: float, m2: float, m3: float) -> None:
-        """Chan's update of the moments, with Pébay's term for the third."""
-        if self.weight > 0 and weight > 0:
-            gap = total / weight - self.total / self.weight
-            theirs = weight / (self.weight + weight)
-            ours = 1 - theirs
-            between = gap * theirs * self.weight * gap
-            m3 += gap * (between * (ours - theirs) + 3 * (ours * m2 - theirs * self.m2))
-            m2 += between
-        self.weight += weight
-        self.total += total
-        self.m2 += m2
-        self.m3 += m3
+            if w > 1000 * self.weight:  # the terms so far, if any, hardly count
+                self.move(value)
+            gap = value - self.pivot
+            self.weight += w
+            self.squares += w * w
+            self.total += w * value
+            self.second += w * gap * gap
+            self.third += w * gap * gap * gap
 
     def add_many(self, batch: Batch) -> None:
+        """In chunks, which stay in the processor's cache and let rounding errors grow slowly."""
+        chunk: Mean = Mean(self.term)
         start: cython.Py_ssize_t = 0
         while start < batch.size:
-            self.add_chunk(batch, start, min(start + CHUNK, batch.size))
+            chunk.fill(batch, start, min(start + CHUNK, batch.size))
+            self.merge(chunk)
             start += CHUNK
-        self.n += batch.size
 
-    def add_chunk(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
-        """Sum powers about one of the chunk's own terms, which needs no division per sample."""
-        pivot = term_of(self.term, batch.y[start], batch.p[start])
-        pivot = pivot if pivot == pivot else 0.0
-        weight = squares = total = second = third = 0.0
+    def logarithms(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> Any:
+        values = np.empty(stop - start)
+        view: cython.double[::1] = values
         for i in range(start, stop):
-            value, w = term_of(self.term, batch.y[i], batch.p[i]), batch.w[i]
+            view[i - start] = before_log(self.term, batch.y[i], batch.p[i])
+        logs: Any = np.log1p(values) ** 2 if self.term == Term.SQUARED_LOG else -np.log(values)
+        return memoryview(logs)
+
+    def fill(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
+        """Become the state of one chunk. As `add`, with the sums in the processor's registers."""
+        term, heaviest = self.term, batch.heaviest(start, stop)
+        logged: cython.bint = term in (Term.SQUARED_LOG, Term.SURPRISE)
+        logs: cython.double[::1] = self.logarithms(batch, start, stop) if logged else None
+        pivot = term_of(term, batch.y[heaviest], batch.p[heaviest])
+        pivot = pivot if pivot == pivot else 0.0
+        weight = squares = total = second = third = undefined = 0.0
+        for i in range(start, stop):
+            value = logs[i - start] if logged else before_log(term, batch.y[i], batch.p[i])
+            w = batch.w[i]
             if value != value:
-                self.undefined += w
-                continue
-            gap = value - pivot
-            weight += w
-            squares += w * w
-            total += w * value
-            second += w * gap * gap
-            third += w * gap * gap * gap
-        if weight > 0:
-            gap = total / weight - pivot
-            m2 = max(second - weight * gap * gap, 0.0)
-            self.squares += squares
-            self.join(weight, total, m2, third - gap * (3 * m2 + weight * gap * gap))
+                undefined += w
+            else:
+                gap = value - pivot
+                weight += w
+                squares += w * w
+                total += w * value
+                second += w * gap * gap
+                third += w * gap * gap * gap
+        self.n, self.weight, self.squares, self.total = stop - start, weight, squares, total
+        self.pivot, self.second, self.third, self.undefined = pivot, second, third, undefined
+
+    def about(self, pivot: float) -> tuple[float, float]:
+        """The second and third powers about another pivot."""
+        gap, first = self.pivot - pivot, self.total - self.weight * self.pivot
+        second = self.second + gap * (2 * first + gap * self.weight)
+        return second, self.third + gap * (3 * self.second + gap * (3 * first + gap * self.weight))
+
+    def move(self, pivot: float) -> None:
+        self.second, self.third = self.about(pivot) if self.weight > 0 else (0.0, 0.0)
+        self.pivot = pivot
+
+    def moments(self) -> tuple[float, float]:
+        """The sums of the second and third powers about the mean."""
+        second, third = self.about(self.total / self.weight if self.weight > 0 else 0.0)
+        return 0.0 if second < 0 else second, third
 
     def merge(self, other: Any) -> None:
         twin: Mean = other
         self.n += twin.n
-        self.squares += twin.squares
         self.undefined += twin.undefined
-        self.join(twin.weight, twin.total, twin.m2, twin.m3)
+        if twin.weight > 0:
+            if twin.weight > self.weight:
+                self.move(twin.pivot)
+            second, third = twin.about(self.pivot)
+            self.weight += twin.weight
+            self.squares += twin.squares
+            self.total += twin.total
+            self.second += second
+            self.third += third
 
     def scale(self, factor: float) -> None:
+        if self.weight > 0:  # the pivot's own sample is about to fade
+            self.move(self.total / self.weight)
         self.squares *= factor * factor
         self.weight *= factor
         self.undefined *= factor
         self.total *= factor
-        # The moments of huge terms may have overflowed, and infinity times zero is NaN.
-        self.m2, self.m3 = (self.m2 * factor, self.m3 * factor) if factor else (0.0, 0.0)
+        self.second *= factor
+        self.third *= factor
 
     def dump(self) -> Any:
-        return self.n, self.weight, self.squares, self.undefined, self.total, self.m2, self.m3
+        sums = [self.n, self.weight, self.squares, self.undefined, self.total]
+        return [*sums, self.pivot, self.second, self.third]
 
     def load(self, data: Any) -> None:
         stored = msgspec.convert(data, _MEAN)
-        self.n, self.weight, self.squares, self.undefined, self.total, self.m2, self.m3 = stored
+        self.n, self.weight, self.squares, self.undefined, self.total = stored[:5]
+        self.pivot, self.second, self.third = stored[5:]
 
 
-_MEAN = tuple[Count, Weight, Weight, Weight, Finite, float, float]
+_MEAN = tuple[Count, Weight, Weight, Weight, Finite, Finite, float, float]
 
 
 class Peak(State):

@@ -78,35 +78,28 @@ class Moments(State):
     def add_many(self, batch: Batch) -> None:
         start: cython.Py_ssize_t = 0
         while start < batch.size:
-            if batch.w[start] > 0:
-                self.add_chunk(batch, start, min(start + CHUNK, batch.size))
-                start += CHUNK
-            else:
-                start += 1
+            self.add_chunk(batch, start, min(start + CHUNK, batch.size))
+            start += CHUNK
         self.n += batch.size
 
     def add_chunk(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
-        """Two passes, about the first sample, which has weight."""
-        y0, p0 = batch.y[start], batch.p[start]
+        """Sums about the heaviest sample, which in so short a chunk lose three digits at most."""
+        heaviest = batch.heaviest(start, stop)
+        y0, p0 = batch.y[heaviest], batch.p[heaviest]
         e0 = p0 - y0
         weight = squares = y1 = p1 = e1 = y2 = p2 = e2 = cross = 0.0
         for i in range(start, stop):
             y, p, w = batch.y[i], batch.p[i], batch.w[i]
-            weight += w
-            squares += w * w
-            y1 += w * (y - y0)
-            p1 += w * (p - p0)
-            e1 += w * (p - y - e0)
-        y1, p1, e1 = y1 / weight, p1 / weight, e1 / weight
-        for i in range(start, stop):
-            y, p, w = batch.y[i], batch.p[i], batch.w[i]
-            dy, dp, de = y - y0 - y1, p - p0 - p1, p - y - e0 - e1
-            y2 += w * dy * dy
-            p2 += w * dp * dp
-            e2 += w * de * de
+            dy, dp, de = y - y0, p - p0, p - y - e0
+            weight, squares = weight + w, squares + w * w
+            y1, p1, e1 = y1 + w * dy, p1 + w * dp, e1 + w * de
+            y2, p2, e2 = y2 + w * dy * dy, p2 + w * dp * dp, e2 + w * de * de
             cross += w * dy * dp
         self.squares += squares
-        self.join(weight, cross, (y0, y1, y2), (p0, p1, p2), (e0, e1, e2))
+        if weight > 0:
+            dy, dp, de = y1 / weight, p1 / weight, e1 / weight
+            y2, p2, e2 = max(y2 - y1 * dy, 0.0), max(p2 - p1 * dp, 0.0), max(e2 - e1 * de, 0.0)
+            self.join(weight, cross - y1 * dp, (y0, dy, y2), (p0, dp, p2), (e0, de, e2))
 
     def merge(self, other: Any) -> None:
         twin: Moments = other

@@ -7,4 +7,4 @@ from streammetrics.states.state cimport State
 cdef class Pairs(State):
     cdef readonly dict rows
 
-    cdef void count_pair(self, label, predicted, double w) except *
+    cdef int count_pair(self, label, predicted, double w) except -1

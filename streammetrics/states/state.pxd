@@ -5,10 +5,10 @@ from streammetrics.samples.sample cimport Batch, Sample
 cdef class State:
     cdef readonly long long n
 
-    cdef void add(self, Sample sample) except *
+    cdef int add(self, Sample sample) except -1
     cpdef add_many(self, Batch batch)
     @cython.final
-    cdef void add_range(self, Batch batch, Py_ssize_t start, Py_ssize_t stop) except *
+    cdef add_range(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
     cpdef apply(self, formula)
     cpdef merge(self, State other)
     cpdef clear(self)

@@ -22,14 +22,17 @@ cdef class Trie:
     cdef inline Node* at(self, int i) noexcept
     cdef reserve(self, int room)
     cdef int grow(self, unsigned long long key, int bit) noexcept
-    cdef int place(self, unsigned long long key, int bit, double share) except -1
-    cdef int put(self, unsigned long long key, int bit, double positive, double negative) except -1
-    cdef int put_score(self, double score, double y, double w) except -1
+    cdef int place(self, int i, unsigned long long key, int bit, double share) except -1
+    cdef int put(self, int i, unsigned long long key, int bit, double positive, double negative) except -1
+    cdef int put_score(self, int i, double score, double y, double w) except -1
     cdef void refresh(self, int i) noexcept
     cdef Node* root(self) noexcept
     cdef inline double share(self, double positive, double negative) noexcept
+    cdef void approach(self, double* scores, int* found, int count) noexcept
+    cdef inline double bulk(self, Node* node) noexcept
     cdef void weigh_classes(self) noexcept
     cdef int graft(self, Trie source, int i, double light) noexcept
     cdef Py_ssize_t spread(
-        self, int i, double positive, double negative, double[:, ::1] bins, Py_ssize_t filled
+        self, int i, double positive, double negative, (double, double) weights,
+        double* cells, Py_ssize_t filled
     ) noexcept

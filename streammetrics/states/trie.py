@@ -9,7 +9,7 @@ other node because a light subtree was folded into it, as in a q-digest.
 `positives`, `negatives` and `area` sum up a subtree. They are recomputed from the children when
 `stale`, never adjusted, so no rounding error builds up.
 
-This is the one module that handles pointers. Node 0 stands for "no child", and node 1 is the root.
+Pointers to nodes stay valid until the next node is placed. Node 0 stands for "no child", and node 1 is the root.
 """
 
 from __future__ import annotations
@@ -86,15 +86,16 @@ class Trie:
         self.used += 1
         return self.used - 1
 
-    def place(self, key: cython.ulonglong, bit: cython.int, share: float) -> cython.int:
-        """The node for a range, made if need be, with all above it marked stale.
+    def place(
+        self, i: cython.int, key: cython.ulonglong, bit: cython.int, share: float
+    ) -> cython.int:
+        """The node for a range below node `i`, made if need be, with the way to it marked stale.
 
         A folded node that would still be light with `share` more stands in for a new leaf: the
         next fold would only put the leaf back.
         """
         if self.used + 2 > self.room:
             self.reserve(self.room + self.room // 8 + 8)
-        i: cython.int = 1
         node = self.at(i)
         while True:
             node.stale = True
@@ -124,31 +125,68 @@ class Trie:
             node.child[(key >> split) & 1] = self.grow(key, bit)
         return self.used - 1
 
+    def approach(self, scores: Any, found: Any, count: cython.int) -> None:
+        """Go down to the last node that holds each score, for `put_score` to start from.
+
+        Each step waits on memory, so up to 16 scores go down abreast.
+        """
+        keys: cython.ulonglong[16]
+        if not cython.compiled:
+            keys = [0] * 16
+        for j in range(count):
+            keys[j], found[j] = key_of(scores[j]), 1
+        moved: cython.int = 1
+        while moved:
+            moved = 0
+            for j in range(count):
+                node = self.at(found[j])
+                node.stale = True
+                below: cython.int = node.child[(keys[j] >> (node.bit & 63)) & 1]
+                child = self.at(below)
+                holds: cython.int = (below > 0) & ((keys[j] ^ child.key) >> (child.bit + 1) == 0)
+                found[j] += (below - found[j]) * holds
+                moved |= holds
+
     def put(
-        self, key: cython.ulonglong, bit: cython.int, positive: float, negative: float
+        self,
+        i: cython.int,
+        key: cython.ulonglong,
+        bit: cython.int,
+        positive: float,
+        negative: float,
     ) -> cython.int:
         share = self.share(positive, negative) if bit < 0 else self.light
-        i = self.place(key, bit, share)
+        i = self.place(i, key, bit, share)
         node = self.at(i)
         node.positive += positive
         node.negative += negative
         return i
 
-    def put_score(self, score: float, y: float, w: float) -> cython.int:
-        return self.put(key_of(score), -1, w * y, w * (1 - y))
+    def put_score(self, i: cython.int, score: float, y: float, w: float) -> cython.int:
+        return self.put(i, key_of(score), -1, w * y, w * (1 - y))
 
     def refresh(self, i: cython.int) -> None:
-        node = self.at(i)
-        low, high = self.at(node.child[0]), self.at(node.child[1])
-        if low.stale:
-            self.refresh(node.child[0])
-        if high.stale:
-            self.refresh(node.child[1])
-        positives, negatives = low.positives + high.positives, low.negatives + high.negatives
-        node.positives, node.negatives = positives + node.positive, negatives + node.negative
-        undecided = node.positive * node.negatives + node.negative * positives
-        node.area = low.area + high.area + high.positives * low.negatives + undecided / 2
-        node.stale = False
+        """Sum up a stale subtree. The one path that a single sample leaves takes no recursion."""
+        path: cython.int[66]
+        if not cython.compiled:
+            path = [0] * 66
+        depth: cython.int = 0
+        while self.at(i).stale:
+            path[depth] = i
+            depth += 1
+            node = self.at(i)
+            if self.at(node.child[0]).stale & self.at(node.child[1]).stale:
+                self.refresh(node.child[0])
+            i = node.child[self.at(node.child[1]).stale]
+        while depth:
+            depth -= 1
+            node = self.at(path[depth])
+            low, high = self.at(node.child[0]), self.at(node.child[1])
+            positives, negatives = low.positives + high.positives, low.negatives + high.negatives
+            node.positives, node.negatives = positives + node.positive, negatives + node.negative
+            undecided = node.positive * node.negatives + node.negative * positives
+            node.area = (low.area + high.area) + (high.positives * low.negatives + undecided / 2)
+            node.stale = False
 
     def root(self) -> Any:
         if self.at(1).stale:
@@ -175,22 +213,26 @@ class Trie:
         """Each class weighs 1 in all, so that a rare class gets as many nodes as a common one."""
         return positive * self.per_positive + negative * self.per_negative
 
+    def bulk(self, node: Any) -> float:
+        """A range of several powers of two folds late: a moving stream may yet fill it."""
+        return self.share(node.positives, node.negatives) * (64 if node.bit >= 52 else 1)
+
     def weigh_classes(self) -> None:
         root = self.root()
         self.per_positive = 1 / max(root.positives, 1e-300)
         self.per_negative = 1 / max(root.negatives, 1e-300)
 
-    def folded(self, nodes: int) -> Trie:
-        """A copy with at most `nodes` nodes, in which the lightest subtrees are single nodes."""
+    def folded(self, room: int) -> Trie:
+        """A copy that fills half of `room` at most: the lightest subtrees become single nodes."""
         self.weigh_classes()
         shares = np.zeros(self.used)
         view: cython.double[::1] = shares
         for i in range(1, self.used):
             node = self.at(i)
             if node.child[0] or node.child[1]:
-                view[i] = self.share(node.positives, node.negatives)
-        forks = nodes // 2 - 1
-        twin: Trie = Trie(nodes)
+                view[i] = self.bulk(node)
+        forks = room // 4 - 1
+        twin: Trie = Trie(room + 2)
         twin.per_positive, twin.per_negative = self.per_positive, self.per_negative
         twin.light = np.partition(shares, -forks)[-forks].item()
         twin.used = 1
@@ -209,7 +251,7 @@ class Trie:
         old = source.at(i)
         j = self.grow(old.key, old.bit)
         new = self.at(j)
-        if i > 1 and self.share(old.positives, old.negatives) <= light:
+        if i > 1 and self.bulk(old) <= light:
             new.positive, new.negative = old.positives, old.negatives
             return j
         new.positive, new.negative = old.positive, old.negative
@@ -224,7 +266,7 @@ class Trie:
         for i in range(1, other.used):
             node = other.at(i)
             if node.positive > 0 or node.negative > 0:
-                self.put(node.key, node.bit, node.positive, node.negative)
+                self.put(1, node.key, node.bit, node.positive, node.negative)
 
     def scale(self, factor: float) -> None:
         self.light = 0.0
@@ -237,37 +279,40 @@ class Trie:
     def bins(self) -> Any:
         """Rows of (low, high, positive, negative), apart and ascending."""
         rows = np.empty((self.used, 4))
-        return rows[: self.spread(1, 0.0, 0.0, memoryview(rows), 0)]  # type: ignore[arg-type]
+        view: cython.double[::1] = rows.reshape(-1)
+        root = self.root()
+        weights = 1 / max(root.positives, 1e-300), 1 / max(root.negatives, 1e-300)
+        cells = cython.address(view[0]) if cython.compiled else view
+        return rows[: self.spread(1, 0.0, 0.0, weights, cells, 0) // 4]
 
     def spread(
         self,
         i: cython.int,
         positive: float,
         negative: float,
-        bins: cython.double[:, ::1],
+        weights: tuple[float, float],
+        cells: Any,
         filled: cython.Py_ssize_t,
     ) -> cython.Py_ssize_t:
         """Hand a node's own weight, and that given from above, to its children by their sizes."""
-        root, node = self.root(), self.at(i)
+        node = self.at(i)
         positive, negative = positive + node.positive, negative + node.negative
         low, high = self.at(node.child[0]), self.at(node.child[1])
-        below = above = 0.0
-        if root.positives > 0:
-            below, above = low.positives / root.positives, high.positives / root.positives
-        if root.negatives > 0:
-            below += low.negatives / root.negatives
-            above += high.negatives / root.negatives
+        below = low.positives * weights[0] + low.negatives * weights[1]
+        above = high.positives * weights[0] + high.negatives * weights[1]
         if below + above > 0:
             for side in range(2):
                 part = (above if side else below) / (below + above)
                 if part > 0:
                     child = node.child[side]
-                    filled = self.spread(child, positive * part, negative * part, bins, filled)
+                    filled = self.spread(
+                        child, positive * part, negative * part, weights, cells, filled
+                    )
         elif positive + negative > 0:
             last = node.key if node.bit < 0 else node.key | (ONES >> (63 - node.bit))
-            bins[filled, 0], bins[filled, 1] = score_of(node.key), score_of(last)
-            bins[filled, 2], bins[filled, 3] = positive, negative
-            filled += 1
+            cells[filled], cells[filled + 1] = score_of(node.key), score_of(last)
+            cells[filled + 2], cells[filled + 3] = positive, negative
+            filled += 4
         return filled
 
     def columns(self) -> tuple[Any, Any, Any]:
@@ -291,4 +336,4 @@ class Trie:
         if not ((bits >= -1) & (bits <= 63)).all():
             raise ValueError("a range of scores is impossible")
         for key, bit, pair in zip(keys.tolist(), bits.tolist(), weights.tolist(), strict=True):
-            self.put(key, bit, pair[0], pair[1])
+            self.put(1, key, bit, pair[0], pair[1])

@@ -11,4 +11,4 @@ cdef class Faded(Nest):
     cdef double half_life, now, origin
     cdef bint timed, eager, clocked
 
-    cdef void rebase(self) except *
+    cdef rebase(self)

@@ -1,11 +1,12 @@
 """Any metric, suite or window for each segment of the stream."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from streammetrics.metrics.metric import Metric
 from streammetrics.samples.settings import whole
 from streammetrics.samples.stamps import Stamps
+from streammetrics.states.state import State
 from streammetrics.windows.groups import Groups
 from streammetrics.windows.wrapper import Wrapper, rows_of, stamps_of
 
@@ -30,6 +31,12 @@ class GroupBy(Wrapper):
             Stamps(levels=1),
             max_groups=limit,
         )
+        self._views: dict[Any, Metric] = {}
+
+    def _over(self, state: State, text: Any = None, whole: Metric | None = None) -> Self:
+        twin = super()._over(state, text, whole)
+        twin._views = {}
+        return twin
 
     @property
     def _groups(self) -> Any:
@@ -37,7 +44,10 @@ class GroupBy(Wrapper):
 
     def __getitem__(self, key: Any) -> Any:
         """The group's own metric, which stays current."""
-        return self.metric._over(self._groups[key], whole=self)
+        view = self._views.get(key)
+        if view is None:
+            view = self._views[key] = self.metric._over(self._groups[key], whole=self)
+        return view
 
     def __contains__(self, key: object) -> bool:
         return key in self._groups

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import cython
 import msgspec
+import numpy as np
 
-from streammetrics.samples.sample import Label, Sample
+from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.state import State, StoredLabel
 
 OTHER = "(other)"
@@ -44,12 +45,31 @@ class Groups(State):
         key = sample.key
         if not self.nested:
             self.of(key).add(sample)
-            return
-        if type(key) is not tuple or len(key) < 2:
+        elif type(key) is tuple and len(key) >= 2:
+            sample.key = key[1] if len(key) == 2 else key[1:]
+            self.of(key[0]).add(sample)
+            sample.key = key
+        else:
             raise ValueError(f"nested groups need a key of several parts, not {key!r}")
-        sample.key = key[1] if len(key) == 2 else key[1:]
-        self.of(key[0]).add(sample)
-        sample.key = key
+
+    def add_many(self, batch: Batch) -> None:
+        """A large batch goes in a group at a time, which then stays in the processor's cache."""
+        if self.nested or batch.size < 5000:
+            self.add_range(batch, 0, batch.size)
+            return
+        keys: Any = batch.keys
+        numbers: dict[State, int] = {}
+        of_key = {k: numbers.setdefault(self.of(k), len(numbers)) for k in dict.fromkeys(keys)}
+        codes = np.fromiter(map(of_key.get, keys), np.min_scalar_type(len(numbers)), batch.size)
+        ordered: Batch = batch.part(codes.argsort(kind="stable"))
+        group: State
+        start = 0
+        for group, stop in zip(numbers, np.bincount(codes).cumsum().tolist(), strict=True):
+            if stop - start < 1000:
+                group.add_range(ordered, start, stop)
+            else:
+                group.add_many(ordered.part(slice(start, stop)))
+            start = stop
 
     def merge(self, other: Any) -> None:
         for key, group in other.groups.items():

@@ -15,5 +15,5 @@ cdef class Panes(Nest):
     cdef State total, recent
 
     cdef long long number(self, double t) noexcept
-    cdef void reach(self, double t) except *
+    cdef reach(self, double t)
     cdef State pane(self, long long number)

@@ -76,10 +76,10 @@ class Panes(Nest):
         number = self.number(sample.t)
         if number < self.newest - self.span:
             self.too_late += 1
-            return
-        self.pane(number).add(sample)
-        if self.total is not None:
-            self.total.add(sample)
+        else:
+            self.pane(number).add(sample)
+            if self.total is not None:
+                self.total.add(sample)
 
     def add_many(self, batch: Batch) -> None:
         """Each run of samples in one pane goes in whole, if it is long enough to gain by that."""
@@ -93,7 +93,7 @@ class Panes(Nest):
             else:
                 self.clocked = self.clocked or batch.clocked
                 self.reach(latest)
-                self.pane(number).add_many(batch.part(start, stop))
+                self.pane(number).add_many(batch.part(slice(start, stop)))
                 self.total = None
             start = stop
 

@@ -85,11 +85,7 @@ class Ring(Nest):
         return self.current().labels()
 
     def dump(self) -> Any:
-        rows = [
-            (s.y, s.p, s.guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, _pairs(s.scores))
-            for s in self.in_order()
-        ]
-        return self.reached, rows
+        return self.reached, [_row(sample) for sample in self.in_order()]
 
     def load(self, data: Any) -> None:
         self.reached, rows = msgspec.convert(data, _STORED)
@@ -102,8 +98,10 @@ class Ring(Nest):
             self.current()  # keys that do not fit the groups fail now, not at some later read
 
 
-def _pairs(scores: dict[Label, float] | None) -> Any:
-    return None if scores is None else list(scores.items())
+def _row(s: Sample) -> Any:
+    y, p, guess = float(s.y), float(s.p), float(s.guess)  # uncompiled, they may be booleans
+    scores = None if s.scores is None else list(s.scores.items())
+    return y, p, guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, scores
 
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]

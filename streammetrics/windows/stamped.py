@@ -29,8 +29,7 @@ class Stamped(Metric):
         self._guard.acquire()
         try:
             self._stamps.read(self._sample, t, key)
-            self._reader.read(self._sample, y_true, y_pred, w)
-            self._state.add(self._sample)
+            self._take(y_true, y_pred, w)
         finally:
             self._guard.release()
 

@@ -10,10 +10,10 @@ cdef class Tracker:
     cdef long long size, start, boundary, stop
 
     cdef inline Sample at(self, long long position)
-    cdef void follow(self, long long start, long long stop) except *
-    cdef void flip(self) except *
-    cdef void push(self, Sample sample) except *
-    cdef void present(self, long long start) except *
+    cdef int follow(self, long long start, long long stop) except -1
+    cdef flip(self)
+    cdef int push(self, Sample sample) except -1
+    cdef present(self, long long start)
 
 
 @cython.final

@@ -154,7 +154,7 @@ class Leaves(Tracker):
             self.publish(cell)
 
     def cell_of(self, sample: Sample) -> cython.Py_ssize_t:
-        cell: cython.longlong = 2 * self.histogram.trie.put_score(sample.p, 0.0, 0.0)
+        cell: cython.longlong = 2 * self.histogram.trie.put_score(1, sample.p, 0.0, 0.0)
         if cell + 1 >= len(self.front):
             self.front, self.back = _doubled(self.front), _doubled(self.back)
         return cell + (1 if sample.y else 0)
@@ -179,7 +179,7 @@ class Leaves(Tracker):
             age = self.boundary - 1 - position
             cell = self.cells[age]
             self.front[cell], self.front_squares[cell & 1] = self.before[age], self.squares[age]
-            histogram.trie.place(histogram.trie.at(cell >> 1).key, -1, 0.0)
+            histogram.trie.place(1, histogram.trie.at(cell >> 1).key, -1, 0.0)
             self.publish(cell)
         histogram.n, histogram.cached = self.stop - start, None
         histogram.negative_squares = self.front_squares[0] + self.back_squares[0]

@@ -106,7 +106,7 @@ def test_a_refused_sample_changes_nothing(case):
             with pytest.raises(sm.InvalidSample):
                 metric.update(*sample, **last)
     for shape in (list, np.array):
-        with pytest.raises(sm.InvalidSample, match="index 308: weight -1.0 is negative"):
+        with pytest.raises(sm.InvalidSample, match=r"index 308: weight -1.0 is negative"):
             metric.update_many(shape(y), p, shape([*w[:308], -1.0, math.nan]), **given)
     assert metric.to_bytes() == before
 

@@ -92,7 +92,7 @@ def test_forged_contents_under_a_right_checksum_are_refused_or_usable(saved, at,
 
 
 def test_format_1_is_as_documented():
-    mae = [[["MAE", {}]], None, [2, 2.0, 2.0, 0.0, 3.0, 0.5, 0.0]]
+    mae = [[["MAE", {}]], None, [2, 2.0, 2.0, 0.0, 3.0, 1.0, 1.0, 1.0]]
     metric = sm.MAE()
     metric.update_many([0, 0], [1, 2])
     assert metric.to_bytes() == sealed(msgspec.msgpack.encode(mae))

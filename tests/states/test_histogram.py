@@ -31,6 +31,15 @@ def test_the_auc_is_within_its_bound_alone_and_merged(shape):
         assert (positive.sum(), negative.sum()) == pytest.approx((y.sum(), (~y).sum()))
 
 
+def test_a_batch_folds_just_as_its_samples_would():
+    _, _, y, p = next(shapes(SIZE))
+    batched, single = sm.ROCAUC(), sm.ROCAUC()
+    batched.update_many(y, p)
+    for sample in zip(y.tolist(), p.tolist(), strict=True):
+        single.update(*sample)
+    assert batched.to_bytes() == single.to_bytes()
+
+
 def test_the_other_curves_stay_close_once_folded():
     _, _, y, p = next(shapes(SIZE))
     suite = sm.Binary()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import streammetrics as sm
@@ -58,3 +59,17 @@ def test_a_bad_key_makes_no_group(key, message):
     with pytest.raises(sm.InvalidSample):
         groups.update(None, 1, key="a")
     assert groups.keys() == []
+
+
+@each(SUITES)
+@pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Rolling(m, 40)])
+def test_a_large_batch_keeps_the_order_within_each_group_and_the_overflow(case, nest):
+    y, p, w = case.samples(5000)
+    keys = np.random.default_rng(0).choice(5, 5000, p=[0.6, 0.1, 0.1, 0.1, 0.1])
+    batched, single = (sm.GroupBy(nest(case.make()), max_groups=3) for _ in range(2))
+    columns = pd.DataFrame(p) if isinstance(p[0], dict) else np.array(p)
+    batched.update_many(np.array(y), columns, np.array(w), key=keys)
+    for *sample, key in zip(y, p, w, keys, strict=True):
+        single.update(*sample, key=key)
+    assert batched.keys() == single.keys()
+    assert_same(batched.get(), single.get())
