@@ -74,6 +74,15 @@ def test_groups_follow_the_stream(offline):
     assert monitor.group("south") is None
 
 
+def test_groups_have_the_keys_that_are_asked_for(offline):
+    monitor = offline(by="@topic")
+    monitor.send("p/a", [HIT, MISS])
+    monitor.keeper.do_chores(expire=False)
+    assert monitor.groups(["accuracy"])[0].values == {"n": 2, "accuracy": 0.5}
+    assert set(monitor.groups(["recall"])[0].intervals) == {"accuracy", "recall"}
+    assert monitor.groups()[0].values == monitor.view().window.get()
+
+
 def test_groups_past_the_limit_share_one(offline):
     monitor = offline(by="g", max_groups=2)
     monitor.send("p/a", [HIT | {"g": g} for g in ["a", "b" * 1000, "c", "d", "a"]])

@@ -4,10 +4,12 @@ import math
 import sqlite3
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 import streammetrics as sm
 
+from .. import breakdown
 from ..join import Counts
 from .history import OVERALL, merged
 from .keeper import Keeper
@@ -26,6 +28,8 @@ class Monitor:
         self.name, self.settings, self._keeper = settings.name, settings, keeper
         self.connection = Connection("connecting", time.time(), broker)
         self._groups: dict[str, Group] = {}
+        self._members = settings.suite().members
+        self._keys: set[str] = set()
         self._refreshing = threading.Lock()
         self._periods: dict[tuple[str, float, float, int], Period] = {}
 
@@ -70,11 +74,15 @@ class Monitor:
             scores = self._keeper.figures.scores
             return scores.recent(time.time(), name) if name in scores.changed else None
 
-    def groups(self) -> list[Group]:
+    def groups(self, keys: Sequence[str] | None = None) -> list[Group]:
         with self._refreshing:
+            # Readers want different keys, and would otherwise undo each other's work.
+            self._keys.update(keys or ())
+            wanted = set(self._members if keys is None else keys).intersection(self._members)
+            figured = [key for key in self._members if key in wanted or key in self._keys]
             with self._keeper.lock:
                 changed, now = dict(self._keeper.figures.scores.changed), time.time()
-            known = self._groups
+            known = {n: g for n, g in self._groups.items() if g.values.keys() >= wanted}
             # A time window also changes when a pane leaves it.
             pane = self.settings.window_seconds / 60
             read = {name: known[name].time if name in known else -math.inf for name in changed}
@@ -83,10 +91,11 @@ class Monitor:
             for name in sorted(stale, key=read.__getitem__):
                 if time.thread_time() > deadline and read[name] > now - _OLDEST_GROUP:
                     break
-                # An entry that is being stored has a time from before the reading.
+                # By the stream's clock, since a batch is dated before it is stored and counted.
                 moment = self._keeper.figures.health.clock
                 if (suite := self.group(name)) is not None:
-                    known[name] = Group(name, moment, suite.get(), suite.interval())
+                    known[name] = Group(name, moment, *breakdown.scores(suite, figured))
+            self._groups = known
             return [known[name] for name in changed if name in known]
 
     def extent(self) -> tuple[float, float] | None:

@@ -1,6 +1,6 @@
 """What others may read of a monitor. Everything handed out is a copy, safe in any thread."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import msgspec
@@ -125,8 +125,8 @@ class Watched(Protocol):
 
     def view(self) -> View: ...
 
-    def groups(self) -> list[Group]:
-        """Every group. With many, some are seconds old, so that asking never slows the stream."""
+    def groups(self, keys: Sequence[str] | None = None) -> list[Group]:
+        """Every group, with at least `keys`. Of many, some are seconds old, to spare the stream."""
 
     def group(self, name: str) -> sm.Suite | None:
         """One group's window, up to date."""
