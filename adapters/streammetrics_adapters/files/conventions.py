@@ -20,16 +20,24 @@ _VOTES = 200
 _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
 
 
-def settle(
-    source: str, values: Values, rows: Rows, numbers: Iterable[str], times: Iterable[str] = ()
-) -> None:
-    """Tell `values` what this batch shows of how the columns `numbers` and `times` are written."""
-    try:
-        _settle_decimal(values, rows, numbers)
-        for name in times:
-            _settle_times(values, rows, name)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+class Conventions:
+    """How one file, named `source`, writes its values. `values` reads them that way."""
+
+    def __init__(self, source: str, values: Values) -> None:
+        self.source, self.values = source, values
+        self._first = True
+
+    def settle(self, rows: Rows, numbers: Iterable[str], times: Iterable[str] = ()) -> None:
+        """Learn what this batch shows of the columns `numbers` and `times`."""
+        try:
+            _settle_decimal(self.values, rows, numbers)
+            for name in times if self.values.time_format is None else ():
+                self.values.time_format = _date_order(rows.columns[name])
+                if self._first:
+                    _refuse_day_numbers(rows.columns[name], name)
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+        self._first = False
 
 
 def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
@@ -49,14 +57,13 @@ def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
                 values.decimal = "."
 
 
-def _settle_times(values: Values, rows: Rows, name: str) -> None:
-    """Set the order of day and month from the first batch in which a date shows it."""
-    if values.time_format is not None:
-        return
-    raw = rows.columns[name]
+def _date_order(raw: Any) -> Any:
     dates = _texts(raw, r"^\s*([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d")
-    values.time_format = _vote([dates], lambda text: date_orders(text[:64]))
-    if len(raw) and all(_is_excel_day(written(raw, row)) for row in (0, len(raw) - 1)):
+    return _vote([dates], lambda text: date_orders(text[:64]))
+
+
+def _refuse_day_numbers(raw: Any, name: str) -> None:
+    if all(_is_excel_day(written(raw, row)) for row in (0, len(raw) - 1)):
         raise InputError(
             f"{name!r} may hold a spreadsheet's day numbers (got {brief(written(raw, 0))}); "
             "pass --time-format excel or --time-format seconds"

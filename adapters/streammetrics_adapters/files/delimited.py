@@ -106,7 +106,7 @@ class Layout:
                 kept.append(cells)
                 places.append(line + first)
         if kept and self._has_total(self.separator.join(kept[-1]), block):
-            broken[places.pop()] = f"it looks like a row of totals ({brief(kept.pop())})"
+            broken[places.pop()] = f"it looks like a row of totals (got {brief(kept.pop()[0])})"
         columns = {
             name: pa.array([cells[i] or None for cells in kept], pa.string())
             for name, i in self.wanted.items()

@@ -14,7 +14,7 @@ from ..options import Options
 from ..payloads import BadValue, Label, Role, Values
 from ..text import counted
 from .columns import Array
-from .conventions import settle
+from .conventions import Conventions
 from .ids import LabelIndex, Seen, read_ids, with_groups
 from .ledger import Ledger
 from .rows import Rows, expand
@@ -51,18 +51,19 @@ class Evaluation:
         self._ledger, self._suspicions = Ledger(skip), Suspicions(options)
         self._index: LabelIndex | None = None
         self._seen = Seen()
-        self._totals: dict[Source, Totals] = defaultdict(Totals)
+        self._totals: dict[Conventions, Totals] = defaultdict(Totals)
 
     def read_labels(self, sources: Sequence[Source]) -> None:
         names, true = self.options.label_id or self.options.id, self.options.true
         ids, labels, suite = [], [], self.options.suite()
-        for source, values, rows in self._batches(sources, [*names, true]):
-            settle(source.name, values, rows, [true] if values.is_number("true") else [])
+        for file, rows in self._batches(sources, [*names, true]):
+            values = file.values
+            file.settle(rows, [true] if values.is_number("true") else [])
             id = read_ids(values, _columns(rows, names))
             label = _field(values, "true", rows, [true])
             refusals = [*id.refusals, *refused_truths(suite, label), *label.refusals]
             refusals = [refusal for refusal in refusals if not label.empty[refusal.row]]
-            self._ledger.refuse(source.name, rows, refusals)
+            self._ledger.refuse(file.source, rows, refusals)
             self._ledger.leave_out(label.empty, f"of labels with an empty {true!r}")
             good = ~label.empty
             good[[refusal.row for refusal in refusals]] = False
@@ -71,7 +72,7 @@ class Evaluation:
                 labels.append(label.values[good])
                 self._suspicions.saw_ids("labels", _columns(rows, names))
         if not ids:
-            raise InputError(" ".join(["--labels holds no label.", *self._ledger.notes()]))
+            raise self._ledger.nothing_left("--labels holds no label")
         self._index = LabelIndex(_drained(ids), _drained(labels))
 
     def read(self, sources: Sequence[Source]) -> None:
@@ -79,13 +80,12 @@ class Evaluation:
         names = [*options.pred, *(name for names in self._lists.values() for name in names)]
         names += [*self._weight, *self._time, *options.by, *options.id]
         names += [] if self._index else [options.true]
-        for source, values, rows in self._batches(sources, names):
-            self._take(source, values, rows, names)
+        for file, rows in self._batches(sources, names):
+            self._take(file, rows, names)
         if self._index and not self._index.used.any():
             raise InputError(self._suspicions.no_id_in_common())
         if not any(metric.snapshot().n for metric in self.models.values()):
-            problem = "no row has both a truth and a prediction."
-            raise InputError(" ".join([problem, *self._ledger.notes()]))
+            raise self._ledger.nothing_left("no row has both a truth and a prediction")
 
     def notes(self) -> list[str]:
         """What a reader of the figures should know about the rows."""
@@ -102,24 +102,24 @@ class Evaluation:
 
     def _batches(
         self, sources: Sequence[Source], names: Sequence[str]
-    ) -> Iterator[tuple[Source, Values, Rows]]:
+    ) -> Iterator[tuple[Conventions, Rows]]:
         for source in sources:
-            values = self.options.values()  # each file has its own way of writing values
+            file = Conventions(source.name, self.options.values())
             for rows in source.rows(list(dict.fromkeys(names))):
                 if len(rows.places):
-                    yield source, values, rows
+                    yield file, rows
                 else:
-                    self._ledger.refuse(source.name, rows, [])
+                    self._ledger.refuse(file.source, rows, [])
                 self.on_batch()
 
-    def _take(self, source: Source, values: Values, rows: Rows, names: list[str]) -> None:
-        options, ledger = self.options, self._ledger
+    def _take(self, file: Conventions, rows: Rows, names: list[str]) -> None:
+        options, ledger, values = self.options, self._ledger, file.values
         single = list(expand(options.pred, rows, names))
         classes = {model: expand(listed, rows, names) for model, listed in self._lists.items()}
         numbers = [*self._weight, *(name for columns in classes.values() for name in columns)]
         numbers += single if values.is_number("pred") else []
         numbers += [options.true] if values.is_number("true") and not self._index else []
-        settle(source.name, values, rows, numbers, self._time)
+        file.settle(rows, numbers, self._time)
 
         predictions = {name: _field(values, "pred", rows, [name]) for name in single}
         for model, columns in classes.items():
@@ -137,14 +137,14 @@ class Evaluation:
             wanted[[refusal.row for refusal in refusals]] = False
             wanted &= ~self._repeated(ids, fields.get("key"), wanted & predicted)
         if options.task == "regression":
-            totals = self._totals[source].refusals([truth, *predictions.values()])
+            totals = self._totals[file].refusals([truth, *predictions.values()])
             truth.refusals.extend(totals)
         for model, field in predictions.items():
             if model not in self.models:
                 self.models[model] = self._new_metric()
             ledger.leave_out(wanted & field.empty, f"with an empty {model!r}")
             refusals += feed(self.models[model], fields | {"pred": field}, wanted & ~field.empty)
-        ledger.refuse(source.name, rows, refusals)
+        ledger.refuse(file.source, rows, refusals)
         self._suspicions.saw(fields, predictions, wanted)
         if self._time:
             self._check_windows()

@@ -14,6 +14,8 @@ from .scoring import Mask, Refusal
 
 EXAMPLES = 3
 
+_OR_SKIP = "--skip-bad leaves such rows out"
+
 
 class Ledger:
     """With `skip`, bad rows are counted. Otherwise the first one stops the run."""
@@ -40,8 +42,7 @@ class Ledger:
 
         if bad and not self.skip:
             message = worded(min(bad))
-            advised = "pass " in message or "positive=" in message
-            raise InputError(message if advised else f"{message}; --skip-bad leaves such rows out")
+            raise InputError(message if "; " in message else f"{message}; {_OR_SKIP}")
         # To skip the dates that have two readings would drop the start of every month.
         for place, why in bad.items():
             if isinstance(why, Refusal) and isinstance(why.error, Ambiguous):
@@ -55,3 +56,8 @@ class Ledger:
             more = ", such as" if self._skipped > len(self._examples) else ""
             notes.append(f"Skipped {counted(self._skipped, 'bad row')}{more}:")
         return notes + [f"  {example}" for example in self._examples]
+
+    def nothing_left(self, problem: str) -> InputError:
+        """The error for a run in which every row was left out or skipped."""
+        notes = self.notes()[: len(self._left_out) + 2]
+        return InputError(" ".join([f"{problem}.", *map(str.strip, notes)]))

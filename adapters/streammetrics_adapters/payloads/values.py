@@ -124,11 +124,12 @@ class Values:
         read = self.reader(role)
         column: list[Any] = [0.0 if self.is_number(role) or role == "time" else ""] * len(raw)
         failed = {}
+        errors: dict[str, BadValue] = {}  # one of each kind: a whole column may be bad
         for i, value in enumerate(raw):
             try:
                 column[i] = read(None if value is ABSENT else value)
             except BadValue as error:
-                failed[i] = error.with_traceback(None)
+                failed[i] = errors.setdefault(str(error), error.with_traceback(None))
         return column, failed
 
     def _plain_column(self, role: Role, raw: list[Any]) -> list[Any] | None:
