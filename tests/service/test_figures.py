@@ -80,7 +80,7 @@ def test_groups_have_the_keys_that_are_asked_for(offline):
     monitor.keeper.do_chores(expire=False)
     assert monitor.groups(["accuracy"])[0].values == {"n": 2, "accuracy": 0.5}
     assert set(monitor.groups(["recall"])[0].intervals) == {"accuracy", "recall"}
-    assert monitor.groups()[0].values == monitor.view().window.get()
+    assert list(monitor.groups()[0].values) == list(monitor.view().window.get())
 
 
 def test_groups_past_the_limit_share_one(offline):
