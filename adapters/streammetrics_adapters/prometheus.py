@@ -85,11 +85,11 @@ class MonitorCollector:
                 )
                 about = "Alerts of a rule that are firing, overall or for a group."
                 series.add("alerts_firing", about, firing, model=view.name, rule=rule.name)
-            if groups := monitor.groups():
-                keys = headline(view.window)
-                keys += [c.rule.key for c in rules if c.rule.key in view.window.members]
+            ruled = [c.rule.key for c in rules if c.rule.key in view.window.members]
+            keys = list(dict.fromkeys(headline(view.window) + ruled))
+            if groups := monitor.groups(keys):
                 values = ((text.name(group.name), group.values) for group in groups)
-                series.groups(view.name, values, len(groups), list(dict.fromkeys(keys)), room)
+                series.groups(view.name, values, len(groups), keys, room)
         return series.families.values()
 
 

@@ -4,6 +4,7 @@ import time
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
+from streammetrics_adapters.page import pacing
 from streammetrics_adapters.page.pacing import Lane
 
 
@@ -36,6 +37,17 @@ def test_a_reader_who_keeps_asking_gets_only_the_lanes_share():
     start = time.monotonic()
     assert asyncio.run(read()) == [b"1", b"2", b"3", b"4", b"5"]
     assert time.monotonic() - start >= 4 * 0.01 / 0.2
+
+
+def test_a_costly_answer_does_not_look_like_an_outage(monkeypatch):
+    monkeypatch.setattr(pacing, "LONGEST_PAUSE", 0.01)
+    lane, work = Lane(share=1e-6, burst=0), Work()
+
+    async def read():
+        await lane.answer(request(), work)
+        return await asyncio.wait_for(lane.answer(request(), work), 30)
+
+    assert asyncio.run(read()) == b"2"
 
 
 def test_equal_questions_that_wait_together_share_an_answer():

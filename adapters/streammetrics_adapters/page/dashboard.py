@@ -43,7 +43,8 @@ class Dashboard:
         keys = {key: text.heading(key) for key in suite.members}
         self._key = self._choose("Metric", keys, [*ruled, *headline(suite)][0])
 
-        self._groups = {group.name: group for group in self._monitor.groups()}
+        self._columns = list(dict.fromkeys([self._key, *headline(suite)]))[:GROUP_COLUMNS]
+        self._groups = {group.name: group for group in self._monitor.groups(self._columns)}
         listed = self._groups if len(self._groups) <= GROUPS_LISTED else [query.get("group", "")]
         names = {name: text.name(name, 40) for name in sorted(listed) if name in self._groups}
         self._group = self._choose("Group", {"": "All"} | names) or None
@@ -119,8 +120,7 @@ class Dashboard:
     def _group_table(self) -> Iterator[Panel]:
         if self._groups:
             suite, states = self._view.window, cards.group_states(self._view)
-            keys = list(dict.fromkeys([self._key, *headline(suite)]))[:GROUP_COLUMNS]
-            table = tables.groups(self._groups.items(), suite, keys, states)
+            table = tables.groups(self._groups.items(), suite, self._columns, states)
             note = f"Worst first, by {text.heading(self._key)}."
             scope = _joined(self._whose, cards.window(self._monitor.settings))
             yield Listing("Groups", note, 3, table, link="group", scope=scope)

@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 from starlette.requests import ClientDisconnect, Request
 
+LONGEST_PAUSE = 5
+"""Prometheus and the page give up after ten seconds, and would then report an outage."""
+
 
 class Lane:
     """Makes answers one at a time, in a thread, using at most `share` of a core on average.
@@ -37,5 +40,5 @@ class Lane:
         try:
             return make()
         finally:
-            cost = time.thread_time() - start
-            self._paid_until = max(self._paid_until, earliest) + cost / self._share
+            due = max(self._paid_until, earliest) + (time.thread_time() - start) / self._share
+            self._paid_until = min(due, time.monotonic() + LONGEST_PAUSE)

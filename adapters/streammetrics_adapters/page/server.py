@@ -70,7 +70,7 @@ def application(monitors: Sequence[Watched]) -> Starlette:
     by_name = {monitor.name: monitor for monitor in monitors}
     collector = MonitorCollector(monitors)
     # Apart, so that a quick question never queues behind a slow one.
-    page, bulk, quick = Lane(0.08), Lane(0.05), Lane(0.1)
+    page, bulk, quick = Lane(0.06), Lane(0.04), Lane(0.1)
 
     def named(request: Request) -> Watched:
         name = request.path_params["name"]
@@ -129,7 +129,7 @@ def _history(monitor: Watched, request: Request) -> object:
             raise HTTPException(400, f"{key}={brief(value)}: {error}") from None
     periods, group = monitor.history(**arguments), arguments.get("group")
     if group and not periods and monitor.group(group) is None:
-        names = [each.name for each in monitor.groups()]
+        names = [each.name for each in monitor.groups(())]
         hint = nearest(group, names) if names else "it has no groups"
         raise HTTPException(404, f"{monitor.name} has no group {brief(group)}; {hint}")
     return periods

@@ -115,9 +115,9 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
         for reason in view.rejections[:LIVE_ROWS]:
             line = f"{reason.count:,} rejected: {reason.reason}: {reason.example}"
             more.append(Text(text.printable(line), "yellow", no_wrap=True, overflow="ellipsis"))
-        if groups := [(group.name, group) for group in monitor.groups()]:
-            keys, states = headline(view.window), cards.group_states(view)
-            table = tables.groups(groups, view.window, keys, states)
+        keys = headline(view.window)
+        if groups := [(group.name, group) for group in monitor.groups(keys)]:
+            table = tables.groups(groups, view.window, keys, cards.group_states(view))
             more += [Text(), grid(table, console.width - 2, LIVE_ROWS)]
         brief += [Text(), card]
         full += [Text(), card, Padding(Group(*more), (0, 0, 0, 2), expand=False)]
