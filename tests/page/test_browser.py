@@ -12,6 +12,7 @@ from streammetrics_adapters.report import html_report
 from tests.page.monitors import MARKUP, SHOWN, Fed, column, scored
 
 expect.set_options(timeout=60_000)
+pytestmark = pytest.mark.xdist_group("browser")
 
 
 # Not for the session: playwright keeps an event loop running, which would break `asyncio.run`.

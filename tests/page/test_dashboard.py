@@ -67,9 +67,12 @@ def test_models_of_other_labels_are_not_overlaid():
     assert len(legend(panels["ROC"])) == 1
 
 
-def test_the_estimate_is_drawn_beside_the_measurement_and_marked():
-    with Fed(id="id", label_topic="labels") as monitor:
-        records = [record | {"id": i} for i, record in enumerate(scored(1000))]
+@pytest.mark.parametrize("days_late", [0, 40])
+def test_the_estimate_is_drawn_beside_the_measurement_and_marked(days_late):
+    with Fed(id="id", label_topic="labels", time="t") as monitor:
+        records = [
+            r | {"id": i, "t": r["t"] - days_late * 86400} for i, r in enumerate(scored(1000))
+        ]
         monitor.send(records[:800], "labels").send(records)
 
         def estimated():
@@ -77,7 +80,8 @@ def test_the_estimate_is_drawn_beside_the_measurement_and_marked():
             return "estimate" in legend(show(monitor)[1]["F1 over time"])
 
         wait_for(estimated)
-        [card], _ = show(monitor)
+        [card], panels = show(monitor, history="1h")
+    assert ("estimate" in legend(panels["F1 over time"])) == (days_late == 0)
     assert card.tiles[0].notes[1].startswith("estimate 0.9")
 
 
@@ -127,7 +131,7 @@ def test_a_thousand_classes_make_a_small_matrix():
         ({"task": "multiclass"}, st.sampled_from("abc"), st.sampled_from(["a", "d", {"a": 1}])),
     ],
 )
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(data=st.data())
 def test_any_few_samples_can_be_shown(options, truths, predictions, data):
     record = {

@@ -54,6 +54,9 @@ class Dashboard:
         self._total = self._choose("Samples", scopes) == "total"
 
         wanted = 86400 if settings.window_size else 12 * sm.seconds(settings.window)
+        self._extent = self._monitor.extent()
+        if self._extent and settings.label_topic:  # long enough to reach the estimate of today
+            wanted = max(wanted, 2 * (self._view.time - self._extent[1]))
         fitting = next((key for key in RANGES if sm.seconds(key) >= wanted), "36500d")
         self._range = sm.seconds(self._choose("History", RANGES, fitting))
 
@@ -74,10 +77,10 @@ class Dashboard:
         return value
 
     def _timelines(self) -> Iterator[Panel]:
-        if (extent := self._monitor.extent()) is None:
+        if (extent := self._extent) is None:
             return
         # Back from the newest scored prediction, which is long ago where labels are slow.
-        since = max(extent[0], extent[1] - self._range)
+        since, until = max(extent[0], extent[1] - self._range), extent[1] + self._range
         samples = self._view.total.n / (len(self._groups) if self._group else 1)
         shortest = (extent[1] - since) / min(max(samples / 200, 12), 60)
         step = next((s for s in map(sm.seconds, STEPS) if s >= shortest), sm.seconds(STEPS[-1]))
@@ -85,9 +88,9 @@ class Dashboard:
         second = "mae" if first == "bias" else "bias"
         keys = [first, second] if self._monitor.settings.task == "regression" else [first]
         for key in keys:
-            yield self._timeline(key, since, step, 3 if len(keys) > 1 or self._groups else 6)
+            yield self._timeline(key, since, until, step, 3 if len(keys) > 1 or self._groups else 6)
 
-    def _timeline(self, key: str, since: float, step: float, width: int) -> Chart:
+    def _timeline(self, key: str, since: float, until: float, step: float, width: int) -> Chart:
         """Only the chosen monitor gets more than a line, or the chart could not be read."""
         timeline, notes = Timeline(local=True), ["The band is the 95% interval."]
         for i, monitor in enumerate(self._rivals):
@@ -98,7 +101,9 @@ class Dashboard:
                 timeline.plain(monitor.name, _points(history, key), colour(i))
         if not self._group:  # these are of the whole stream
             alerting, index = self._view.alerting, self._rivals.index(self._monitor)
-            trail = {p.time: p.estimate.get(key) for p in alerting.trail if p.time >= since}
+            trail = {
+                p.time: p.estimate.get(key) for p in alerting.trail if since <= p.time <= until
+            }
             if any(value is not None for value in trail.values()):
                 timeline.plain("estimate", trail, colour(index), dash="dot")
                 notes.append("The estimate is from scores alone.")

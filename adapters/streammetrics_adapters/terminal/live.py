@@ -95,7 +95,9 @@ def _json_lines(monitors: Sequence["Watched"]) -> Callable[[], None]:
             printed[view.name] = news
             line = msgspec.json.encode(api.summary(view)) + b"\n"
             # Unbuffered: a thread stuck in a buffer's lock would abort the interpreter's exit.
-            with contextlib.suppress(BrokenPipeError):  # as after `| head`; monitoring goes on
+            with contextlib.suppress(
+                OSError
+            ):  # after `| head`, or on a full disk; monitoring goes on
                 while line:
                     line = line[os.write(sys.stdout.fileno(), line) :]
 
