@@ -1,10 +1,11 @@
 PYTHON ?= python3
-ENGINE_TESTS = tests/samples tests/states tests/metrics tests/windows
+ENGINE = $(shell find streammetrics -name '*.pxd' | sed 'p; s/pxd$$/py/') setup.py
+ENGINE_TESTS = tests/samples tests/states tests/metrics tests/windows tests/monitoring
 
 .PHONY: demo test lint bench build clean
 
-demo: .venv-demo/ready
-	@.venv-demo/bin/python setup.py -q build_ext --inplace
+demo: ENV = .venv-demo
+demo: .venv-demo/ready build/ready
 	@.venv-demo/bin/streammetrics demo $(ARGS)
 
 test: build
@@ -15,14 +16,18 @@ lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/lint-imports
+	.venv/bin/lint-imports --no-cache
 
 bench: build
 	.venv/bin/python -m benchmarks $(ARGS)
 
+build: .venv/ready build/ready
+
 # A compiled module hides its source, so an edit counts only after this.
-build: .venv/ready
-	.venv/bin/python setup.py -q build_ext --inplace
+ENV = .venv
+build/ready: $(ENGINE)
+	$(ENV)/bin/python setup.py -q build_ext --inplace
+	@touch $@
 
 .venv/ready: EXTRA = dev
 .venv-demo/ready: EXTRA = demo
@@ -31,8 +36,8 @@ build: .venv/ready
 	@echo "Setting up $*; the first time takes a few minutes."
 	$(PYTHON) -m venv $*
 	$*/bin/pip install -q --disable-pip-version-check 'setuptools>=77' -e '.[$(EXTRA)]'
-	@touch $@
+	@mkdir -p build && touch build/ready $@
 
 clean:
 	rm -rf .venv .venv-demo build dist *.egg-info
-	find streammetrics adapters -name '*.so' -delete
+	find streammetrics -name '*.so' -delete

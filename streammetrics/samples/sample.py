@@ -116,6 +116,11 @@ class ClassBatch(Batch):
         sample.predicted = self.labels[self.predicted[i]]
         sample.scores = None if self.matrix is None else self.matrix[i]
 
+    def without_scores(self) -> ClassBatch:
+        """For states that need no more than labels: a mapping for each sample is slow to make."""
+        true, predicted = np.asarray(self.true), np.asarray(self.predicted)
+        return ClassBatch(self.labels, true, predicted, self.p, self.w, None)
+
     def part(self, rows: Any) -> Batch:
         part: ClassBatch = cython.cast(ClassBatch, Batch.part(self, rows))
         part.labels = self.labels

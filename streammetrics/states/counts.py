@@ -147,6 +147,9 @@ class ClassTallies(Tallied):
             wrong = self.of(sample.predicted)
             wrong.fp += sample.w
 
+    def add_many(self, batch: Any) -> None:
+        self.add_range(batch.without_scores(), 0, batch.size)
+
     def merge(self, other: Any) -> None:
         twin: ClassTallies = other
         self.n += twin.n

@@ -1,6 +1,6 @@
 cimport cython
 
-from streammetrics.samples.sample cimport Sample
+from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
 
 @cython.final

@@ -29,6 +29,9 @@ class Pairs(State):
         self.n += 1
         self.count_pair(sample.label, sample.predicted, sample.w)
 
+    def add_many(self, batch: Any) -> None:
+        self.add_range(batch.without_scores(), 0, batch.size)
+
     def cells(self) -> list[tuple[Label, Label, float]]:
         return [(true, p, w) for true, row in self.rows.items() for p, w in row.items()]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -106,7 +107,12 @@ class Groups(State):
             cython.cast(State, group).advance(t, clock)
 
     def dump(self) -> Any:
-        return [(key, group.dump()) for key, group in self.groups.items()]
+        rows = []
+        for key, group in self.groups.items():
+            rows.append((key, group.dump()))
+            if len(rows) % 32 == 0:
+                time.sleep(0)  # compiled code lets other threads run only when it is told to
+        return rows
 
     def load(self, data: Any) -> None:
         for key, stored in msgspec.convert(data, _STORED):
