@@ -7,7 +7,7 @@ import multiprocessing
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -15,10 +15,12 @@ from statistics import median
 
 import psutil
 
+import streammetrics as sm
+from streammetrics_adapters.join import Join
 from tests.brokers import Mosquitto, Watch, wait_for
 
-from .service_load import by_hand, lines, predictions, publish
-from .timing import QUICK, duration, ratio, table
+from .service_load import by_hand, lines, predictions, publish, six_metrics
+from .timing import QUICK, best, duration, ratio, table
 
 FLAGS = ["--topic", "predictions", "--task", "binary", "--true", "label", "--pred", "score"]
 JOIN = ["--id", "id", "--label-topic", "labels"]
@@ -143,11 +145,34 @@ def memory(count: int) -> Iterator[list[str]]:
         yield [name, *(f"{size / 1e6:,.0f} MB" for size in shown), cost]
 
 
+def in_code() -> Iterator[list[str]]:
+    """Against a dict of the predictions that wait, which is all in memory and checks nothing."""
+    records = list(predictions(COUNT // 4))
+    halves = [{"id": r["id"], key: r[key]} for key in ("score", "label") for r in records]
+
+    def with_a_dict() -> None:
+        update, waiting = six_metrics(), {}
+        for half in halves:
+            if "score" in half:
+                waiting[half["id"]] = half["score"]
+            else:
+                update(half["label"], waiting.pop(half["id"]))
+
+    def join(given: Iterable[object]) -> None:
+        Join(sm.Binary(), id="id", true="label", pred="score").consume(given)
+
+    runs = with_a_dict, lambda: join(halves), lambda: join(iter(halves))
+    peer, *own = (seconds / len(records) for seconds in best(*runs, rounds=2))
+    for name, cost in zip(("a list", "an iterator, record by record"), own, strict=True):
+        yield [name, duration(peer), duration(cost), ratio(peer, cost)]
+
+
 def main() -> None:
     header = ["stream", "aiomqtt + json + river", "watch", "ratio"]
     table("CPU time a sample at QoS 1; only watch stores anything", header, costs())
     header = ["other messages a second", "median", "longest"]
     table("From a message to its result in the API", header, delays())
+    table("`Join` in code, a pair", ["from", "a dict + river", "Join", "ratio"], in_code())
     if "--soak" in sys.argv:
         count = 50_000 if QUICK else 5_000_000
         header = [

@@ -6,11 +6,11 @@ import random
 import subprocess
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from multiprocessing.connection import Connection
 
-# mosquitto_pub stops at a packet id that it has seen before, so each run stays below 65,535.
+# mosquitto_pub knows its last message by packet id, so a run stays below the 65,535 that there are.
 _RUN = 60_000
 
 
@@ -51,13 +51,26 @@ def publish(port: int, topic: str, payloads: Iterable[bytes], rate: int | None =
                 client.stdin.write(b"".join(run[i : i + step]))
 
 
-def by_hand(port: int, count: int, report: Connection) -> None:
-    """aiomqtt, json and six of river's metrics, storing nothing. Reports its CPU seconds."""
-    import aiomqtt
+def six_metrics() -> Callable[[int, float], None]:
     from river import metrics
 
     of_labels = [metrics.Accuracy(), metrics.Precision(), metrics.Recall(), metrics.F1()]
     of_scores = [metrics.LogLoss(), metrics.ROCAUC()]
+
+    def update(label: int, score: float) -> None:
+        for metric in of_labels:
+            metric.update(label == 1, score >= 0.5)
+        for metric in of_scores:
+            metric.update(label == 1, score)
+
+    return update
+
+
+def by_hand(port: int, count: int, report: Connection) -> None:
+    """aiomqtt, json and six of river's metrics, storing nothing. Reports its CPU seconds."""
+    import aiomqtt
+
+    update = six_metrics()
 
     async def listen() -> None:
         async with aiomqtt.Client("127.0.0.1", port) as client:
@@ -66,11 +79,7 @@ def by_hand(port: int, count: int, report: Connection) -> None:
             start, seen = time.process_time(), 0
             async for message in client.messages:
                 record = json.loads(message.payload)
-                label, score = record["label"] == 1, record["score"]
-                for metric in of_labels:
-                    metric.update(label, score >= 0.5)
-                for metric in of_scores:
-                    metric.update(label, score)
+                update(record["label"], record["score"])
                 if (seen := seen + 1) == count:
                     report.send(time.process_time() - start)
                     return

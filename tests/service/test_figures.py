@@ -1,5 +1,6 @@
 """What a monitor makes of its messages."""
 
+import random
 import time
 
 import numpy as np
@@ -183,3 +184,24 @@ def test_figures_that_lack_their_default_labels_say_so(offline):
     assert "No wait of 1h is over" in monitor.send("l", [{"id": 1, "y": 1}]).notices[0].text
     monitor.keeper.do_chores(expire=True)
     assert (monitor.view().notices, monitor.view().total.get()["precision"]) == ((), 0.5)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("join", [{}, {"id": "id"}, {"id": "id,g", "label_topic": "p/#"}])
+def test_odd_values_are_counted_or_rejected_and_survive_a_restart(offline, task, join):
+    options = {"task": task, "by": "g,y", "weight": "w", "time": "t"} | join
+    monitor, rng = offline(**options), random.Random(0)
+    odd = [0.5, "a", None, True, 1e308, -1e308, 1e-320, 10**400, 2**64, "\0", "\ud800", "x" * 999]
+    odd += [[], {}, [0.5, 0.5], {"a\0": 1}, float("nan"), "0001-01-01", "9999-12-31", 1e99, 1e139]
+    for field in ("id", "y", "s", "g", "w", "t"):
+        plain = {"y": 1, "s": 1, "g": 1, "w": 1, "t": 1e9}
+        monitor.send("p/a", [{"id": rng.random()} | plain | {field: value} for value in odd])
+    monitor.keeper.do_chores(expire=True)
+    monitor.keeper.save()
+    view = offline(**options).view()
+    counts = view.messages
+    assert view.total.n + counts.rejected + counts.duplicate + counts.pending >= 6 * len(odd)
+    assert view.total.n == view.window.n == monitor.view().total.n > len(odd)
+    assert not view.notices
+    assert "the message could not be read" not in reasons(view)
+    assert sum(period.values["n"] for period in offline(**options).history()) == view.total.n

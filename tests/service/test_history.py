@@ -25,6 +25,7 @@ def test_late_labels_fill_in_the_past_and_show_in_the_window(offline):
     assert (monitor.history(), monitor.extent()) == ([], None)
     monitor.send("l", [{"id": 1, "y": 1}, {"id": 3, "y": 1}])
     assert [period.values["accuracy"] for period in monitor.history()] == [1, 1]
+    assert monitor.view().labelling.median_delay > 23 * HOUR
     monitor.keeper.save()
     assert monitor.send("l", [{"id": 2, "y": 0}]).window.n == 3
 

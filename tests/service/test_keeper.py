@@ -1,6 +1,7 @@
 """The state across restarts."""
 
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -117,3 +118,18 @@ def test_half_a_store_is_refused(offline, tmp_path, file):
     (tmp_path / "default" / file).unlink()
     with pytest.raises(InputError, match="not from the same time"):
         offline()
+
+
+def test_the_summary_does_not_wait_for_a_snapshot(offline, monkeypatch):
+    monitor, seen = offline(), []
+    monitor.send("p/a", [HIT])
+
+    def slow_disk(self, snapshot):
+        reader = threading.Thread(target=lambda: seen.append(monitor.view().total.n))
+        reader.start()
+        reader.join(30)
+        assert not reader.is_alive()
+
+    monkeypatch.setattr(store.Store, "save", slow_disk)
+    monitor.keeper.save()
+    assert seen == [1]

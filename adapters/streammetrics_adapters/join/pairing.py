@@ -60,6 +60,7 @@ class Outcome:
     pairs: list[tuple[Any, ...]] = field(default_factory=list)
     """The truth, prediction, weight, prediction's time and group of each."""
     delays: list[float] = field(default_factory=list)
+    """From a prediction's time to its label's arrival; 0 where the label came first."""
     repeated: list[int] = field(default_factory=list)
     """Which of the given predictions were duplicates."""
     crowded: list[int] = field(default_factory=list)
@@ -88,6 +89,15 @@ class _Entry(msgspec.Struct, array_like=True, gc=False):
     label: Any = None
 
 
+class _Step(NamedTuple):
+    """A batch in hand: the entries of its ids, and the ids of the halves that begin to wait."""
+
+    now: float
+    entries: dict[str, _Entry]
+    waiting: list[str]
+    outcome: Outcome
+
+
 _encode = msgspec.json.Encoder().encode
 _decode_entries = msgspec.json.Decoder(dict[str, _Entry]).decode
 
@@ -112,16 +122,14 @@ class Pairing:
         if predictions and predictions.true:
             return self._add_pairs(now, predictions)
         prediction_ids, label_ids = _storable(predictions), _storable(labels)
-        entries = self._load(prediction_ids + label_ids)
-        outcome = Outcome()
-        waiting: list[str] = []
+        step = _Step(now, self._load(prediction_ids + label_ids), [], Outcome())
         if predictions:
-            self._add_predictions(now, prediction_ids, predictions, entries, outcome, waiting)
+            self._add_predictions(step, prediction_ids, predictions)
         if labels:
-            self._add_labels(now, label_ids, labels, entries, outcome, waiting)
-        self.counts.labelled += len(outcome.pairs)
-        self._store(now, entries, waiting)
-        return outcome
+            self._add_labels(step, label_ids, labels)
+        self.counts.labelled += len(step.outcome.pairs)
+        self._store(now, step.entries, step.waiting)
+        return step.outcome
 
     def is_due(self, now: float) -> bool:
         """Whether `expire` has work to do."""
@@ -157,15 +165,8 @@ class Pairing:
         )
         return outcome
 
-    def _add_predictions(
-        self,
-        now: float,
-        ids: list[str],
-        samples: Samples,
-        entries: dict[str, _Entry],
-        outcome: Outcome,
-        waiting: list[str],
-    ) -> None:
+    def _add_predictions(self, step: _Step, ids: list[str], samples: Samples) -> None:
+        now, entries, waiting, outcome = step
         counts = self.counts
         for index, (id, pred, weight, time, key) in enumerate(_rows(now, ids, samples)):
             entry = entries.get(id)
@@ -214,15 +215,8 @@ class Pairing:
             self.counts.conflicting += 1
             outcome.conflicts.append(Conflict(id, entry.label, label))
 
-    def _add_labels(
-        self,
-        now: float,
-        ids: list[str],
-        samples: Samples,
-        entries: dict[str, _Entry],
-        outcome: Outcome,
-        waiting: list[str],
-    ) -> None:
+    def _add_labels(self, step: _Step, ids: list[str], samples: Samples) -> None:
+        now, entries, waiting, outcome = step
         counts = self.counts
         for id, label in zip(ids, samples.true, strict=True):
             entry = entries.get(id)
@@ -244,7 +238,7 @@ class Pairing:
                 self.counts.waiting_predictions -= 1
                 outcome.pairs.append((entry.label, half.pred, half.weight, half.time, key))
                 if labelled_at is not None:
-                    outcome.delays.append(labelled_at - half.arrived)
+                    outcome.delays.append(max(labelled_at - half.time, 0.0))
 
     def _load(self, ids: Sequence[str]) -> dict[str, _Entry]:
         (members,) = self.db.execute(

@@ -26,7 +26,8 @@ _IN_FLIGHT = 1000
 _BATCH_MESSAGES = _IN_FLIGHT // 2  # the broker sends one half while the other is stored
 _BATCH_BYTES = 4 << 20
 _PAUSES = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.016)
-_IDLE_SECONDS, _USUAL_LIMIT, _TRICKLE_PAUSE = 0.002, 10, 0.06
+_TRICKLE_PAUSES = (0.002, 0.03, 0.03)  # the first is short, in case a burst has begun
+_IDLE_SECONDS, _FEW = 0.002, 10
 
 
 class Batch(msgspec.Struct, array_like=True):
@@ -129,14 +130,14 @@ class Session:
         that limit if it had nothing to send after a small batch; or else the last batch hints.
         """
         inbox = self._client.inbox
-        trickle = waited > _IDLE_SECONDS and self._last_size < _USUAL_LIMIT
-        for pause in (_TRICKLE_PAUSE,) if trickle else _PAUSES:
+        trickle = waited > _IDLE_SECONDS and self._last_size < _FEW
+        for pause in _TRICKLE_PAUSES if trickle else _PAUSES:
             size = len(inbox)
             if not size or not self._drained:
                 break
             time.sleep(pause)
             self._read()
-            if size == len(inbox) >= self._last_size:
+            if len(inbox) >= _FEW if trickle else size == len(inbox) >= self._last_size:
                 break
 
     def _connect(self, client_id: str) -> ReasonCode | None:

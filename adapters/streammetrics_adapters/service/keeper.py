@@ -31,12 +31,15 @@ _decode = msgspec.msgpack.Decoder(Entry).decode
 class Keeper:
     """One thread calls the methods. Others may read `figures` while they hold `lock`.
 
+    That is held all through a snapshot. `summary_lock` is not, and will do for all but the groups
+    and the history.
+
     After an `sqlite3.Error`, nothing but `recover` or `close` may be called.
     """
 
     def __init__(self, settings: Settings, publish: Callable[[str, bytes], object]) -> None:
         self._settings, self._publish = settings, publish
-        self.lock = threading.Lock()
+        self.lock, self.summary_lock = threading.Lock(), threading.Lock()
         try:
             self.store = Store(settings.folder)
             try:
@@ -72,22 +75,23 @@ class Keeper:
         store, settings = self.store, self._settings
         with self.lock:
             store.reopen()
-            self._close_alerting()
-            alerting = Alerting(
-                settings.name,
-                settings,
-                now=time.time(),
-                publish=self._publish,
-                save=lambda data: store.note("alerts", data),
-                saved=store.noted("alerts"),
-            )
-            try:
-                figures = Figures(settings, store.db, store.snapshot(), alerting)
-                for data in store.replay():
-                    figures.apply(_decode(data))
-            except BaseException:
-                alerting.close()
-                raise
+        self._close_alerting()
+        alerting = Alerting(
+            settings.name,
+            settings,
+            now=time.time(),
+            publish=self._publish,
+            save=lambda data: store.note("alerts", data),
+            saved=store.noted("alerts"),
+        )
+        try:
+            figures = Figures(settings, store.db, store.snapshot(), alerting)
+            for data in store.replay():
+                figures.apply(_decode(data))
+        except BaseException:
+            alerting.close()
+            raise
+        with self.lock, self.summary_lock:
             self.figures = figures
         self._note_holdings()
         self.save()
@@ -99,7 +103,7 @@ class Keeper:
         self._unsaved += len(data)
 
     def apply(self, entry: Entry) -> None:
-        with self.lock:
+        with self.lock, self.summary_lock:
             self.store.check_open()
             self.figures.apply(entry)
         self._note_holdings()
@@ -108,13 +112,14 @@ class Keeper:
         """Check the alerts, and do a little of what is due. Returns whether more is."""
         figures, now = self.figures, time.time()
         scores, pairing = figures.scores, figures.pairing
-        with self.lock:
+        with self.lock, self.summary_lock:
             self.store.check_open()
             figures.set_clock(now)
-            scores.window.advance(now)
+            scores.advance(now)
             figures.alerting.check(
                 now, total=scores.total, window=scores.window, groups=scores.groups
             )
+        with self.lock:
             deadline = time.monotonic() + _CHORE_SECONDS
             while (more := scores.history.tidy(now)) and time.monotonic() < deadline:
                 pass

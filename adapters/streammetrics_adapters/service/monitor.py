@@ -40,7 +40,7 @@ class Monitor:
         self.connection = Connection(state, since, before.broker, detail)
 
     def view(self) -> View:
-        with self._keeper.lock:
+        with self._keeper.summary_lock:
             figures, now = self._keeper.figures, time.time()
             scores, health = figures.scores, figures.health
             return View(
@@ -80,7 +80,7 @@ class Monitor:
             self._keys.update(keys or ())
             wanted = set(self._members if keys is None else keys).intersection(self._members)
             figured = [key for key in self._members if key in wanted or key in self._keys]
-            with self._keeper.lock:
+            with self._keeper.summary_lock:
                 changed, now = dict(self._keeper.figures.scores.changed), time.time()
             known = {n: g for n, g in self._groups.items() if g.values.keys() >= wanted}
             # A time window also changes when a pane leaves it.

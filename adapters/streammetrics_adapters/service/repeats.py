@@ -9,8 +9,9 @@ import msgspec
 from ..mqtt.bursts import RESENT, RETAINED
 from ..mqtt.session import Batch
 
-# Far more than can be unacknowledged, and far fewer than the 65,535 after which packet ids recur.
-_REMEMBERED = 30_000
+# Fewer than the 65,535 after which packet ids recur, but not by much: Mosquitto 2.0.11 overruns the
+# in-flight limit on a backlog, and can be thousands behind with reading acknowledgements.
+_REMEMBERED = 60_000
 _MAX_TOPICS = 10_000
 _ONLY_RETAINED = bytes(flags & RETAINED for flags in range(256))
 
@@ -57,9 +58,10 @@ class Repeats:
         return [topics[i] for i in kept], [payloads[i] for i in kept]
 
     def _resent(self, batch: Batch, marks: list[int]) -> set[int]:
-        recent, found = set(self._recent) if batch else set(), set()
+        # A packet id is used again only once it is acknowledged, so its earlier uses cannot return.
+        latest, found = {mark >> 32: mark for mark in self._recent}, set()
         for i, mark in enumerate(marks):
-            if batch.flags[i] & RESENT and mark in recent:
+            if batch.flags[i] & RESENT and latest.get(mark >> 32) == mark:
                 found.add(i)
             elif batch.packet_ids[i]:
                 self._resending = False  # all that follows a new message is new

@@ -48,6 +48,12 @@ class Scores:
         self.history.add(now, pairs, names, len(self.changed))
         return pairs, refused
 
+    def advance(self, now: float) -> None:
+        """Let the samples that are too old leave the windows."""
+        self.window.advance(now)
+        if self.groups is not None:
+            self.groups.advance(now)
+
     def recent(self, now: float, group: str | None = None) -> sm.Suite:
         """A copy of the window, or of one group's."""
         window = self.window if group is None else self.groups[group]
