@@ -33,11 +33,11 @@ def db():
 def test_the_first_of_each_half_pair_up_in_any_order(batches):
     predicted, labelled, pairs = {}, {}, []
     with closing(sqlite3.connect(":memory:")) as db:
+        pairing = Pairing(db, 10)
         for predictions, labels in batches:
-            pairs += add(Pairing(db, 10), 0, predictions, labels).pairs
+            pairs += add(pairing, 0, predictions, labels).pairs
             predicted = {(id, key): p for id, key, p in reversed(predictions)} | predicted
             labelled = dict(reversed(labels)) | labelled
-        pairing = Pairing(db, 10)
         expected = [(labelled[i], p, 1, 0, k) for (i, k), p in predicted.items() if i in labelled]
         assert sorted(pairs, key=repr) == sorted(expected, key=repr)
         halves = sum(len(predictions) + len(labels) for predictions, labels in batches)

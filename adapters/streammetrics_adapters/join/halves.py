@@ -1,6 +1,6 @@
 """Checking predictions and labels apart, before they wait for each other."""
 
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from typing import Any
 
 import streammetrics as sm
@@ -38,6 +38,13 @@ def without(samples: Samples, indices: Collection[int | None]) -> Samples:
     columns = {name: getattr(samples, name) for name in _COLUMNS}
     taken: dict[str, Any] = {name: c and [c[i] for i in kept] for name, c in columns.items()}
     return Samples(rejected=samples.rejected, **taken)
+
+
+def placed(samples: Samples, places: Sequence[int]) -> Samples:
+    """Samples that were read from only these `places` of a batch, with positions in the whole."""
+    samples.position = [places[i] for i in samples.position]
+    samples.rejected = [r._replace(position=places[r.position]) for r in samples.rejected]
+    return samples
 
 
 def rejections(predictions: Samples, labels: Samples, either: Container[int]) -> list[Rejection]:

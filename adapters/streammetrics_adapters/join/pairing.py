@@ -24,7 +24,6 @@ _EXPIRING_AT_ONCE = 2000
 _TABLES = (
     "ids (id TEXT PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID",
     "arrivals (time REAL NOT NULL, ids BLOB NOT NULL)",
-    "join_counts (only INTEGER PRIMARY KEY, counts BLOB NOT NULL)",
 )
 
 
@@ -103,7 +102,7 @@ _decode_entries = msgspec.json.Decoder(dict[str, _Entry]).decode
 
 
 class Pairing:
-    """The join's logic and tables. The caller owns the transaction, and supplies the time.
+    """The join's logic and tables. The caller supplies the time, commits, and keeps `counts`.
 
     One label scores the prediction of each group that predicted its id. After `wait` seconds a
     half expires, or a prediction gets `default_label` if there is one.
@@ -114,8 +113,7 @@ class Pairing:
         for table in _TABLES:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
         db.execute("CREATE INDEX IF NOT EXISTS arrivals_by_time ON arrivals (time)")
-        row = db.execute("SELECT counts FROM join_counts").fetchone()
-        self.counts = msgspec.json.decode(row[0], type=Counts) if row else Counts()
+        self.counts = Counts()
 
     def add(self, now: float, predictions: Samples | None, labels: Samples | None) -> Outcome:
         """Take halves that arrived at `now`."""
@@ -254,7 +252,6 @@ class Pairing:
         )
         if waiting:
             self.db.execute("INSERT INTO arrivals VALUES (?, ?)", [now, _encode(waiting)])
-        self.db.execute("REPLACE INTO join_counts VALUES (1, ?)", [_encode(self.counts)])
 
     def _take_arrivals(self, cutoff: float) -> list[str]:
         ids: list[str] = []

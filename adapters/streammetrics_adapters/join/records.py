@@ -15,8 +15,9 @@ import streammetrics as sm
 
 from ..errors import brief
 from ..iterators.feed import arguments, check_wiring, count_refusals
-from ..payloads import BadValue, Fields, Record, Samples, Values
-from .halves import rejections, screened
+from ..payloads import BadValue, Fields, Path, Record, Samples, Values
+from ..payloads.paths import ABSENT
+from .halves import placed, rejections, screened
 from .pairing import CROWDED, DEFAULT_WAIT, Conflict, Counts, Outcome, Pairing
 
 M = TypeVar("M", bound=sm.Metric)
@@ -64,6 +65,7 @@ class Join(Generic[M]):
         values = Values.of(metric)
         self._predictions = Fields(values, pred=pred, weight=weight, time=time, by=by, id=id)
         self._labels = Fields(values, true=true, id=label_id or id)
+        self._marks = Path(pred), Path(true)
         if default_label is not None:
             try:
                 metric.check_true(default_label := values.reader("true")(default_label))
@@ -73,6 +75,7 @@ class Join(Generic[M]):
         weakref.finalize(self, db.close)
         db.execute("PRAGMA journal_mode = OFF")
         self._pairing = Pairing(db, sm.seconds(wait, "wait"), default_label)
+        self._expiry_due = 0.0
 
     @property
     def counts(self) -> Counts:
@@ -105,16 +108,26 @@ class Join(Generic[M]):
         """End the waits that are over. Taking a record does that too."""
         while self._pairing.is_due(now := clock.time()):
             self._score(self._pairing.expire(now))
+        self._expiry_due = now + min(self._pairing.wait / 100, 1)
 
     def _take(self, items: list[Any], index: int) -> None:
-        self.expire()
+        if (now := clock.time()) >= self._expiry_due:
+            self.expire()
         records = [item.payload if type(item) is Record else item for item in items]
         topics = [item.topic if type(item) is Record else "" for item in items]
-        unread = {i: record for i, record in enumerate(records) if isinstance(record, BadValue)}
-        predictions, labels = (
-            screened(fields.read(records, topics, dict(unread)), self.metric, _explain)
-            for fields in (self._predictions, self._labels)
-        )
+        pred, true = (path.column(records, topics) for path in self._marks)
+
+        def half(fields: Fields, own: list[Any], other: list[Any]) -> Samples:
+            # A record that plainly is the other half would only be read to be rejected.
+            places = [i for i, mark in enumerate(own) if mark is not ABSENT or other[i] is ABSENT]
+            if not places:
+                return Samples((), [])
+            chosen = [records[i] for i in places]
+            unread = {i: record for i, record in enumerate(chosen) if isinstance(record, BadValue)}
+            samples = fields.read(chosen, [topics[i] for i in places], unread)
+            return screened(placed(samples, places), self.metric, _explain)
+
+        predictions, labels = half(self._predictions, pred, true), half(self._labels, true, pred)
         rejected = rejections(predictions, labels, range(len(items)))
         if self._skipped is not None:
             count_refusals(self._skipped, [each.reason for each in rejected])
@@ -122,7 +135,7 @@ class Join(Generic[M]):
             first = min(rejected)
             self._take(items[: first.position], index)
             raise sm.InvalidSample(str(first), index + first.position)
-        self._score(self._pairing.add(clock.time(), _storable(predictions), labels))
+        self._score(self._pairing.add(now, _storable(predictions), labels))
 
     def _score(self, outcome: Outcome) -> None:
         self.conflicts += outcome.conflicts
@@ -144,7 +157,7 @@ _decode_key = msgspec.json.Decoder(str | int | bool | tuple[Any, ...]).decode
 
 def _storable(predictions: Samples) -> Samples:
     """JSON would make text of the classes and groups that are numbers."""
-    predictions.pred = [list(p.items()) if type(p) is dict else p for p in predictions.pred]
+    predictions.pred = [list(p.items()) if type(p) is dict else p for p in predictions.pred or ()]
     if predictions.key:
         predictions.key = [msgspec.json.encode(key).decode() for key in predictions.key]
     return predictions

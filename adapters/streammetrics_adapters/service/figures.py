@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 
@@ -18,6 +19,8 @@ from .intake import Arrivals, Intake, Refusal
 from .repeats import Repeats
 from .scores import Scores
 from .settings import Settings
+
+S = TypeVar("S", bound=msgspec.Struct)
 
 log = logging.getLogger("streammetrics")
 
@@ -56,11 +59,12 @@ class Figures:
         self._settings, self._intake = settings, Intake(settings)
         self.alerting = alerting
         self.scores = Scores(settings, db)
-        self.health = msgspec.msgpack.decode(snapshot.get("health", b"\x80"), type=Health)
+        self.health = _load(snapshot, "health", Health)
         self._repeats = Repeats(snapshot.get("repeats"))
         self.pairing = None
         if settings.id:
             self.pairing = Pairing(db, settings.wait_seconds, settings.default_truth())
+            self.pairing.counts = _load(snapshot, "join", Counts)
         if "alerting" in snapshot:
             alerting.load(snapshot["alerting"])
         if "scores" in snapshot and not self.scores.load(snapshot["scores"]):
@@ -75,6 +79,7 @@ class Figures:
         return {
             "scores": self.scores.dump(),
             "health": msgspec.msgpack.encode(self.health),
+            "join": msgspec.msgpack.encode(self.joined),
             "repeats": self._repeats.dump(),
             "alerting": self.alerting.dump(),
         }
@@ -173,3 +178,7 @@ class Figures:
     def _notice(self, now: float, kind: str, text: str) -> None:
         if self.health.notice(now, kind, text):
             log.warning("%s: %s", self._settings.name, text)
+
+
+def _load(snapshot: Mapping[str, bytes], name: str, kind: type[S]) -> S:
+    return msgspec.msgpack.decode(snapshot[name], type=kind) if name in snapshot else kind()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import streammetrics as sm
 
 from ..errors import as_flags
-from ..join.halves import rejections, screened
+from ..join.halves import placed, rejections, screened
 from ..mqtt.topics import covers
 from ..payloads import Fields, Samples
 from .settings import Settings
@@ -63,10 +63,7 @@ class Intake:
                 return topics, fields.read_messages(topics, payloads)
             places = [i for i, topic in enumerate(topics) if topic in among]
             own = [topics[i] for i in places]
-            samples = fields.read_messages(own, [payloads[i] for i in places])
-            samples.position = [places[i] for i in samples.position]
-            samples.rejected = [r._replace(position=places[r.position]) for r in samples.rejected]
-            return own, samples
+            return own, placed(fields.read_messages(own, [payloads[i] for i in places]), places)
 
         prediction_topics, predictions = part(Kind.PREDICTION, self._predictions)
         if len(self._settings.by) > 1:
