@@ -94,3 +94,23 @@ def test_fading_has_the_interval_of_its_effective_size(make, stream):
 def test_a_level_in_percent_is_refused():
     with pytest.raises(ValueError, match=r"such as 0\.95"):
         sm.MAE().interval(95)
+
+
+@pytest.mark.parametrize(
+    ("make", "weight"), [(sm.MAE, 1e-60), (lambda: sm.Fading(sm.MAE(), half_life=10), 1)]
+)
+def test_an_outlier_whose_weight_is_gone_leaves_the_interval_alone(make, weight):
+    y, p = numbers(np.random.default_rng(0), 2000)
+    spoilt, clean = make(), make()
+    spoilt.update(0, 1e9, weight)
+    for metric in (spoilt, clean):
+        metric.update_many(y, p)
+    assert_same(spoilt.interval(), clean.interval(), rel=1e-6)
+
+
+def test_an_interval_keeps_its_width_far_from_zero():
+    y, p = numbers(np.random.default_rng(0), 200)
+    near, far = sm.Bias(), sm.Bias()
+    near.update_many(y, p)
+    far.update_many(y, [value + 1e8 for value in p])
+    assert np.ptp(far.interval()) == pytest.approx(np.ptp(near.interval()), rel=1e-5)

@@ -149,3 +149,9 @@ def test_the_report_on_each_class(stream):
         assert [row[key] for row in suite.per_class().values()] == pytest.approx(column)
     assert (suite.confusion().matrix == sk.confusion_matrix(y, labels)).all()
     assert suite.baseline() == max(map(y.count, y)) / len(y)
+
+
+def test_a_class_that_is_never_predicted_counts_as_zero_in_an_average():
+    precision = sm.Precision(average="macro")
+    precision.update_many(["ash", "elm"], ["ash", "ash"])
+    assert precision.get() == 0.25

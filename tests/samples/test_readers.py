@@ -162,3 +162,17 @@ def test_one_half_of_a_sample_can_be_checked():
 def test_a_bad_setting_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_narrow_score_meets_the_threshold_in_float64(size):
+    recall = sm.Recall(threshold=0.7)
+    recall.update_many(np.ones(size), np.full(size, 0.7, np.float32))  # which is 0.69999999
+    assert recall.get() == 0
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_large_labels_are_not_rounded_to_each_other(size):
+    accuracy = sm.Accuracy()
+    accuracy.update_many(np.full(size, 2**53 + 1), np.full(size, 2.0**53))
+    assert accuracy.get() == 0

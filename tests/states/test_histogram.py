@@ -77,3 +77,13 @@ def test_the_state_stays_within_512_kib():
         most = max(most, tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert 400 * 1024 < most <= 512 * 1024
+
+
+@pytest.mark.compiled
+def test_sorted_scores_that_pass_through_zero_stay_close():
+    rng = np.random.default_rng(0)
+    y = rng.random(1_000_000) < 0.3
+    p = rng.normal(1.2 * y, 1)
+    auc = sm.ROCAUC()
+    auc.update_many(y[np.argsort(-p)], np.sort(p)[::-1])
+    assert auc.get() == pytest.approx(sk.roc_auc_score(y, p), abs=2e-6)
