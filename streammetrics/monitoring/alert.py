@@ -69,7 +69,6 @@ class Alert:
 
 
 _FRESH = Verdict()
-_MOVING = (Sliding, Fading)
 
 
 def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdict:
@@ -80,7 +79,9 @@ def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdic
         # The count in a length of time wavers, and would flap about the limit.
         return judge_fact(rule, n, before, rule.limit / 10 if isinstance(window, Sliding) else 0)
     full = isinstance(window, Rolling) and n == window.size
-    if not (full or isinstance(window, _MOVING)):
+    if isinstance(window, Fading):
+        among *= 2  # it forgets twice as fast as a window of its effective size
+    elif not (full or isinstance(window, Sliding)):
         # A mean that grows from nothing forgets its past each time that n grows e² times.
         among *= 1 + math.log(n + 1) / 2
     if rule.key in ("r2", "explained_variance", "pearson"):

@@ -13,8 +13,9 @@ from streammetrics.monitoring.rules import SHARES, Rule
 State = Literal["ok", "suspect", "firing"]
 SEVERITY = {"ok": 0, "suspect": 1, "firing": 2}
 
-# False alarms per window to aim for. The promise is 0.001; the rest allows for approximations.
-_RISK = 0.0009
+# False alarms per window to aim for. The promise is 0.001; the rest allows for approximations,
+# of which a plain count of samples needs the fewest.
+_RISK, _RISK_OF_A_COUNT = 0.0007, 0.0009
 _Z_TO_RECOVER = 3.0
 
 
@@ -37,7 +38,8 @@ def judge(rule: Rule, figure: Any, before: Verdict, looks: float = 1.0) -> Verdi
     if rule.key == "max_error" or (rule.key in SHARES and not SHARES[rule.key] < rule.limit < 1):
         return judge_fact(rule, value, before)
     if rule.breached(value):
-        if _is_beyond(rule.key, figure, value, rule.limit, _sigmas(round(looks, 1))):
+        risk = _RISK_OF_A_COUNT if rule.key in ("accuracy", "rejected") else _RISK
+        if _is_beyond(rule.key, figure, value, rule.limit, _sigmas(risk / round(looks, 1))):
             return Verdict("firing", value, value)
         if before.state != "firing":
             return Verdict("suspect", value)
@@ -58,11 +60,11 @@ def judge_fact(rule: Rule, value: float, before: Verdict, margin: float = 0.0) -
 
 
 @functools.lru_cache(256)
-def _sigmas(looks: float) -> float:
-    """The z at which `looks` × z·φ(z) is the risk."""
+def _sigmas(risk: float) -> float:
+    """The z at which z·φ(z) is `risk`."""
     z = 4.0
     for _ in range(8):
-        z = math.sqrt(2 * math.log(z * looks / _RISK / math.sqrt(math.tau)))
+        z = math.sqrt(2 * math.log(z / risk / math.sqrt(math.tau)))
     return z
 
 
