@@ -11,7 +11,9 @@ from functools import partial
 
 import pytest
 
+from streammetrics_adapters.mqtt import session
 from streammetrics_adapters.mqtt.session import Session
+from streammetrics_adapters.service import repeats
 from streammetrics_adapters.service.store import Store
 from tests.brokers import wait_for
 from tests.service.offline import Offline
@@ -175,3 +177,20 @@ def test_a_label_that_waited_at_the_broker_is_not_late(mosquitto, live):
     wait_for(lambda: monitor.view().total.n == 201)
     labelling = monitor.view().labelling
     assert (labelling.labelled, labelling.defaulted) == (200, 1)
+
+
+def test_a_broker_that_falls_behind_with_acknowledgements_is_left_in_time(
+    mosquitto, relay, live, monkeypatch, caplog
+):
+    for module in (session, repeats):
+        monkeypatch.setattr(module, "MAX_RESENT", 700)
+    monkeypatch.setattr(session, "_BATCH_MESSAGES", 100)
+    caplog.set_level("INFO", "streammetrics")
+    live.start(relay.url)
+    mosquitto.publish("p/a", pairs(500))
+    live.after(500)
+    relay.to_broker = lambda data: b""
+    mosquitto.publish("p/a", pairs(900))
+    wait_for(lambda: "taken in parts" in caplog.text)
+    relay.cut()
+    assert live.settled(mosquitto).total.n == 1400

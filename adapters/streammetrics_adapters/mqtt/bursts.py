@@ -46,6 +46,9 @@ class BurstClient(paho.Client):
         self.inbox: list[Delivery] = []
         self.inbox_bytes = 0
         self.read_error: OSError | None = None
+        self.unheard = 0
+        """How many acknowledgements the broker may not have read yet."""
+        self._pinged: list[int] = []
         self._unread = io.BytesIO()
 
     def read_burst(self, max_messages: int, max_bytes: int) -> bool:
@@ -64,8 +67,22 @@ class BurstClient(paho.Client):
         return inbox
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
-        if packets := b"".join([_PUBACK.pack(paho.PUBACK, 2, id) for id in packet_ids if id]):
-            self._packet_queue(paho.PUBACK, packets, 0, 1)
+        if packets := [_PUBACK.pack(paho.PUBACK, 2, id) for id in packet_ids if id]:
+            self._packet_queue(paho.PUBACK, b"".join(packets), 0, 1)
+            self.unheard += len(packets)
+
+    def ask_if_heard(self) -> None:
+        """A broker answers a ping after it has read all that came before."""
+        if not self._pinged:
+            self._send_pingreq()
+
+    def _send_pingreq(self) -> MQTTErrorCode:
+        self._pinged.append(self.unheard - sum(self._pinged))
+        return super()._send_pingreq()
+
+    def _handle_pingresp(self) -> MQTTErrorCode:
+        self.unheard -= self._pinged.pop(0) if self._pinged else 0
+        return super()._handle_pingresp()
 
     def _sock_recv(self, bufsize: int) -> bytes:
         return self._unread.read(bufsize) or self._refill(bufsize)

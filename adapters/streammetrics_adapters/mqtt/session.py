@@ -19,6 +19,9 @@ from .bursts import BurstClient
 Version = Literal["5", "3.1.1"]
 
 SESSION_SECONDS = 30 * 86400
+MAX_RESENT = 60_000
+"""The most messages that can come again although they were acknowledged."""
+
 _KEEPALIVE_SECONDS = 30
 _ANSWER_SECONDS = 10
 # Mosquitto drops packets on their way out once 1,000 wait for a slow reader, so ask for no more.
@@ -46,6 +49,14 @@ class Outgoing(NamedTuple):
     topic: str
     payload: bytes
     retain: bool
+
+
+class Overrun(ConnectionError):
+    """The broker is too far behind with reading acknowledgements. Connect again at once.
+
+    Mosquitto 2.0.11 sends a whole backlog, whatever the limit on messages in flight. Packet ids
+    recur after 65,535, so after a crash more than that could not be told from new messages.
+    """
 
 
 class Session:
@@ -89,6 +100,8 @@ class Session:
     def receive(self, timeout: float) -> Batch:
         """The next messages, or none after `timeout` seconds. Raises `ConnectionError`."""
         client = self._client
+        if client.unheard > MAX_RESENT - _BATCH_MESSAGES:
+            raise Overrun("it sends its whole backlog at once, so that is taken in parts")
         start = time.monotonic()
         self._exchange(timeout)
         self._gather(waited=time.monotonic() - start)
@@ -108,6 +121,8 @@ class Session:
     def acknowledge(self, batch: Batch) -> None:
         """Let the broker forget `batch`."""
         self._client.acknowledge(batch.packet_ids)
+        if self._client.unheard > MAX_RESENT // 10:
+            self._client.ask_if_heard()
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         sent = self._client.publish(topic, payload, qos=1, retain=retain)
@@ -118,7 +133,13 @@ class Session:
         client = self._client
         if self.status_topic:
             self.publish(self.status_topic, b"offline", retain=True)
-        self._exchange_until(lambda: not self.unconfirmed, seconds=1, keep=False)
+
+        def is_settled() -> bool:
+            if client.unheard:
+                client.ask_if_heard()
+            return not (self.unconfirmed or client.unheard)
+
+        self._exchange_until(is_settled, seconds=2, keep=False)
         client.disconnect()
         if sock := client.socket():
             sock.close()

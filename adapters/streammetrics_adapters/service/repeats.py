@@ -7,11 +7,8 @@ from zlib import crc32
 import msgspec
 
 from ..mqtt.bursts import RESENT, RETAINED
-from ..mqtt.session import Batch
+from ..mqtt.session import MAX_RESENT, Batch
 
-# Fewer than the 65,535 after which packet ids recur, but not by much: Mosquitto 2.0.11 overruns the
-# in-flight limit on a backlog, and can be thousands behind with reading acknowledgements.
-_REMEMBERED = 60_000
 _MAX_TOPICS = 10_000
 _ONLY_RETAINED = bytes(flags & RETAINED for flags in range(256))
 
@@ -27,7 +24,7 @@ class Repeats:
         recent, last, resumed, resending = (
             msgspec.msgpack.decode(saved) if saved else ([], {}, False, False)
         )
-        self._recent: deque[int] = deque(recent, _REMEMBERED)
+        self._recent: deque[int] = deque(recent, MAX_RESENT)
         self._last: dict[str, int] = last
         self._resumed: bool = resumed
         self._resending: bool = resending

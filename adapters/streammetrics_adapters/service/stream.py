@@ -10,7 +10,7 @@ from contextlib import closing
 
 import msgspec
 
-from ..mqtt.session import Session
+from ..mqtt.session import Overrun, Session
 from ..mqtt.topics import disjoint
 from ..page.api import summary
 from .figures import Connected, Received
@@ -70,6 +70,8 @@ class Stream:
                     session.close()
                     alerts = [sent[:2] for sent in session.unconfirmed.values() if not sent.retain]
                     self._unsent.extendleft(reversed(alerts))
+            except Overrun as error:
+                log.info("%s: reconnecting to %s: %s", self._settings.name, self._broker, error)
             except OSError as error:
                 reason = (error.strerror or str(error)).rstrip(".")
                 reason = reason[:1].lower() + reason[1:]
