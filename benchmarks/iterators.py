@@ -9,7 +9,7 @@ from river import metrics
 
 import streammetrics as sm
 from benchmarks.timing import QUICK, best, duration, ratio, table
-from streammetrics_adapters import aconsume, consume, track
+from streammetrics_adapters import aconsume, atrack, consume, track
 from streammetrics_adapters.payloads import Fields, Values
 
 N = 2_000 if QUICK else 100_000
@@ -54,6 +54,17 @@ async def loop_async(rows, metric):
         metric.update(row["y"], row["p"])
 
 
+async def passing_async(rows, metric):
+    async for row in rows:
+        metric.update(row["y"], row["p"])
+        yield row
+
+
+async def drain(rows):
+    async for _ in rows:
+        pass
+
+
 def iterator_rows(name, ours, theirs, pairs):
     flat = [{"y": y, "p": p} for y, p in pairs]
     nested = [{"y": y, "result": {"p": p}} for y, p in pairs]
@@ -72,6 +83,10 @@ def iterator_rows(name, ours, theirs, pairs):
         "aconsume, records": (
             lambda m: asyncio.run(aconsume(arriving(flat), m, **fields)),
             lambda m: asyncio.run(loop_async(arriving(flat), m)),
+        ),
+        "atrack, records": (
+            lambda m: asyncio.run(drain(atrack(arriving(flat), m, **fields))),
+            lambda m: asyncio.run(drain(passing_async(arriving(flat), m))),
         ),
     }
     for case, (adapter, loop) in cases.items():

@@ -153,6 +153,7 @@ class Evaluation:
         name, default = self.options.true, self.options.default_label
         if self._index and ids:
             labels, found = self._index.look_up(ids.values)
+            found[[refusal.row for refusal in ids.refusals]] = True  # those are bad rows instead
             self._suspicions.saw_ids("predictions", _columns(rows, self.options.id))
             truth, why = Field(name, labels, ~found, []), "with no label"
         else:

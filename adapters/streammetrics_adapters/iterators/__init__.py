@@ -5,12 +5,13 @@ Each item is counted before the next is asked for, so the metric is current even
 
 from collections import Counter
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypedDict, TypeVar, Unpack
 
 import streammetrics as sm
 
 from .feed import Feed
-from .shortcuts import MISFITS
+from .shortcuts import Style
 
 T = TypeVar("T")
 M = TypeVar("M", bound=sm.Metric)
@@ -44,12 +45,8 @@ def consume(items: Iterable[object], metric: M, **options: Unpack[FeedOptions]) 
     >>> consume(rows, sm.MAE(), true="y", pred="model.out", skipped=skipped), skipped
     (MAE(): 1 (n=1), Counter({"'y' is empty": 1}))
     """
-    if hasattr(items, "columns"):
-        raise TypeError("for a table, pass its columns to metric.update_many")
-    feed, rest, index = Feed(metric, **options), iter(items), 0
-    while misfit := feed.shortcut.until_misfit(rest, index):
-        feed.take(*misfit)
-        index = misfit[0] + 1
+    for _ in Feed(metric, Style(asynchronous=False, yields=False), **options).legs(_rows(items)):
+        pass
     return metric
 
 
@@ -60,24 +57,14 @@ def track(items: Iterable[T], metric: sm.Metric, **options: Unpack[FeedOptions])
     >>> [mae.get() for _ in track([(1, 2), (1, 4)], mae)]
     [1.0, 2.0]
     """
-    feed = Feed(metric, **options)
-    for index, item in enumerate(items):
-        try:
-            feed.shortcut.one(item)
-        except MISFITS:
-            feed.take(index, item)
-        yield item
+    feed = Feed(metric, Style(asynchronous=False, yields=True), **options)
+    return chain.from_iterable(feed.legs(_rows(items)))
 
 
 async def aconsume(items: AsyncIterable[object], metric: M, **options: Unpack[FeedOptions]) -> M:
     """`consume` for an asynchronous iterable."""
-    feed, index = Feed(metric, **options), 0
-    async for item in items:
-        try:
-            feed.shortcut.one(item)
-        except MISFITS:
-            feed.take(index, item)
-        index += 1
+    for leg in Feed(metric, Style(asynchronous=True, yields=False), **options).legs(aiter(items)):
+        await leg
     return metric
 
 
@@ -85,11 +72,12 @@ async def atrack(
     items: AsyncIterable[T], metric: sm.Metric, **options: Unpack[FeedOptions]
 ) -> AsyncIterator[T]:
     """`track` for an asynchronous iterable."""
-    feed, index = Feed(metric, **options), 0
-    async for item in items:
-        try:
-            feed.shortcut.one(item)
-        except MISFITS:
-            feed.take(index, item)
-        index += 1
-        yield item
+    for leg in Feed(metric, Style(asynchronous=True, yields=True), **options).legs(aiter(items)):
+        async for item in leg:
+            yield item
+
+
+def _rows(items: Iterable[T]) -> Iterator[T]:
+    if hasattr(items, "columns"):
+        raise TypeError("for a table, pass its columns to metric.update_many")
+    return iter(items)

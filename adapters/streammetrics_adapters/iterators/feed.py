@@ -1,12 +1,12 @@
 """How one item of an iterator reaches a metric.
 
-`Feed.take` reads an item of any shape and explains what is wrong with it, but is slow. Since the
-items of a stream are alike, it leaves behind a `shortcut` for the shape that it saw, and from then
-on gets only the items that do not fit.
+`Feed._take` reads an item of any shape and explains what is wrong with it, but is slow. Since the
+items of a stream are alike, it leaves behind a loop for the shape that it saw, and from then on
+gets only the items that do not fit.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Feed:
     def __init__(
         self,
         metric: sm.Metric,
+        style: shortcuts.Style,
         *,
         true: str | None = None,
         pred: str | None = None,
@@ -35,18 +36,27 @@ class Feed:
         skipped: Counter[str] | None = None,
     ) -> None:
         check_wiring(metric, time, by, skipped)
-        self.metric, self.skipped = metric, skipped
+        self.metric, self.style, self.skipped = metric, style, skipped
         self.fields: Fields | None = None
-        self.shortcut = shortcuts.for_tuples(metric.update, _as_tuple)
+        self._resume: int | None = 0
         self._next_lesson = 0
         if true is not None and pred is not None:
             values = Values.of(metric)
             self.fields = Fields(values, true=true, pred=pred, weight=weight, time=time, by=by)
-            self.shortcut = shortcuts.for_tuples(_no_shape_yet, _no_shape_yet)
         elif true or pred or weight or time or by:
             raise TypeError("to read the fields of records, pass both true= and pred=")
+        self._adopt(shortcuts.NO_SHAPE_YET if self.fields else shortcuts.for_pairs(_as_tuple))
 
-    def take(self, index: int, item: Any) -> None:
+    def legs(self, items: Any) -> Iterator[Any]:
+        """The calls of the loop, each up to a misfit. Run each to its end, as its style needs."""
+        while (index := self._resume) is not None:
+            self._resume = None
+            yield self._loop(items, index)
+
+    def _adopt(self, shortcut: shortcuts.Shortcut) -> None:
+        self._loop = shortcut.loop(self.metric.update, self._take, self.style)
+
+    def _take(self, index: int, item: Any) -> None:
         """Count the item, or skip it, or raise `InvalidSample`."""
         try:
             if self.fields is None:
@@ -57,6 +67,7 @@ class Feed:
             if self.skipped is None:
                 raise sm.InvalidSample(error.reason, index) from None
             count_refusals(self.skipped, [error.reason])
+        self._resume = index + 1
 
     def _take_record(self, fields: Fields, index: int, item: Any) -> None:
         record, topics = (item.payload, [item.topic]) if type(item) is Record else (item, [])
@@ -72,7 +83,8 @@ class Feed:
         # Where the shape keeps changing, a new shortcut for each item would only add to its cost.
         if len(samples) == 1 and index >= self._next_lesson:
             self._next_lesson = index + 16
-            self.shortcut = shortcuts.for_records(self.metric.update, fields, item) or self.shortcut
+            if shortcut := shortcuts.for_records(fields, item):
+                self._adopt(shortcut)
 
 
 def check_wiring(metric: sm.Metric, time: object, by: object, skipped: object) -> None:
@@ -127,7 +139,3 @@ def _as_tuple(item: Any) -> tuple[Any, ...]:
         f"{brief(item)} is not (y_true, y_pred) or (y_true, y_pred, w); "
         "for records, name their fields with true= and pred="
     )
-
-
-def _no_shape_yet(*item: Any) -> None:
-    raise TypeError

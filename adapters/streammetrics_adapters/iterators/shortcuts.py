@@ -7,7 +7,7 @@ It is generated, as `dataclasses` generates methods, because an update costs les
 Python call. The source holds only made-up names: keys and readers are passed in as values.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from textwrap import indent
 from typing import Any, NamedTuple
@@ -20,17 +20,18 @@ MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 """What a shortcut raises for a bad item or one of another shape. The metric is then unchanged."""
 
 _SOURCE = """
-def make(update, {names}):
-    def one(item):
-{one}
-    def until_misfit(items, index):
-        for item in items:
+def make(update, misfit, {names}):
+    {prefix}def loop(items, index):
+        {prefix}for item in items:
             try:
-{looped}
+{step}
             except MISFITS:
-                return index, item
+                misfit(index, item)
+                {then}
+                return
             index += 1
-    return one, until_misfit
+            {then}
+    return loop
 """
 _PAIRS = """
 match item:
@@ -44,17 +45,32 @@ match item:
 _KEYWORDS = {"time": "t=", "key": "key="}
 
 
+class Style(NamedTuple):
+    asynchronous: bool
+    yields: bool
+
+
 class Shortcut(NamedTuple):
-    one: Callable[[Any], None]
-    until_misfit: Callable[[Iterator[Any], int], tuple[int, Any] | None]
-    """Given the items and the index of the next, returns the first misfit and its index."""
+    """The code that counts one item, and the values that it calls v0, v1 and so on."""
+
+    step: str
+    bound: list[Any]
+
+    def loop(
+        self, update: Callable[..., None], misfit: Callable[[int, Any], None], style: Style
+    ) -> Any:
+        """A function of items and the first's index. It ends at the first that goes to `misfit`."""
+        return _compiled(self.step, len(self.bound), style)(update, misfit, *self.bound)
 
 
-def for_tuples(update: Callable[..., None], as_tuple: Callable[[Any], Any]) -> Shortcut:
-    return _made(_PAIRS, update, [as_tuple])
+NO_SHAPE_YET = Shortcut("raise TypeError", [])
 
 
-def for_records(update: Callable[..., None], fields: Fields, example: Any) -> Shortcut | None:
+def for_pairs(as_tuple: Callable[[Any], Any]) -> Shortcut:
+    return Shortcut(_PAIRS, [as_tuple])
+
+
+def for_records(fields: Fields, example: Any) -> Shortcut | None:
     """For records like `example`, if each is one sample and its fields are plain to reach."""
     bound: list[Any] = []
 
@@ -70,7 +86,7 @@ def for_records(update: Callable[..., None], fields: Fields, example: Any) -> Sh
         read = _reader(fields.values, role, value)
         parts.setdefault(role, []).append(f"{name(read)}({code})" if read else code)
     arguments = [f"{_KEYWORDS.get(role, '')}({', '.join(codes)})" for role, codes in parts.items()]
-    return _made(f"update({', '.join(arguments)})", update, bound)
+    return Shortcut(f"update({', '.join(arguments)})", bound)
 
 
 def _reach(path: Path, value: Any, name: Callable[[Any], str]) -> tuple[str, Any]:
@@ -106,15 +122,14 @@ def _reader(values: Values, role: Role, example: Any) -> Callable[[Any], Any] | 
     return None if strict and not isinstance(example, str) else values.labels.__getitem__
 
 
-def _made(call: str, update: Callable[..., None], bound: list[Any]) -> Shortcut:
-    return Shortcut(*_compiled(call, len(bound))(update, *bound))
-
-
 @lru_cache(maxsize=256)
-def _compiled(call: str, count: int) -> Any:
-    scope: dict[str, Any] = {"MISFITS": MISFITS}
-    names = ", ".join(f"v{i}" for i in range(count))
-    exec(
-        _SOURCE.format(one=indent(call, " " * 8), looped=indent(call, " " * 16), names=names), scope
+def _compiled(step: str, count: int, style: Style) -> Any:
+    source = _SOURCE.format(
+        names=", ".join(f"v{i}" for i in range(count)),
+        prefix="async " if style.asynchronous else "",
+        step=indent(step, " " * 16),
+        then="yield item" if style.yields else "",
     )
+    scope: dict[str, Any] = {"MISFITS": MISFITS}
+    exec(source, scope)
     return scope["make"]
