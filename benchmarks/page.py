@@ -21,7 +21,7 @@ from .service_load import lines, predictions, publish
 from .timing import QUICK, duration, table
 
 GROUPS = 1000
-BACKLOG = 3000 if QUICK else 200_000
+BACKLOG = 3000 if QUICK else 300_000
 ROUNDS = 1 if QUICK else 3
 
 Reader = Callable[[str], AbstractContextManager[object]]

@@ -17,7 +17,7 @@ class Lane:
     keeps asking has to wait. Equal requests that wait together get one answer.
     """
 
-    def __init__(self, share: float, burst: float = 0.25) -> None:
+    def __init__(self, share: float, burst: float = 0.1) -> None:
         self._share, self._burst = share, burst
         self._turn = asyncio.Lock()
         self._paid_until = self._begun = float("-inf")

@@ -70,7 +70,7 @@ def application(monitors: Sequence[Watched]) -> Starlette:
     by_name = {monitor.name: monitor for monitor in monitors}
     collector = MonitorCollector(monitors)
     # Apart, so that a quick question never queues behind a slow one.
-    page, bulk, quick = Lane(0.06), Lane(0.04), Lane(0.1)
+    page, bulk, quick = Lane(0.05), Lane(0.03), Lane(0.1, burst=0.25)
 
     def named(request: Request) -> Watched:
         name = request.path_params["name"]

@@ -123,8 +123,9 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
             more += [Text(), grid(table, console.width - 2, LIVE_ROWS)]
         brief += [Text(), card]
         full += [Text(), card, Padding(Group(*more), (0, 0, 0, 2), expand=False)]
-    fits = len(console.render_lines(Group(*full), pad=False)) < console.height
-    return Group(*(full if fits else brief))
+    fits = len(console.render_lines(Group(*full), pad=False)) < console.height - 1
+    # The cursor rests on an empty line, where an echoed ^C cannot wrap and shift the table.
+    return Group(*(full if fits else brief), Text())
 
 
 def _card(card: Card) -> RenderableType:
