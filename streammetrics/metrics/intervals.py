@@ -13,6 +13,7 @@ from math import nan, sqrt
 from statistics import NormalDist
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from streammetrics.metrics.formulas import divide, mean_where_defined
@@ -25,6 +26,7 @@ from streammetrics.states.moments import Moments
 Interval = tuple[float, float]
 Formula = Callable[..., float]
 UNDEFINED = (nan, nan)
+_STEP = 1e-4
 
 
 @functools.lru_cache(64)
@@ -113,6 +115,16 @@ def of_variance_share(formula: Formula, z: float, state: Moments) -> Interval:
     return 1 - (1 - value) * factor, 1 - (1 - value) / factor
 
 
+@functools.lru_cache(maxsize=1)
+def _replicates(kind: type[Tallied], contents: bytes) -> list[Tallied]:
+    """A state, and then its shaken copies. A suite's metrics ask in turn for the same ones."""
+    state = kind()
+    state.load(msgspec.msgpack.decode(contents))
+    cells = 3 * len(state.classes) if isinstance(state, ClassTallies) else 4
+    patterns = range(min(1 << (cells - 1).bit_length(), 64))
+    return [state.shaken(0, 0.0), *(state.shaken(pattern, _STEP) for pattern in patterns)]
+
+
 def of_counts(formula: Formula, z: float, state: Tallied, least: float = 0.0) -> Interval:
     """Wilson's interval, at the sample size at which a proportion would vary as this value does.
 
@@ -121,11 +133,8 @@ def of_counts(formula: Formula, z: float, state: Tallied, least: float = 0.0) ->
     value = formula(state)
     if math.isnan(value):
         return UNDEFINED
-    cells = 3 * len(state.classes) if isinstance(state, ClassTallies) else 4
-    patterns, step = min(1 << (cells - 1).bit_length(), 64), 1e-4
-    centre = formula(state.shaken(0, 0.0))
-    moves = [formula(state.shaken(pattern, step)) - centre for pattern in range(patterns)]
-    variance = sum(move * move for move in moves) / patterns / step**2
+    centre, *shaken = map(formula, _replicates(type(state), msgspec.msgpack.encode(state.dump())))
+    variance = sum((moved - centre) ** 2 for moved in shaken) / len(shaken) / _STEP**2
     if not variance > 0:
         return least, 1.0
     n = (centre - least) * (1 - centre) / variance
