@@ -28,9 +28,9 @@ COUNT = 2000 if QUICK else 120_000
 
 
 @contextmanager
-def broker() -> Iterator[Mosquitto]:
+def broker(*config: str) -> Iterator[Mosquitto]:
     with tempfile.TemporaryDirectory() as folder:
-        started = Mosquitto(Path(folder)).start()
+        started = Mosquitto(Path(folder), *config).start()
         try:
             yield started
         finally:
@@ -38,8 +38,8 @@ def broker() -> Iterator[Mosquitto]:
 
 
 @contextmanager
-def monitor(*flags: str) -> Iterator[tuple[Mosquitto, Watch]]:
-    with broker() as mosquitto:
+def monitor(*flags: str, in_flight: int = 20) -> Iterator[tuple[Mosquitto, Watch]]:
+    with broker(f"max_inflight_messages {in_flight}") as mosquitto:
         watch = Watch(mosquitto.folder, mosquitto.url, *FLAGS, *flags, "--state", mosquitto.folder)
         try:
             yield mosquitto, watch.start()
@@ -71,11 +71,16 @@ def theirs(count: int, rate: int | None = None, features: int = 0) -> float:
 
 
 def ours(
-    count: int, *flags: str, rate: int | None = None, groups: int = 10, features: int = 0
+    count: int,
+    *flags: str,
+    rate: int | None = None,
+    groups: int = 10,
+    features: int = 0,
+    in_flight: int = 20,
 ) -> float:
     """CPU seconds a sample, of the whole process: journal, snapshots, history and HTTP too."""
     joined = "--label-topic" in flags
-    with monitor(*flags) as (mosquitto, watch):
+    with monitor(*flags, in_flight=in_flight) as (mosquitto, watch):
         start, records = cpu(watch), predictions(count, groups, features)
         keep = ("id", "site", "score") if joined else ()
         publish(mosquitto.port, "predictions", lines(records, keep), rate)
@@ -95,7 +100,9 @@ def costs() -> Iterator[list[str]]:
 
     peer = theirs(COUNT)
     yield row("truth and prediction in one message", peer, ours(COUNT))
-    yield row("the same over MQTT 3.1.1", peer, ours(COUNT, "--mqtt-version", "3.1.1"))
+    for limit in (20, 1000):  # Mosquitto's default, and what the manual advises
+        cost = ours(COUNT, "--mqtt-version", "3.1.1", in_flight=limit)
+        yield row(f"the same over MQTT 3.1.1, with {limit:,} in flight", peer, cost)
     yield row("10 groups and an alert", peer, ours(COUNT, "--by", "site", "--alert", "f1 < 0.5"))
     yield row("1,000 groups", peer, ours(COUNT, "--by", "site", groups=1000))
     yield row("a joined pair, which is two messages", peer, ours(COUNT, *JOIN))
