@@ -9,7 +9,8 @@ other node because a light subtree was folded into it, as in a q-digest.
 `positives`, `negatives` and `area` sum up a subtree. They are recomputed from the children when
 `stale`, never adjusted, so no rounding error builds up.
 
-Pointers to nodes stay valid until the next node is placed. Node 0 stands for "no child", and node 1 is the root.
+Node 0 stands for "no child", and node 1 is the root. A pointer to a node holds until the next is
+placed.
 """
 
 from __future__ import annotations
