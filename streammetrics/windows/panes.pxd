@@ -9,6 +9,7 @@ from streammetrics.windows.nest cimport Nest
 cdef class Panes(Nest):
     cdef readonly double width, end
     cdef readonly dict panes
+    cdef dict packed
     cdef readonly long long newest
     cdef long long span, too_late, recent_number
     cdef bint sliding, clocked, nested

@@ -24,6 +24,7 @@ class Panes(Nest):
     Formulas see the `total` of all panes if `sliding`, or else the newest alone. The total is
     merged afresh after a pane has left, so nothing is ever subtracted. `nested` says that the
     template is timed too. `recent` is the pane last fed, which saves looking it up.
+    `packed` has the stored form of the panes that have not changed since the last `dump`.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Panes(Nest):
 
     def clear(self) -> None:
         self.panes: dict[int, State] = {}
+        self.packed: dict[int, msgspec.Raw] = {}
         self.end = -inf
         self.newest = self.recent_number = NEVER
         self.too_late = 0
@@ -61,6 +63,7 @@ class Panes(Nest):
         for number in leaving:
             if self.panes.pop(number, None) is not None:
                 self.total = None
+                self.packed.pop(number, None)
 
     def pane(self, number: cython.longlong) -> State:
         if number != self.recent_number:
@@ -68,6 +71,7 @@ class Panes(Nest):
             if found is None:
                 found = self.panes[number] = self.template.empty()
             self.recent, self.recent_number = found, number
+            self.packed.pop(number, None)
         return self.recent
 
     def add(self, sample: Sample) -> None:
@@ -136,7 +140,7 @@ class Panes(Nest):
                 self.pane(number).merge(pane)
 
     def scale(self, factor: float) -> None:
-        self.total = None
+        self.total, self.packed = None, {}
         for pane in self.panes.values():
             pane.scale(factor)
 
@@ -144,8 +148,13 @@ class Panes(Nest):
         return {label for pane in self.panes.values() for label in pane.labels()}
 
     def dump(self) -> Any:
-        panes = [(number, pane.dump()) for number, pane in self.panes.items()]
-        return self.end, self.clocked, self.too_late, panes
+        """A monitor saves thousands of windows again and again, in which few panes are new."""
+        # Other kinds of pane can change behind this state's back.
+        packed = self.packed if self.sliding and self.template.plain() else {}
+        self.recent, self.recent_number = self.template, NEVER
+        for number in self.panes.keys() - packed.keys():
+            packed[number] = msgspec.Raw(msgspec.msgpack.encode(self.panes[number].dump()))
+        return self.end, self.clocked, self.too_late, [(i, packed[i]) for i in self.panes]
 
     def load(self, data: Any) -> None:
         end, self.clocked, self.too_late, panes = msgspec.convert(data, _STORED)

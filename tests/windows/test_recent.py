@@ -172,3 +172,14 @@ def test_time_windows_hold_panes_not_samples(nest):
     window = nest(sm.MAE())
     window.update_many(np.zeros(20_000), np.ones(20_000), t=np.linspace(0, 600, 20_000))
     assert len(window.to_bytes()) < 61 * 80
+
+
+@pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Fading(m, "2s")])
+def test_each_save_has_all_that_changed_since_the_last(nest):
+    rng = np.random.default_rng(0)
+    window = nest(sm.Sliding(sm.MAE(), 60))
+    for step in range(300):
+        window.update(0, rng.random(), t=step // 3 - rng.choice([0, 0, 5, 70]))
+        if step % 50 == 0:
+            window.merge(window)
+        assert_same(sm.from_bytes(window.to_bytes()).get(), window.get())
