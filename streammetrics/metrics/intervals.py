@@ -18,7 +18,7 @@ import numpy as np
 
 from streammetrics.metrics.formulas import divide, mean_where_defined
 from streammetrics.states.calibration import Calibration
-from streammetrics.states.counts import ClassTallies, Tallied
+from streammetrics.states.counts import ClassTallies, Tallied, Tally
 from streammetrics.states.histogram import Histogram
 from streammetrics.states.means import Mean, Term
 from streammetrics.states.moments import Moments
@@ -116,9 +116,9 @@ def of_variance_share(formula: Formula, z: float, state: Moments) -> Interval:
 
 
 @functools.lru_cache(maxsize=1)
-def _replicates(kind: type[Tallied], contents: bytes) -> list[Tallied]:
+def _replicates(many: bool, contents: bytes) -> list[Tallied]:
     """A state, and then its shaken copies. A suite's metrics ask in turn for the same ones."""
-    state = kind()
+    state = ClassTallies() if many else Tally()
     state.load(msgspec.msgpack.decode(contents))
     cells = 3 * len(state.classes) if isinstance(state, ClassTallies) else 4
     patterns = range(min(1 << (cells - 1).bit_length(), 64))
@@ -133,7 +133,8 @@ def of_counts(formula: Formula, z: float, state: Tallied, least: float = 0.0) ->
     value = formula(state)
     if math.isnan(value):
         return UNDEFINED
-    centre, *shaken = map(formula, _replicates(type(state), msgspec.msgpack.encode(state.dump())))
+    contents = msgspec.msgpack.encode(state.dump())
+    centre, *shaken = map(formula, _replicates(isinstance(state, ClassTallies), contents))
     variance = sum((moved - centre) ** 2 for moved in shaken) / len(shaken) / _STEP**2
     if not variance > 0:
         return least, 1.0
