@@ -13,6 +13,8 @@ GNU_FLAGS = [
     "-g0",
     "-w",
     "-ffp-contract=off",  # fused multiply-adds round differently from one machine to the next
+    "-funswitch-loops",  # a loop over a batch is made anew for unit weights
+    "--param=max-unswitch-insns=2000",
     "-fno-plt",  # one jump less in each call to CPython
     "--param=max-inline-insns-single=300",  # Cython's error handling makes functions look long
     "-fno-tree-slp-vectorize",  # loading two fields at once stalls after storing them apart

@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Iterator
 from functools import partial
+from timeit import timeit
 from typing import Any
 
 from sklearn import metrics as sk
@@ -60,7 +61,9 @@ def rows(n: int) -> Iterator[list[str]]:
         runs = [partial(ours, make, y, p), partial(oracle, y, p)]
         if torch and importlib.util.find_spec("torchmetrics"):
             runs.append(with_torch((y, p), *torch))
-        mine, *others = best(*runs, rounds=5 if n > 10_000 else 15)
+        calls = 1 if n > 10_000 else 20
+        costs = best(*(partial(timeit, run, number=calls) for run in runs))
+        mine, *others = (cost / calls for cost in costs)
         cells = [cell for other in others for cell in (duration(other), ratio(other, mine))]
         size = "" if len(y) == n else f", {len(y):,} samples"
         yield [name + size, duration(mine), *cells, "", ""][: len(HEADER)]

@@ -30,15 +30,20 @@ def update(make: Make, samples: Sequence[tuple[Any, ...]]) -> None:
 
 def update_and_get(make: Make, samples: Sequence[tuple[Any, ...]]) -> None:
     metric = make()
-    for sample in samples:
-        metric.update(*sample)
-        metric.get()
+    if len(samples[0]) == 2:
+        for y, p in samples:
+            metric.update(y, p)
+            metric.get()
+    else:
+        for y, p, w in samples:
+            metric.update(y, p, w)
+            metric.get()
 
 
 def race(ours: Make, theirs: Make, samples: Sequence[Any], loop: Any) -> tuple[float, float]:
-    """Seconds per sample. A slow peer is timed on a prefix, so that it takes under a second."""
+    """Seconds per sample. A slow peer is timed on a prefix, which can only flatter it."""
     (probe,) = best(partial(loop, theirs, samples[:200]), rounds=1)
-    prefix = samples[: max(int(0.15 * 200 / probe), 200)]
+    prefix = samples[: max(int(0.2 * 200 / probe), 200)]
     mine, other = best(partial(loop, ours, samples), partial(loop, theirs, prefix))
     return mine / len(samples), other / len(prefix)
 
@@ -46,9 +51,10 @@ def race(ours: Make, theirs: Make, samples: Sequence[Any], loop: Any) -> tuple[f
 def rows(cases: Sequence[Case], mean: bool = False) -> Iterator[list[str]]:
     gains = []
     for name, ours, theirs, samples in cases:
+        slow = best(partial(update_and_get, ours, samples[:1000]), rounds=1)[0] > 0.003
         costs = [
             race(ours, theirs, samples, update),
-            race(ours, theirs, samples[: N // 5], update_and_get),
+            race(ours, theirs, samples[: N // 20] if slow else samples, update_and_get),
         ]
         gains.append([other / mine for mine, other in costs])
         yield [name, *(c for a, b in costs for c in (duration(a), duration(b), ratio(b, a)))]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-import numpy as np
-
+from streammetrics.lazy import np
 from streammetrics.metrics.curves import Curves
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.tables import Table, amount, figure, span

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from streammetrics.lazy import Array, np
 from streammetrics.metrics import formulas
 from streammetrics.metrics.tables import Table, amount
 from streammetrics.samples.sample import Label
@@ -34,7 +32,7 @@ class Confusion(dict[Label, Row]):
         return list(self)
 
     @property
-    def matrix(self) -> NDArray[np.float64]:
+    def matrix(self) -> Array:
         """Rows are the truth and columns the prediction, as in scikit-learn."""
         position = {label: i for i, label in enumerate(self)}
         matrix = np.zeros((len(self), len(self)))
@@ -42,7 +40,7 @@ class Confusion(dict[Label, Row]):
             cells[[position[label] for label in row]] = list(row.values())
         return matrix
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.matrix, dtype)
 
     def _table(self) -> Table:

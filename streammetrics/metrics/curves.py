@@ -4,14 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from streammetrics.lazy import Array, np
 from streammetrics.metrics.formulas import divide
 from streammetrics.samples.settings import choice, real
 from streammetrics.states.histogram import Histogram
 
-Array = NDArray[np.float64]
 Criterion = Literal["accuracy", "f1", "youden", "cost"]
 T = TypeVar("T")
 

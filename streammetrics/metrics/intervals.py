@@ -14,8 +14,8 @@ from statistics import NormalDist
 from typing import Any
 
 import msgspec
-import numpy as np
 
+from streammetrics.lazy import np
 from streammetrics.metrics.formulas import divide, mean_where_defined
 from streammetrics.states.calibration import Calibration
 from streammetrics.states.counts import ClassTallies, Tallied, Tally

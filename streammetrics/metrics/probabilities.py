@@ -1,10 +1,6 @@
 """Metrics of predicted probabilities."""
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
+from streammetrics.lazy import Array, np
 from streammetrics.metrics import formulas, intervals
 from streammetrics.metrics.metric import Metric
 from streammetrics.samples.binary import BinaryReader
@@ -14,7 +10,7 @@ from streammetrics.samples.settings import whole
 from streammetrics.states.calibration import Calibration
 from streammetrics.states.means import Mean, Term
 
-Reliability = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+Reliability = tuple[Array, Array, Array]
 
 
 class LogLoss(Metric):

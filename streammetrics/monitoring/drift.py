@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
+from streammetrics.lazy import np
 from streammetrics.metrics.intervals import quantile
 from streammetrics.metrics.labels import ConfusionMatrix
 from streammetrics.metrics.ranking import KS

@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from streammetrics.metrics.curves import Array
+from streammetrics.lazy import Array, np
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.suites import Binary
 from streammetrics.monitoring.predictions import Span, negatives, over, stamp

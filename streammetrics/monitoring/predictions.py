@@ -4,8 +4,7 @@ from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
+from streammetrics.lazy import np
 from streammetrics.metrics.metric import Metric
 from streammetrics.windows.recent import Rolling, Sliding
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import numpy as np
 
 from streammetrics.errors import InvalidSample
+from streammetrics.lazy import np
 from streammetrics.samples.columns import Matrix, extremes, is_numeric, is_whole, rows
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, Sample

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import numpy as np
 
 from streammetrics.errors import MergeError
+from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.columns import Matrix, extremes, factorize, is_exact, is_numeric
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse

@@ -3,12 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from streammetrics.errors import InvalidSample
-
-Array = NDArray[Any]
+from streammetrics.lazy import Array, np
 
 
 class Matrix:

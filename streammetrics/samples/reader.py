@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 import reprlib
 from collections.abc import Mapping
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 import cython
-import numpy as np
 
 from streammetrics.errors import InvalidSample
+from streammetrics.lazy import np
 from streammetrics.samples.columns import extremes, is_numeric
 from streammetrics.samples.sample import Batch, Sample
 
@@ -123,12 +124,12 @@ class Reader:
         """The label as a plain `str`, `int` or `bool`."""
         if type(value) is int or type(value) is bool or type(value) is str:
             return value
-        if isinstance(value, _INTEGERS):
+        if type(value) is np.bool_:
+            return True if value else False  # noqa: SIM210
+        if isinstance(value, (np.integer, int)):
             return _index(value)
         if isinstance(value, str):
             return value.__add__("")  # the plain text of a NumPy string or an enum member
-        if type(value) is _NUMPY_BOOL:
-            return True if value else False  # noqa: SIM210
         if not hasattr(value, "__float__"):
             raise refusal(name, value, "is not a label: pass text, a whole number or a boolean")
         if self.number(value, name) % 1 != 0:
@@ -141,20 +142,17 @@ class Reader:
         if type(value) is float or type(value) is int or type(value) is bool or type(value) is str:
             return False
         return isinstance(value, dict) or (
-            not isinstance(value, _NUMPY_SCALAR) and isinstance(value, Mapping)
+            not isinstance(value, np.generic) and isinstance(value, Mapping)
         )
 
 
-_NUMPY_BOOL = cython.declare(object, np.bool_)
-_NUMPY_SCALAR = cython.declare(object, np.generic)
-_INTEGERS = cython.declare(object, (np.integer, int))
 _index = cython.declare(object, operator.index)
 
 
 class Numbers(Reader):
     """Regression samples: two finite numbers above `low`, of size up to `high`."""
 
-    def __init__(self, low: float = -np.inf, high: float = MAX_SQUARED) -> None:
+    def __init__(self, low: float = -inf, high: float = MAX_SQUARED) -> None:
         self.low, self.high = low, high
 
     def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:

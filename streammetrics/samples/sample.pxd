@@ -15,7 +15,7 @@ cdef class Batch:
     cdef readonly Py_ssize_t size
     cdef readonly const double[:] y, p, w, t
     cdef const unsigned char[:] guess
-    cdef bint stamped, clocked
+    cdef bint unweighted, stamped, clocked
     cdef list keys
 
     @cython.final

@@ -6,8 +6,8 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import numpy as np
 
+from streammetrics.lazy import np
 from streammetrics.samples.columns import Matrix
 
 Label = str | int
@@ -61,6 +61,7 @@ class Batch:
         self.p = _view(p, size, np.float64)
         self.w = _view(w, size, np.float64)
         self.guess = _view(guess, size, np.uint8)
+        self.unweighted = isinstance(w, float) and w == 1
         self.stamped = self.clocked = False
         self.keys: list[Any] | None = None
 
@@ -74,7 +75,7 @@ class Batch:
         part: Batch = type(self).__new__(type(self))
         part.y, part.p, part.w = _of(self.y, rows), _of(self.p, rows), _of(self.w, rows)
         part.size, part.guess, part.t = len(part.y), _of(self.guess, rows), _of(self.t, rows)
-        part.stamped, part.clocked = True, self.clocked
+        part.stamped, part.clocked, part.unweighted = True, self.clocked, self.unweighted
         if self.keys is not None:
             keys = self.keys
             part.keys = keys[rows] if isinstance(rows, slice) else [keys[i] for i in rows.tolist()]
@@ -92,7 +93,7 @@ class Batch:
     def heaviest(self, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> cython.Py_ssize_t:
         """The position of the largest weight. Sums about that sample lose the fewest digits."""
         found = start
-        for i in range(start, stop if self.w.strides[0] else start):
+        for i in range(start, start if self.unweighted else stop):
             if self.w[i] > self.w[found]:
                 found = i
         return found
@@ -117,7 +118,7 @@ class ClassBatch(Batch):
         sample.scores = None if self.matrix is None else self.matrix[i]
 
     def without_scores(self) -> ClassBatch:
-        """For states that need no more than labels: a mapping for each sample is slow to make."""
+        """For a state that needs no more than labels: a mapping for each sample is slow to make."""
         true, predicted = np.asarray(self.true), np.asarray(self.predicted)
         return ClassBatch(self.labels, true, predicted, self.p, self.w, None)
 

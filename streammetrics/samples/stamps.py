@@ -7,9 +7,9 @@ from math import inf
 from typing import Any
 
 import cython
-import numpy as np
 
 from streammetrics.errors import InvalidSample
+from streammetrics.lazy import np
 from streammetrics.samples.columns import extremes, is_numeric, is_single, rows
 from streammetrics.samples.reader import Reader, check_storable, refusal
 from streammetrics.samples.sample import Batch, Sample

@@ -1,7 +1,7 @@
 cimport cython
 from libc.math cimport sqrt
 
-from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.samples.sample cimport Batch, ClassBatch, Sample
 from streammetrics.states.state cimport State
 
 cdef class Tallied(State):
@@ -21,5 +21,6 @@ cdef class ClassTallies(Tallied):
     cdef readonly dict classes
 
     cdef Tally of(self, label)
+    cdef inline void count_pair(self, Tally true, Tally predicted, double w) noexcept
 
 cdef double shake(double count, double unit, long cell, long pattern, double step) noexcept

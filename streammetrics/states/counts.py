@@ -8,7 +8,7 @@ from typing import Any
 import cython
 import msgspec
 
-from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
 
 if not cython.compiled:
@@ -141,14 +141,26 @@ class ClassTallies(Tallied):
         return tally
 
     def add(self, sample: Sample) -> None:
+        true = self.of(sample.label)
+        self.count_pair(true, true if sample.guess else self.of(sample.predicted), sample.w)
+
+    def count_pair(self, true: Tally, predicted: Tally, w: float) -> None:
+        right: float = true is predicted
         self.n += 1
-        self.of(sample.label).count_one(1.0, sample.guess, sample.w)
-        if not sample.guess:
-            wrong = self.of(sample.predicted)
-            wrong.fp += sample.w
+        true.count_one(1.0, right, w)
+        predicted.fp += w * (1 - right)
 
     def add_many(self, batch: Any) -> None:
-        self.add_range(batch.without_scores(), 0, batch.size)
+        classes: ClassBatch = batch
+        tallies: list[Any] = [None] * len(classes.labels)  # a label may be only a column's name
+        for i in range(classes.size):
+            true: cython.Py_ssize_t = classes.true[i]
+            predicted: cython.Py_ssize_t = classes.predicted[i]
+            if tallies[true] is None or tallies[predicted] is None:
+                tallies[true] = self.of(classes.labels[true])
+                tallies[predicted] = self.of(classes.labels[predicted])
+            of_true = cython.cast(Tally, tallies[true])
+            self.count_pair(of_true, cython.cast(Tally, tallies[predicted]), classes.w[i])
 
     def merge(self, other: Any) -> None:
         twin: ClassTallies = other

@@ -7,8 +7,8 @@ from typing import Any
 
 import cython
 import msgspec
-import numpy as np
 
+from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
 from streammetrics.states.trie import Trie

@@ -16,7 +16,9 @@ cdef class Mean(State):
     cdef double pivot, second, third
 
     cdef logarithms(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
-    cdef fill(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef inline void fill(
+        self, Term term, const double[:] logs, Batch batch, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept
     cdef inline (double, double) about(self, double pivot) noexcept
     cdef void move(self, double pivot) noexcept
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import cython
 import msgspec
-import numpy as np
 
+from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.states.state import Count, Finite, State, Weight
 
@@ -97,38 +97,53 @@ class Mean(State):
         chunk: Mean = Mean(self.term)
         start: cython.Py_ssize_t = 0
         while start < batch.size:
-            chunk.fill(batch, start, min(start + CHUNK, batch.size))
+            stop = min(start + CHUNK, batch.size)
+            # Given the term as a constant, the compiler makes a loop without branches for it.
+            if self.term == Term.ABSOLUTE:
+                chunk.fill(Term.ABSOLUTE, None, batch, start, stop)
+            elif self.term == Term.SQUARED:
+                chunk.fill(Term.SQUARED, None, batch, start, stop)
+            elif self.term in (Term.SQUARED_LOG, Term.SURPRISE):
+                chunk.fill(Term.SURPRISE, self.logarithms(batch, start, stop), batch, start, stop)
+            else:
+                chunk.fill(self.term, None, batch, start, stop)
             self.merge(chunk)
-            start += CHUNK
+            start = stop
 
     def logarithms(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> Any:
-        values = np.empty(stop - start)
+        values, term = np.empty(stop - start), self.term
         view: cython.double[::1] = values
         for i in range(start, stop):
-            view[i - start] = before_log(self.term, batch.y[i], batch.p[i])
-        logs: Any = np.log1p(values) ** 2 if self.term == Term.SQUARED_LOG else -np.log(values)
+            view[i - start] = before_log(term, batch.y[i], batch.p[i])
+        logs: Any = np.log1p(values) ** 2 if term == Term.SQUARED_LOG else -np.log(values)
         return memoryview(logs)
 
-    def fill(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
-        """Become the state of one chunk. As `add`, with the sums in the processor's registers."""
-        term, heaviest = self.term, batch.heaviest(start, stop)
-        logged: cython.bint = term in (Term.SQUARED_LOG, Term.SURPRISE)
-        logs: cython.double[::1] = self.logarithms(batch, start, stop) if logged else None
-        pivot = term_of(term, batch.y[heaviest], batch.p[heaviest])
+    def fill(
+        self, term: Term, logs: Any, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+    ) -> None:
+        """Become the state of one chunk. As `add`, with the sums in the processor's registers.
+
+        With `SURPRISE` as the term, `logs` has the terms ready.
+        """
+        heaviest, unweighted = batch.heaviest(start, stop), batch.unweighted
+        pivot = term_of(self.term, batch.y[heaviest], batch.p[heaviest])
         pivot = pivot if pivot == pivot else 0.0
         weight = squares = total = second = third = undefined = 0.0
         for i in range(start, stop):
-            value = logs[i - start] if logged else before_log(term, batch.y[i], batch.p[i])
-            w = batch.w[i]
+            y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
+            value: float = logs[i - start] if term == Term.SURPRISE else before_log(term, y, p)
             if value != value:
                 undefined += w
             else:
                 gap = value - pivot
-                weight += w
-                squares += w * w
+                if not unweighted:
+                    weight += w
+                    squares += w * w
                 total += w * value
                 second += w * gap * gap
                 third += w * gap * gap * gap
+        if unweighted:
+            weight = squares = stop - start - undefined
         self.n, self.weight, self.squares, self.total = stop - start, weight, squares, total
         self.pivot, self.second, self.third, self.undefined = pivot, second, third, undefined
 

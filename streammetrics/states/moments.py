@@ -88,13 +88,17 @@ class Moments(State):
         y0, p0 = batch.y[heaviest], batch.p[heaviest]
         e0 = p0 - y0
         weight = squares = y1 = p1 = e1 = y2 = p2 = e2 = cross = 0.0
+        unweighted = batch.unweighted  # the compiler makes a loop for each case
         for i in range(start, stop):
-            y, p, w = batch.y[i], batch.p[i], batch.w[i]
+            y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
             dy, dp, de = y - y0, p - p0, p - y - e0
-            weight, squares = weight + w, squares + w * w
+            if not unweighted:
+                weight, squares = weight + w, squares + w * w
             y1, p1, e1 = y1 + w * dy, p1 + w * dp, e1 + w * de
             y2, p2, e2 = y2 + w * dy * dy, p2 + w * dp * dp, e2 + w * de * de
             cross += w * dy * dp
+        if unweighted:
+            weight = squares = stop - start
         self.squares += squares
         if weight > 0:
             dy, dp, de = y1 / weight, p1 / weight, e1 / weight

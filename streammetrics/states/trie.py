@@ -18,7 +18,8 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import numpy as np
+
+from streammetrics.lazy import np
 
 if not cython.compiled:
     import struct

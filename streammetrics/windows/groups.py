@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import cython
 import msgspec
-import numpy as np
 
+from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.state import State, StoredLabel
 

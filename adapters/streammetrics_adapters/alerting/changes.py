@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streammetrics.metrics.curves import Array
+from streammetrics.lazy import Array
 from streammetrics.monitoring.drift import tops
 
 from ..options import Options
