@@ -1,16 +1,16 @@
 """NumPy, loaded when first used: it would be most of the import, and `update` can do without."""
 
 import importlib
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["Array", "np"]
 
 
-class _NumPy:
-    def __getattr__(self, name: str) -> Any:
-        value = getattr(importlib.import_module("numpy"), name)
-        setattr(self, name, value)
-        return value
+def _load(name: str) -> Any:
+    value = getattr(importlib.import_module("numpy"), name)
+    setattr(np, name, value)
+    return value
 
 
 if TYPE_CHECKING:
@@ -18,4 +18,5 @@ if TYPE_CHECKING:
 
     Array = np.ndarray[Any, Any]
 else:
-    np, Array = _NumPy(), Any
+    np, Array = ModuleType("numpy"), Any
+    np.__getattr__ = _load
