@@ -1,5 +1,6 @@
 """What readers cost a monitor of 1,000 groups that is working flat out, and how soon it answers.
 
+Each rate is of the quickest of several backlogs, which the readers take in turns.
 Needs `mosquitto`, `mosquitto_pub` and `chromium`.
 """
 
@@ -21,8 +22,8 @@ from .service_load import lines, predictions, publish
 from .timing import QUICK, duration, table
 
 GROUPS = 1000
-BACKLOG = 3000 if QUICK else 300_000
-ROUNDS = 1 if QUICK else 3
+BACKLOG = 3000 if QUICK else 150_000
+ROUNDS = 1 if QUICK else 6
 
 Reader = Callable[[str], AbstractContextManager[object]]
 
@@ -91,9 +92,9 @@ def rows() -> Iterator[list[str]]:
             for name, reader in readers.items():
                 with reader(f"http://127.0.0.1:{watch.port}/"):
                     costs[name].append(drain(broker, watch, payloads, waits[name]))
-    alone = [median(column) for column in zip(*costs["none"], strict=True)]
+    alone = [min(column) for column in zip(*costs["none"], strict=True)]
     for name in readers:
-        seconds, used = (median(column) for column in zip(*costs[name], strict=True))
+        seconds, used = (min(column) for column in zip(*costs[name], strict=True))
         shares = f"{alone[0] / seconds:.0%}", f"{alone[1] / used:.0%}"
         answers = sorted(waits[name])
         times = median(answers), answers[len(answers) * 99 // 100], answers[-1]

@@ -9,7 +9,7 @@ QUICK = "--quick" in sys.argv
 """Small inputs and few rounds: enough to show that a benchmark runs, too few to quote."""
 
 
-def best(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
+def best(*runs: Callable[[], object], rounds: int = 7) -> list[float]:
     """The least seconds that each of `runs` took. They take turns, so noise meets all alike."""
     least = [float("inf")] * len(runs)
     for _ in range(1 if QUICK else rounds):

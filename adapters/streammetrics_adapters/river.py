@@ -1,13 +1,14 @@
 """Our metrics wherever river takes one of its own."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 from river import base, metrics
 from river.metrics.base import MultiClassMetric, RegressionMetric
 
 import streammetrics as sm
+
+from .payloads.values import takes
 
 
 def as_river(metric: sm.Metric, key: str | None = None) -> Any:
@@ -27,16 +28,8 @@ def as_river(metric: sm.Metric, key: str | None = None) -> Any:
         plain = plain.metric
     if key is not None and not isinstance(plain, sm.Suite):
         raise TypeError(f"key= picks a figure of a suite, and {type(plain).__name__} is none")
-    kind = _Regression if _accepts(plain.check_true, 0.5) else _Classification
+    kind = _Regression if takes(plain.check_true, 0.5) else _Classification
     return _named(kind, type(plain).__name__)(metric, key)
-
-
-def _accepts(check: Callable[[Any], None], value: float) -> bool:
-    try:
-        check(value)
-    except sm.InvalidSample:
-        return False
-    return True
 
 
 @functools.cache
@@ -93,7 +86,7 @@ class _Classification(_Bridge, MultiClassMetric):
     def __init__(self, metric: Any, key: str | None = None) -> None:
         super().__init__(metric, key)
         plain = metric.empty().snapshot()
-        self._takes_score = _accepts(plain.check_pred, 0.5)
+        self._takes_score = takes(plain.check_pred, 0.5)
         self._takes_mapping = isinstance(
             plain, sm.Multiclass | sm.ROCAUC | sm.AveragePrecision | sm.KS
         )

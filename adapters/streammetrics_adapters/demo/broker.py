@@ -15,7 +15,7 @@ async def embedded() -> AsyncIterator[str]:
         from amqtt.broker import Broker  # type: ignore[import-untyped]
     except ImportError:
         raise InputError(
-            "the demo's broker is not installed: pip install 'streammetrics[demo]', "
+            "the demo's broker is not installed: in a clone, pip install '.[demo]', "
             "or name one of your own with --broker"
         ) from None
 

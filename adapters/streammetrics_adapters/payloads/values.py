@@ -46,10 +46,10 @@ class Values:
     def of(cls, metric: sm.Metric) -> Self:
         """The reading that suits a metric made in code, going by the samples that it takes."""
         plain = metric.empty().snapshot()
-        if _takes(plain.check_true, 0.5):
+        if takes(plain.check_true, 0.5):
             return cls("regression", in_code=True)
-        positive, scores = plain.settings.get("positive"), _takes(plain.check_pred, 0.5)
-        any_classes = positive is None and _takes(plain.check_true, "any label")
+        positive, scores = plain.settings.get("positive"), takes(plain.check_pred, 0.5)
+        any_classes = positive is None and takes(plain.check_true, "any label")
         if scores or not any_classes:
             return cls("binary", scores, positive, any_classes=any_classes, in_code=True)
         known = metric.snapshot().confusion().labels if hasattr(plain, "confusion") else ()
@@ -163,7 +163,8 @@ class Values:
         return None
 
 
-def _takes(check: Callable[[Any], None], value: Any) -> bool:
+def takes(check: Callable[[Any], None], value: Any) -> bool:
+    """Whether a metric's `check_true` or `check_pred` lets a value pass."""
     with suppress(sm.InvalidSample):
         check(value)
         return True
