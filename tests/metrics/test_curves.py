@@ -68,7 +68,7 @@ def test_the_reliability_curve():
     suite = sm.Binary()
     suite.update_many(Y, P)
     promised, observed, weight = suite.reliability_curve()
-    expected = calibration.calibration_curve(Y, P, n_bins=10)
+    expected = calibration.calibration_curve(Y, P, n_bins=10, strategy="uniform")
     assert np.array([observed, promised]) == pytest.approx(np.array(expected))
     assert weight.sum() == 400
 

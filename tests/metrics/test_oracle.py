@@ -144,7 +144,7 @@ def test_the_report_on_each_class(stream):
     suite = sm.Multiclass() if stream is names else sm.Binary()
     suite.update_many(y, p)
     labels = p if stream is names else [int(score >= 0.5) for score in p]
-    expected = sk.precision_recall_fscore_support(y, labels)
+    expected = sk.precision_recall_fscore_support(y, labels, average=None)
     for key, column in zip(("precision", "recall", "f1", "support"), expected, strict=True):
         assert [row[key] for row in suite.per_class().values()] == pytest.approx(column)
     assert (suite.confusion().matrix == sk.confusion_matrix(y, labels)).all()

@@ -43,7 +43,7 @@ def test_thresholds_cover_scores_of_any_scale(scores):
 
 
 def test_calibration_is_scikit_learns():
-    share, score = calibration_curve(Y, P, n_bins=10)
+    share, score = calibration_curve(Y, P, n_bins=10, strategy="uniform")
     _, curve = plots.calibration(fed(sm.Binary())).data
     assert curve.x == pytest.approx(score)
     assert curve.y == pytest.approx(share)
