@@ -66,8 +66,9 @@ class BinaryReader(Reader):
         sample.guess = sample.p >= self.threshold
 
     def is_positive(self, value: Any, name: str) -> bool:
-        if (value is self.yes) | (value is self.no):  # one branch, and a predictable one
-            return value is self.yes
+        positive: cython.bint = value is self.yes  # read once: copies share this reader
+        if positive | (value is self.no):  # one branch, and a predictable one
+            return bool(positive)
         return self.remember(self.label(value, name), name)
 
     def remember(self, label: Any, name: str) -> bool:
