@@ -8,6 +8,7 @@ from river.metrics.base import MultiClassMetric, RegressionMetric
 
 import streammetrics as sm
 
+from .breakdown import layers
 from .payloads.values import takes
 
 
@@ -21,11 +22,9 @@ def as_river(metric: sm.Metric, key: str | None = None) -> Any:
     """
     if not isinstance(metric, sm.Metric):
         raise TypeError(f"as_river takes one of our metrics, such as sm.MAE(), not {metric!r}")
-    plain = metric
-    while isinstance(plain, sm.Wrapper):
-        if isinstance(plain, sm.GroupBy):
-            raise TypeError("river passes no key with a sample, so it cannot feed a GroupBy")
-        plain = plain.metric
+    *wrappers, plain = layers(metric)
+    if any(isinstance(wrapper, sm.GroupBy) for wrapper in wrappers):
+        raise TypeError("river passes no key with a sample, so it cannot feed a GroupBy")
     if key is not None and not isinstance(plain, sm.Suite):
         raise TypeError(f"key= picks a figure of a suite, and {type(plain).__name__} is none")
     kind = _Regression if takes(plain.check_true, 0.5) else _Classification

@@ -13,6 +13,7 @@ import numpy as np
 
 import streammetrics as sm
 
+from ..breakdown import layers
 from ..errors import brief, nearest
 from ..payloads import BadValue, Fields, Record, Samples, Values
 from . import shortcuts
@@ -93,13 +94,10 @@ def check_wiring(metric: sm.Metric, time: object, by: object, skipped: object) -
         raise TypeError(f"expected a metric, such as streammetrics.MAE(), not {brief(metric)}")
     if not (skipped is None or isinstance(skipped, Counter)):
         raise TypeError("skipped= takes a collections.Counter, which counts bad samples by reason")
-    layers = []
-    while isinstance(metric, sm.Wrapper):
-        layers.append(type(metric))
-        metric = metric.metric
-    if bool(by) != (sm.GroupBy in layers):
+    kinds = set(map(type, layers(metric)))
+    if bool(by) != (sm.GroupBy in kinds):
         raise TypeError("by= and GroupBy go together: by= names the field that has the group")
-    if time is not None and not {sm.Sliding, sm.Tumbling, sm.Fading} & set(layers):
+    if time is not None and not {sm.Sliding, sm.Tumbling, sm.Fading} & kinds:
         raise TypeError("time= is unused: wrap the metric in Sliding, Tumbling or Fading")
 
 
