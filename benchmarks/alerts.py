@@ -22,7 +22,7 @@ from streammetrics.monitoring import Rule
 from streammetrics.monitoring.alert import assess
 from streammetrics.monitoring.estimate import HEADLINES
 from streammetrics.monitoring.evidence import Verdict
-from streammetrics_adapters.alerting import Alerting, AlertOptions
+from streammetrics_adapters.alerts import Alerting, AlertOptions
 
 Model = Callable[[np.random.Generator, int, float], tuple[Any, Any]]
 """Draws n truths and predictions. Its last argument is the harm done: 0 for none, up to 1."""

@@ -10,7 +10,7 @@ from river import metrics
 import streammetrics as sm
 from benchmarks.timing import QUICK, best, duration, ratio, table
 from streammetrics_adapters import aconsume, atrack, consume, track
-from streammetrics_adapters.payloads import Fields, Values
+from streammetrics_adapters.decode import Fields, Values
 
 N = 2_000 if QUICK else 100_000
 rng = np.random.default_rng(0)

@@ -7,10 +7,10 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 import streammetrics as sm
-from streammetrics_adapters.page.server import serve
 from streammetrics_adapters.prometheus import MAX_SERIES, Collector, MonitorCollector
+from streammetrics_adapters.server.app import serve
 from tests.brokers import wait_for
-from tests.page.monitors import MARKUP, SHOWN, Fed, ask, scored
+from tests.monitor.fed import MARKUP, SHOWN, Fed, ask, scored
 from tests.pages import ROOT, blocks
 
 

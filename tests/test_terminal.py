@@ -10,7 +10,7 @@ import streammetrics as sm
 from streammetrics_adapters.report import html_report
 from streammetrics_adapters.terminal import display, print_report
 from tests.brokers import wait_for
-from tests.page.monitors import MARKUP, SHOWN, Fed, column, scored
+from tests.monitor.fed import MARKUP, SHOWN, Fed, column, scored
 
 
 def lines(output):

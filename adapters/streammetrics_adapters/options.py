@@ -17,11 +17,11 @@ from typer import Option
 
 import streammetrics as sm
 
+from .decode import BadValue, Fields, Label, Task, Values
+from .decode.labels import fold, whole_or_text
+from .decode.numbers import DecimalMark
+from .decode.times import TimeFormat
 from .errors import InputError, brief, nearest
-from .payloads import BadValue, Fields, Label, Task, Values
-from .payloads.labels import fold, whole_or_text
-from .payloads.numbers import DecimalMark
-from .payloads.times import TimeFormat
 
 S = TypeVar("S", bound=msgspec.Struct)
 

@@ -16,7 +16,7 @@ from . import text
 from .breakdown import groups_of, headline, layers, scores
 
 if TYPE_CHECKING:
-    from .service.view import View, Watched
+    from .monitor.status import View, Watched
 
 MAX_SERIES = 5000
 

@@ -9,7 +9,7 @@ from river.metrics.base import MultiClassMetric, RegressionMetric
 import streammetrics as sm
 
 from .breakdown import layers
-from .payloads.values import takes
+from .decode.values import takes
 
 
 def as_river(metric: sm.Metric, key: str | None = None) -> Any:

@@ -5,7 +5,7 @@ import pytest
 
 import streammetrics as sm
 from streammetrics_adapters.cli import COMMANDS
-from tests.files.running import BINARY, run
+from tests.evaluation.running import BINARY, run
 
 
 def test_the_version_says_whether_the_engine_is_compiled():

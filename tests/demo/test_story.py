@@ -3,10 +3,10 @@ import json
 
 from streammetrics_adapters.demo import plant
 from streammetrics_adapters.demo.stage import settings
+from streammetrics_adapters.monitor.figures import Received
+from streammetrics_adapters.monitor.keeper import Keeper
 from streammetrics_adapters.mqtt.session import Batch
 from streammetrics_adapters.mqtt.topics import covers
-from streammetrics_adapters.service.figures import Received
-from streammetrics_adapters.service.keeper import Keeper
 
 
 def test_the_stuck_site_alone_fires_before_the_report_and_recovers_once_mended(tmp_path):

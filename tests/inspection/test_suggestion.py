@@ -5,8 +5,8 @@ import pytest
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.inspection import Survey, suggest
+from streammetrics_adapters.monitor.settings import Settings
 from streammetrics_adapters.options import build
-from streammetrics_adapters.service.settings import Settings
 
 ANIMALS = ("cat", "dog", "owl")
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics_adapters import aconsume, atrack, consume, track
-from streammetrics_adapters.payloads import Record
+from streammetrics_adapters.decode import Record
 
 PAIRS = [(float(i % 5), i / 4) for i in range(40)]
 MAE = sum(abs(y - p) for y, p in PAIRS) / 40

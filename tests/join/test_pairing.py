@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streammetrics_adapters.decode import Samples
 from streammetrics_adapters.join.pairing import Counts, Pairing
-from streammetrics_adapters.payloads import Samples
 
 IDS = st.sampled_from(["1", "01", 'a"\\', "a\0b", "a\0c", "é😀", "null"])
 PREDICTIONS = st.lists(st.tuples(IDS, st.sampled_from(["old", "new"]), st.floats(-1e99, 1e99)))

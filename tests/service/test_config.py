@@ -1,8 +1,8 @@
 import pytest
 
 from streammetrics_adapters.errors import InputError
+from streammetrics_adapters.monitor.settings import Settings
 from streammetrics_adapters.service.config import read_config
-from streammetrics_adapters.service.settings import Settings
 from tests.pages import ROOT, blocks
 
 SHARED = 'broker = "mqtt://127.0.0.1"\ntask = "binary"\ntrue = "y"\npred = "s"\n'

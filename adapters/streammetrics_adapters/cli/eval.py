@@ -14,7 +14,7 @@ from ..text import counted
 from .output import FailIf, Format, Output, Save, Target
 
 if TYPE_CHECKING:
-    from ..files.sources import Source
+    from ..sources.files.inputs import Source
 
 _FILES = "CSV, TSV, JSON Lines or Parquet, compressed or not; a folder; - for standard input."
 _CLASSES = "A column for each class, as in cat,dog,bird or 'p_*'. Repeat it to compare models."
@@ -43,8 +43,8 @@ def command(
 
     Example: streammetrics eval log.csv --task binary --true label --pred score
     """
-    from ..files.evaluation import Evaluation
-    from ..files.sources import sources
+    from ..evaluation.evaluation import Evaluation
+    from ..sources.files.inputs import sources
 
     _check(options, bool(probabilities), bool(labels), encoding)
     if not files and sys.stdin.isatty():

@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 import streammetrics as sm
 
+from ..decode import BadValue, read_time
 from ..errors import InputError, brief
-from ..files.spreadsheet import write_csv
-from ..payloads import BadValue, read_time
-from ..service import export
-from ..service.store import saved_time, state_folder
+from ..monitor import export
+from ..records.store import saved_time, state_folder
+from ..report.spreadsheet import write_csv
 from ..text import moment
 from . import say
 

@@ -7,7 +7,7 @@ from typer import Argument
 
 from ..breakdown import layers, readings
 from ..errors import refuse_repeats
-from ..files.states import merge
+from ..evaluation.states import merge
 from ..text import counted
 from .output import FailIf, Format, Output, Save, Target
 

@@ -15,8 +15,9 @@ from streammetrics.monitoring.rules import Rule
 
 from ..breakdown import Breakdown
 from ..errors import InputError, as_flags, brief, nearest
-from ..files import results, states
+from ..evaluation import states
 from ..options import option
+from ..report import results
 from . import say
 
 FORMATS = ("table", "json", "csv", "html")

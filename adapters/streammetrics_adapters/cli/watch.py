@@ -13,9 +13,9 @@ import msgspec
 import typer
 
 from ..errors import InputError
+from ..monitor.settings import Settings
 from ..options import flags, option
 from ..service.config import DEFAULT_HTTP, Config, read_config
-from ..service.settings import Settings
 from . import say
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 
 from streammetrics.metrics.tables import figure
 
-from ..page import cards
+from ..monitor import api
+from ..report import cards
 from ..terminal import display, print_report
 from .plant import LABEL_DELAY
 from .stage import RULE, Stage
@@ -50,8 +51,7 @@ async def _narrate(stage: Stage, seconds: float, table: bool = True) -> None:
 def _progress(stage: Stage) -> str:
     views = [monitor.view() for monitor in stage.service.monitors]
     return "  ".join(
-        f"{view.name}: F1 {figure(view.window['f1'].get())}, {cards.state(view):8}"
-        for view in views
+        f"{view.name}: F1 {figure(view.window['f1'].get())}, {api.state(view):8}" for view in views
     ).rstrip()
 
 

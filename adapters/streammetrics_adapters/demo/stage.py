@@ -12,11 +12,11 @@ from typing import Any
 import aiomqtt
 import msgspec
 
+from ..monitor.settings import Settings
 from ..mqtt import client
 from ..mqtt.broker import Broker
 from ..service.config import Config
 from ..service.process import Service, running
-from ..service.settings import Settings
 from .broker import embedded
 from .plant import MODELS, PARTS_PER_SECOND, Step
 

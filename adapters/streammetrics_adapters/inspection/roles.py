@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from ..decode import BadValue, Labels
 from ..errors import InputError
-from ..payloads import BadValue, Labels
 from .survey import Field, class_scores, words
 
 # The earlier a word stands, the surer it is.

@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from ..payloads import BadValue, Labels, decode, read_number, read_time
-from ..payloads.predictions import read_scores
+from ..decode import BadValue, Labels, decode, read_number, read_time
+from ..decode.predictions import read_scores
 
 MAX_FIELDS = 200
 _MAX_ELEMENTS = 20

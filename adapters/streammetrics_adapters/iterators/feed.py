@@ -14,8 +14,8 @@ import numpy as np
 import streammetrics as sm
 
 from ..breakdown import layers
+from ..decode import BadValue, Fields, Record, Samples, Values
 from ..errors import brief, nearest
-from ..payloads import BadValue, Fields, Record, Samples, Values
 from . import shortcuts
 
 _NO_PAIRS = (Mapping, Set, str, bytes)

@@ -12,9 +12,9 @@ from functools import lru_cache
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from ..payloads import Fields, Path, Record, Role, Values
-from ..payloads.paths import ABSENT, find, is_index
-from ..payloads.predictions import lists_classes
+from ..decode import Fields, Path, Record, Role, Values
+from ..decode.paths import ABSENT, find, is_index
+from ..decode.predictions import lists_classes
 
 MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 """What a shortcut raises for a bad item or one of another shape. The metric is then unchanged."""

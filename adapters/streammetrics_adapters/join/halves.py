@@ -5,7 +5,7 @@ from typing import Any
 
 import streammetrics as sm
 
-from ..payloads import Rejection, Samples
+from ..decode import Rejection, Samples
 
 Explain = Callable[[sm.InvalidSample], tuple[str, str]]
 """Words an engine's refusal as a reason, and the value apart."""

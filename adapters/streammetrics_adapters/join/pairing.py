@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..payloads import Samples
+from ..decode import Samples
 
 DEFAULT_WAIT = "180d"
 MAX_MODELS = 100

@@ -13,10 +13,10 @@ import msgspec
 
 import streammetrics as sm
 
+from ..decode import BadValue, Fields, Path, Record, Samples, Values
+from ..decode.paths import ABSENT
 from ..errors import brief
 from ..iterators.feed import arguments, check_wiring, count_refusals
-from ..payloads import BadValue, Fields, Path, Record, Samples, Values
-from ..payloads.paths import ABSENT
 from .halves import placed, rejections, screened
 from .pairing import CROWDED, DEFAULT_WAIT, Conflict, Counts, Outcome, Pairing
 

@@ -15,7 +15,7 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.properties import VariableByteIntegers
 
-from ..payloads.messages import MAX_BYTES
+from ..decode.messages import MAX_BYTES
 
 Delivery = tuple[int, int, str, bytes]
 """The flags, packet id (0 at QoS 0), topic and payload of one message."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ..decode import BadValue, Record, decode
 from ..errors import InputError
-from ..payloads import BadValue, Record, decode
 from .broker import Access, Broker
 from .topics import check_filter, covers, disjoint
 

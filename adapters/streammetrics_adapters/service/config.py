@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from ..errors import InputError, brief, nearest
+from ..monitor.settings import Settings
 from ..mqtt.broker import PASSWORD
 from ..options import build
-from .settings import Settings
 
 DEFAULT_HTTP = "127.0.0.1:8787"
 

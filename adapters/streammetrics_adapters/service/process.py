@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..monitor.monitor import Monitor
+from ..monitor.stream import Stream
 from ..mqtt.broker import read_secret
-from ..page.access import TOKEN
-from ..page.server import serve
+from ..server.access import TOKEN
+from ..server.app import serve
 from .config import DEFAULT_HTTP, Config
-from .monitor import Monitor
-from .stream import Stream
 
 log = logging.getLogger("streammetrics")
 

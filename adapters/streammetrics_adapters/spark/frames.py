@@ -11,8 +11,8 @@ from pyspark.sql.types import MapType, StringType
 import streammetrics as sm
 
 from ..breakdown import layers
+from ..decode import Label, Role, Values
 from ..iterators.feed import check_wiring, count_refusals
-from ..payloads import Label, Role, Values
 from .tasks import Job, Part
 
 M = TypeVar("M", bound=sm.Metric)

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 import streammetrics as sm
 
-from ..files.scoring import Refusal, feed, read_field
+from ..decode import Label, Role, Values
+from ..decode.refusals import Empty
+from ..decode.scoring import Refusal, feed, read_field
 from ..iterators.feed import count_refusals
-from ..payloads import Label, Role, Values
-from ..payloads.refusals import Empty
 
 
 class Part(msgspec.Struct):

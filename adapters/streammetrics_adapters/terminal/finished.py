@@ -9,8 +9,8 @@ import streammetrics as sm
 
 from .. import text
 from ..breakdown import Breakdown, confusion_of
-from ..page import panels, tables
-from ..page.content import Table
+from ..report import panels, tables
+from ..report.content import Table
 from .grid import grid
 
 ROWS = 30

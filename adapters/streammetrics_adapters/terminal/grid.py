@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from ..page.content import Table
+from ..report.content import Table
 
 DIM, BOLD = Style(dim=True), Style(bold=True)
 STATES = {

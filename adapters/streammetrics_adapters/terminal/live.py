@@ -18,12 +18,13 @@ from rich.text import Text
 
 from .. import text
 from ..breakdown import headline
-from ..page import api, cards, tables
-from ..page.content import Card
+from ..monitor import api
+from ..report import cards, tables
+from ..report.content import Card
 from .grid import STATES, grid
 
 if TYPE_CHECKING:
-    from ..service.view import Watched
+    from ..monitor.status import Watched
 
 LIVE_ROWS = 3
 SHARE = 0.05
@@ -89,7 +90,7 @@ def _json_lines(monitors: Sequence["Watched"]) -> Callable[[], None]:
 
     def show() -> None:
         for view in (monitor.view() for monitor in monitors):
-            news = view.messages, view.window.n, view.connection, cards.state(view)
+            news = view.messages, view.window.n, view.connection, api.state(view)
             if printed.get(view.name) == news:
                 continue
             printed[view.name] = news

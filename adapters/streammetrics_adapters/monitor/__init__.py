@@ -1,0 +1,1 @@
+"""A monitor: it keeps the records, and derives its figures from them."""

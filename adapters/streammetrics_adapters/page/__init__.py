@@ -1,1 +1,0 @@
-"""The dashboard: what it shows, the server that serves it, and the JSON API."""

@@ -1,0 +1,38 @@
+"""64-bit hashes of texts, a column at a time. They are stored, so they must never change."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .frame import Array
+
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+def text_bytes(texts: Any) -> tuple[Array, Array, Array]:
+    """All the texts' bytes, and where each text starts and how long it is."""
+    texts = texts.cast(pa.large_string())
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return np.frombuffer(data, np.uint8)[ends[0] : ends[-1]], ends[:-1] - ends[0], np.diff(ends)
+
+
+def absorb(hashes: Array, texts: Any) -> None:
+    """Mix each text into its row's hash: first its length, then its bytes, eight at a time."""
+    data, starts, left = text_bytes(texts)
+    words: Array = np.ndarray(len(data) + 1, "<u8", np.pad(data, (0, 8)), strides=(1,))
+    hashes[:] = mixed(hashes + left.view(np.uint64))
+    rows = np.arange(len(hashes))
+    while len(rows):
+        hashes[rows] = mixed(hashes[rows] ^ (words[starts] & _LOW_BYTES[np.minimum(left, 8)]))
+        more = left > 8
+        rows, starts, left = rows[more], starts[more] + 8, left[more] - 8
+
+
+def mixed(x: Array) -> Array:
+    """The finaliser of SplitMix64: one to one, and each bit depends on all."""
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+    x = (x ^ x >> 27) * 0x94D049BB133111EB
+    result: Array = x ^ x >> 31
+    return result

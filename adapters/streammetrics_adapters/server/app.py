@@ -1,0 +1,140 @@
+"""The read-only HTTP server: the page, the JSON API, `/ready` and `/metrics`."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import uvicorn
+from prometheus_client import generate_latest
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.staticfiles import StaticFiles
+
+import streammetrics as sm
+
+from ..decode import BadValue, read_time
+from ..errors import brief, nearest
+from ..monitor import api
+from ..monitor.status import Watched
+from ..prometheus import MonitorCollector
+from ..report.dashboard import Dashboard
+from . import access
+from .pacing import Lane
+
+_HEADERS = [
+    (
+        "Content-Security-Policy",  # plotly writes its own styles, and heat maps as data: images
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Cache-Control", "no-cache"),
+]
+
+
+@contextlib.contextmanager
+def serve(monitors: Sequence[Watched], address: str, token: str | None = None) -> Iterator[str]:
+    """Serve from a thread, and give the page's URL. Port 0 takes any free one."""
+    token = token and token.strip()
+    with access.listen(address, token) as listener:
+        host = access.host_and_port(address)[0]
+        host = f"[{host}]" if ":" in host else host
+        config = uvicorn.Config(
+            access.guarded(application(monitors), host, token),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            headers=_HEADERS,
+            server_header=False,
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            timeout_graceful_shutdown=1,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+        url = f"http://{host}:{listener.getsockname()[1]}/"
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def application(monitors: Sequence[Watched]) -> Starlette:
+    by_name = {monitor.name: monitor for monitor in monitors}
+    collector = MonitorCollector(monitors)
+    # Apart, so that a quick question never queues behind a slow one.
+    page, bulk, quick = Lane(0.05), Lane(0.03), Lane(0.1, burst=0.25)
+
+    def named(request: Request) -> Watched:
+        name = request.path_params["name"]
+        if name not in by_name:
+            raise HTTPException(404, f"there is no monitor {brief(name)}; {nearest(name, by_name)}")
+        return by_name[name]
+
+    async def ready(request: Request) -> Response:
+        states = {name: monitor.connection.state for name, monitor in by_name.items()}
+        lines = "".join(f"{name}: {state}\n" for name, state in states.items())
+        return PlainTextResponse(lines, 200 if set(states.values()) == {"live"} else 503)
+
+    async def metrics(request: Request) -> Response:
+        body = await bulk.answer(request, lambda: generate_latest(collector))
+        return Response(body, media_type="text/plain; version=0.0.4")
+
+    static = StaticFiles(packages=[("streammetrics_adapters.report", "static")], html=True)
+    listing = "/api/v1/monitors"
+    return Starlette(
+        routes=[
+            *(Route(path, static, methods=["GET"]) for path in ("/", "/page.css", "/page.js")),
+            Route("/plotly.min.js", StaticFiles(packages=[("plotly", "package_data")])),
+            _json("/page.json", page, lambda r: Dashboard(monitors, r.query_params).page()),
+            Route("/ready", ready),
+            Route("/metrics", metrics),
+            _json(listing, quick, lambda r: [api.summary(m.view()) for m in monitors]),
+            _json(f"{listing}/{{name}}", quick, lambda r: api.summary(named(r).view())),
+            _json(f"{listing}/{{name}}/groups", bulk, lambda r: named(r).groups()),
+            _json(f"{listing}/{{name}}/history", bulk, lambda r: _history(named(r), r)),
+        ],
+        exception_handlers={HTTPException: _refusal, ClientDisconnect: lambda *_: Response()},
+    )
+
+
+def _json(path: str, lane: Lane, make: Callable[[Request], object]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        body = await lane.answer(request, lambda: msgspec.json.encode(make(request)))
+        return Response(body, media_type="application/json")
+
+    return Route(path, endpoint)
+
+
+def _history(monitor: Watched, request: Request) -> object:
+    readers: dict[str, Callable[[str], Any]] = {
+        "group": str,
+        "since": read_time,
+        "step": sm.seconds,
+    }
+    arguments = {}
+    for key, value in request.query_params.items():
+        if key not in readers:
+            raise HTTPException(400, f"unknown parameter {brief(key)}; {nearest(key, readers)}")
+        try:
+            arguments[key] = readers[key](value)
+        except (BadValue, ValueError) as error:
+            raise HTTPException(400, f"{key}={brief(value)}: {error}") from None
+    periods, group = monitor.history(**arguments), arguments.get("group")
+    if group and not periods and monitor.group(group) is None:
+        names = [each.name for each in monitor.groups(())]
+        hint = nearest(group, names) if names else "it has no groups"
+        raise HTTPException(404, f"{monitor.name} has no group {brief(group)}; {hint}")
+    return periods
+
+
+async def _refusal(request: Request, error: Any) -> Response:
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)

@@ -1,0 +1,99 @@
+"""What one value leaves open, such as `1,234` or `03/04/2024`, the rest of its file may settle."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...decode import BadValue, Values, read_number
+from ...decode.arrow import is_text, written
+from ...decode.numbers import readings
+from ...decode.times import date_orders
+from ...errors import InputError, brief
+from .rows import Rows
+
+_VOTES = 200
+_EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
+
+
+class Conventions:
+    """How one file, named `source`, writes its values. `values` reads them that way."""
+
+    def __init__(self, source: str, values: Values) -> None:
+        self.source, self.values = source, values
+        self._first = True
+
+    def settle(self, rows: Rows, numbers: Iterable[str], times: Iterable[str] = ()) -> None:
+        """Learn what this batch shows of the columns `numbers` and `times`."""
+        try:
+            _settle_decimal(self.values, rows, numbers)
+            for name in times if self.values.time_format is None else ():
+                self.values.time_format = _date_order(rows.columns[name])
+                if self._first:
+                    _refuse_day_numbers(rows.columns[name], name)
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+        self._first = False
+
+
+def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
+    """Set the decimal mark from the first batch in which the columns `names` have one."""
+    if values.decimal is not None:
+        return
+    marked = {name: _texts(rows.columns[name], "[.,]") for name in names}
+    values.decimal = _vote(marked.values(), readings)
+    if values.decimal is None:
+        for name, texts in marked.items():
+            for text in [text for text in texts if "." in text and readings(text)][:1]:
+                if rows.separator == ";":  # as spreadsheets save where the point groups thousands
+                    raise InputError(
+                        f"{name!r} may have a decimal or a thousands point (got {brief(text)}); "
+                        "pass --decimal . or --decimal ,"
+                    )
+                values.decimal = "."
+
+
+def _date_order(raw: Any) -> Any:
+    dates = _texts(raw, r"^\s*([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d")
+    return _vote([dates], lambda text: date_orders(text[:64]))
+
+
+def _refuse_day_numbers(raw: Any, name: str) -> None:
+    if all(_is_excel_day(written(raw, row)) for row in (0, len(raw) - 1)):
+        raise InputError(
+            f"{name!r} may hold a spreadsheet's day numbers (got {brief(written(raw, 0))}); "
+            "pass --time-format excel or --time-format seconds"
+        )
+
+
+def _vote(columns: Iterable[list[str]], fits: Callable[[str], Collection[str]]) -> Any:
+    """The commonest convention among the values that only one fits, if there are any."""
+
+    def votes(texts: list[str]) -> Iterator[str]:
+        return (next(iter(found)) for found in map(fits, texts) if len(found) == 1)
+
+    tally = Counter(vote for texts in columns for vote in islice(votes(texts), _VOTES))
+    return max(tally, key=tally.__getitem__, default=None)
+
+
+def _texts(raw: Any, pattern: str) -> list[str]:
+    """The distinct texts in a column that have `pattern`."""
+    if isinstance(raw, list):
+        texts = dict.fromkeys(v for v in raw if type(v) is str) if str in map(type, raw) else ()
+        return list(filter(re.compile(pattern).search, texts))
+    if pa.types.is_dictionary(raw.type):
+        raw = raw.dictionary
+    if not is_text(raw):
+        return []
+    return list(pc.unique(raw.filter(pc.match_substring_regex(raw, pattern))).to_pylist())
+
+
+def _is_excel_day(value: Any) -> bool:
+    try:
+        return int(read_number(value)) in _EXCEL_DAYS
+    except (BadValue, ValueError, OverflowError):
+        return False
