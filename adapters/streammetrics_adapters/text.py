@@ -1,6 +1,7 @@
 """How names, shares and times are written for people."""
 
 import math
+import re
 from collections.abc import Hashable
 from datetime import UTC, datetime
 
@@ -11,22 +12,41 @@ DASH = figure(math.nan)
 _CAPITALS = {"auc", "f1", "fpr", "ks", "mae", "mape", "mcc", "mse", "msle", "rmse", "rmsle"}
 _SPELLINGS = {word: word.upper() for word in (*_CAPITALS, "roc", "smape", "wape")} | {"r2": "R²"}
 _UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+_AMBIGUOUS = re.compile("[/'\"]")
+# Control codes, line separators, overrides of the writing direction, and lone surrogates.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     r"""`text` with a visible escape for each character that could drive a terminal.
 
+    Joiners, spaces of any width and emoji that are newer than this Python stay as they are.
+
     >>> print(printable("a\x1b[2Jb"))
     a\x1b[2Jb
     """
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def group_name(parts: object) -> str:
+    """The name of a group, from its value or from the tuple of its fields' values.
+
+    Parts are joined by " / ". Those that hold a slash or a quote are quoted, so that different
+    groups never share a name. A single value is its own name.
+
+    >>> print(group_name(("x / y", "z")), group_name(("x", "y / z")), group_name(["a/b"]), sep="; ")
+    'x / y' / z; x / 'y / z'; a/b
+    """
+    if not isinstance(parts, tuple | list):
+        return str(parts)
+    if len(parts) == 1:
+        return str(parts[0])
+    return " / ".join(repr(p) if _AMBIGUOUS.search(p) else p for p in map(str, parts))
 
 
 def name(key: Hashable, longest: int = 200) -> str:
-    """A label, or the key of a group, which may have several parts."""
-    text = " / ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    """A label, or the key of a group, made safe to show and cut to `longest` characters."""
+    text = group_name(key)
     return printable(text if len(text) <= longest else f"{text[: longest - 1]}…")
 
 
