@@ -3,10 +3,12 @@
 The engine is imported only where it is needed, so that `--help` is quick.
 """
 
-import importlib
+import importlib.util
 import io
+import keyword
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -18,25 +20,42 @@ from ..errors import InputError, as_flags
 COMMANDS = {
     "demo": "Watch two models learn, over a broker of its own.",
     "inspect": "Listen to a topic briefly and print the watch command that fits.",
-    "watch": "Monitor a model's predictions over MQTT.",
+    "watch": "Monitor a model's predictions, sent over MQTT or HTTP.",
+    "import": "Add old predictions or a file of labels to a monitor.",
+    "samples": "Export a monitor's samples, or only its mistakes.",
     "history": "Export a monitor's history as CSV or Parquet.",
+    "mute": "Silence a monitor's alerts for a while.",
+    "drop": "Delete the samples of a period or a group from a monitor.",
+    "backup": "Copy a monitor's folder, even while it runs.",
+    "remove": "Delete a monitor's folder and its session at the broker.",
     "eval": "Evaluate predictions in CSV, JSON Lines or Parquet files.",
-    "merge": "Combine saved states into one report.",
+    "merge": "Combine saved states or monitors into one report.",
 }
 
 
+def _module(command: str) -> str:
+    return f"{__name__}.{command}{'_' * keyword.iskeyword(command)}"
+
+
+COMMANDS = {k: v for k, v in COMMANDS.items() if importlib.util.find_spec(_module(k))}
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run the command line. A mistake of the user's is one line and exit status 2."""
+    """Run the command line. A mistake of the user's is one line.
+
+    Every failure has exit status 2, so that 1 only ever means that a `--fail-if` rule holds.
+    """
     args = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in any script, and a locale not
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         application(args[0] if args else "")(args, prog_name="streammetrics")
-    except (ValueError, OSError) as error:
+    except Exception as error:
         from streammetrics import DecodeError, InvalidSample, MergeError
 
         if not isinstance(error, InputError | InvalidSample | MergeError | DecodeError | OSError):
-            raise
+            traceback.print_exc()
+            sys.exit(2)
         message = str(error)
         if isinstance(error, OSError) and error.errno and error.filename:
             message = f"{error.filename}: {os.strerror(error.errno)}"
@@ -61,7 +80,7 @@ def application(invoked: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name, summary in COMMANDS.items():
-        module = importlib.import_module(f".{name}", __name__) if name == invoked else None
+        module = importlib.import_module(_module(name)) if name == invoked else None
         app.command(name, short_help=summary)(module.command if module else lambda: None)
     return app
 
