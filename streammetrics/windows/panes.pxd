@@ -7,7 +7,9 @@ from streammetrics.windows.nest cimport Nest
 
 @cython.final
 cdef class Panes(Nest):
-    cdef readonly double width, end
+    cdef readonly object periods
+    cdef readonly double end
+    cdef double width, origin
     cdef readonly dict panes
     cdef dict packed
     cdef readonly long long newest
@@ -15,6 +17,6 @@ cdef class Panes(Nest):
     cdef bint sliding, clocked, nested
     cdef State total, recent
 
-    cdef long long number(self, double t) noexcept
+    cdef long long number(self, double t)
     cdef reach(self, double t)
     cdef State pane(self, long long number)

@@ -10,6 +10,7 @@ import msgspec
 
 from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.state import Count, State
+from streammetrics.windows.calendar import Periods
 from streammetrics.windows.nest import Nest
 
 if not cython.compiled:
@@ -19,7 +20,7 @@ NEVER = cython.declare(cython.longlong, -(2**62))
 
 
 class Panes(Nest):
-    """Pane `i` covers the times from `i * width` up to the next; `span` are kept behind the newest.
+    """Pane `i` covers period `i` of `periods`, and `span` panes are kept behind the newest.
 
     Formulas see the `total` of all panes if `sliding`, or else the newest alone. The total is
     merged afresh after a pane has left, so nothing is ever subtracted. `nested` says that the
@@ -28,9 +29,10 @@ class Panes(Nest):
     """
 
     def __init__(
-        self, template: State, width: float, span: int, sliding: bool, nested: bool
+        self, template: State, periods: Periods, span: int, sliding: bool, nested: bool
     ) -> None:
-        self.width, self.span, self.sliding, self.nested = width, span, sliding, nested
+        self.periods, self.span, self.sliding, self.nested = periods, span, sliding, nested
+        self.width, self.origin = periods.length if periods.uniform else 0.0, periods.origin
         Nest.__init__(self, template)
 
     def clear(self) -> None:
@@ -44,10 +46,12 @@ class Panes(Nest):
         self.recent: State = self.template
 
     def empty(self) -> Self:
-        return type(self)(self.template, self.width, self.span, self.sliding, self.nested)
+        return type(self)(self.template, self.periods, self.span, self.sliding, self.nested)
 
     def number(self, t: float) -> cython.longlong:
-        return cython.cast(cython.longlong, floor(t / self.width))
+        if self.width:
+            return cython.cast(cython.longlong, floor((t - self.origin) / self.width))
+        return self.periods.number(t)
 
     def reach(self, t: float) -> None:
         if not t > self.end:

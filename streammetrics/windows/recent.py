@@ -3,13 +3,14 @@
 import math
 import numbers
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import tzinfo
 from typing import Any, NamedTuple
 
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.tables import Table
 from streammetrics.samples.settings import Period, real, seconds, whole
 from streammetrics.samples.stamps import Stamps
+from streammetrics.windows.calendar import Periods, Weekday
 from streammetrics.windows.faded import Faded
 from streammetrics.windows.panes import Panes
 from streammetrics.windows.ring import Ring
@@ -17,7 +18,6 @@ from streammetrics.windows.wrapper import Wrapper, rows_of, stamps_of, table_of
 
 PANES = 60
 MAX_SKEW = 300.0
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _skew(max_skew: Period) -> float:
@@ -48,9 +48,10 @@ class Sliding(Wrapper):
 
     def __init__(self, metric: Metric, period: Period, *, max_skew: Period = MAX_SKEW) -> None:
         self.period, skew = seconds(period), _skew(max_skew)
+        periods = Periods.every(self.period / PANES)
         super().__init__(
             metric,
-            lambda state: Panes(state, self.period / PANES, PANES, True, stamps_of(metric).timed),
+            lambda state: Panes(state, periods, PANES, True, stamps_of(metric).timed),
             Stamps(timed=True, max_skew=skew),
             period=self.period,
             max_skew=skew,
@@ -66,21 +67,32 @@ class Window(NamedTuple):
 
 
 class Tumbling(Wrapper):
-    """One window after another, each `period` long, counted from the start of 1970 in UTC.
+    """One window after another, each `period` long, by the calendar and clock of `timezone`.
 
+    Days begin at midnight, weeks on `week_start`, and months (`"1mo"`) on the first.
     `get()` is of the open window, and iterating gives the closed ones that have samples. The last
     `keep` are kept and still take samples that arrive late; older samples are counted in `late`.
     """
 
     def __init__(
-        self, metric: Metric, period: Period, *, keep: int = 1000, max_skew: Period = MAX_SKEW
+        self,
+        metric: Metric,
+        period: Period,
+        *,
+        timezone: str | tzinfo = "UTC",
+        week_start: Weekday = "monday",
+        keep: int = 1000,
+        max_skew: Period = MAX_SKEW,
     ) -> None:
-        self.period, keep, skew = seconds(period), whole(keep, "keep"), _skew(max_skew)
+        self.periods = Periods(period, timezone, week_start)
+        self.period, keep, skew = self.periods.period, whole(keep, "keep"), _skew(max_skew)
         super().__init__(
             metric,
-            lambda state: Panes(state, self.period, keep, False, stamps_of(metric).timed),
+            lambda state: Panes(state, self.periods, keep, False, stamps_of(metric).timed),
             Stamps(timed=True, max_skew=skew),
             period=self.period,
+            timezone=self.periods.timezone,
+            week_start=self.periods.week_start,
             keep=keep,
             max_skew=skew,
         )
@@ -88,10 +100,11 @@ class Tumbling(Wrapper):
     def windows(self, *, closed: bool = False) -> list[Window]:
         """The kept windows that have samples, oldest first; with `closed`, not the open one."""
         state: Any = self._state
+        start = self.periods.start
         with self._guard:
             self._catch_up()
             return [
-                Window(i * self.period, (i + 1) * self.period, self.metric._over(pane, whole=self))
+                Window(start(i), start(i + 1), self.metric._over(pane, whole=self))
                 for i, pane in sorted(state.panes.items())
                 if not (closed and i == state.newest)
             ]
@@ -101,9 +114,9 @@ class Tumbling(Wrapper):
 
     def table(self) -> list[dict[str, Any]]:
         """A row for each window, the open one too, as `pandas.DataFrame` takes them."""
+        local = self.periods.local
         return [
-            {"start": _EPOCH + timedelta(seconds=start), "end": _EPOCH + timedelta(seconds=end)}
-            | row
+            {"start": local(start), "end": local(end)} | row
             for start, end, metric in self.windows()
             for row in rows_of(metric)
         ]
