@@ -17,12 +17,13 @@ import streammetrics
 from streammetrics.errors import DecodeError, MergeError
 
 MAGIC = b"\x89SMS"
-VERSION = 1
+VERSION = 2
 MAX_NESTING = 8
 
 _HEADER = struct.Struct("<4sHI")
 Spec = list[tuple[str, dict[str, Any]]]
-_Layer = tuple[str, dict[str, str | int | float | bool | None]]
+_Plain = str | int | float | bool
+_Layer = tuple[str, dict[str, _Plain | list[_Plain] | None]]
 _Layers = Annotated[list[_Layer], msgspec.Meta(min_length=1, max_length=MAX_NESTING + 1)]
 _BODY = msgspec.msgpack.Decoder(tuple[_Layers, bool | None, Any])
 
@@ -40,9 +41,9 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     if len(view) < _HEADER.size:
         raise DecodeError("the saved metric is cut short")
     _, version, checksum = _HEADER.unpack_from(view)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DecodeError(
-            f"the saved metric has format version {version}, and this release reads {VERSION}; "
+            f"the saved metric has format version {version}; this release reads 1 to {VERSION}: "
             + ("upgrade streammetrics" if version > VERSION else "it is damaged")
         )
     body = view[_HEADER.size :]

@@ -133,7 +133,7 @@ class Binary(Suite, Curves):
             predictions,
             positive,
             threshold,
-            score_advice="; for logits or raw scores pass predictions='score'",
+            score_advice="for logits or raw scores pass predictions='score'",
         )
         metrics: dict[str, Metric] = {
             "accuracy": labels.Accuracy(),

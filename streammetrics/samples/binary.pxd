@@ -8,7 +8,7 @@ cdef class BinaryReader(Reader):
     cdef readonly object positive
     cdef readonly double threshold
     cdef bint labels, probabilities
-    cdef str label_advice, improbable
+    cdef str label_advice, score_advice
     cdef object yes, no
 
     cdef inline int predict(self, Sample sample, y_pred) except -1

@@ -34,7 +34,7 @@ class BinaryReader(Reader):
             raise ValueError(f"predictions must be one of {PREDICTIONS}, not {predictions!r}")
         self.labels = predictions == "label"
         self.probabilities = predictions == "probability"
-        self.label_advice, self.improbable = label_advice, f"is not a probability{score_advice}"
+        self.label_advice, self.score_advice = label_advice, score_advice
         self.yes = self.no = object()
         try:
             self.positive = None if positive is None else self.label(positive, "positive")
@@ -87,25 +87,28 @@ class BinaryReader(Reader):
             raise refusal(
                 name,
                 label,
-                "is neither positive (1, True) nor negative (0, -1, False); "
+                "unknown_label",
+                "is neither positive (1, True) nor negative (0, -1, False)",
                 f"name the positive label with positive={self.label_advice}",
             )
         if (type(label) is str) != (type(self.positive) is str):
             kind = "text" if type(label) is str else "a number"
-            raise refusal(name, label, f"is {kind}, unlike positive={self.positive!r}")
+            raise refusal(
+                name, label, "mixed_labels", f"is {kind}, unlike positive={self.positive!r}"
+            )
         return bool(label == self.positive)
 
     def score(self, value: Any) -> float:
         score: float = value if type(value) is float else self.number(value, "y_pred")
         if not (0 <= score <= 1 if self.probabilities else score - score == 0):
             self.number(value, "y_pred")
-            refuse("y_pred", value, self.improbable)
+            refuse("y_pred", value, "not_a_probability", "is not a probability", self.score_advice)
         return score
 
     def from_mapping(self, scores: Any) -> float:
         """The positive label's score or, where labels are wanted, whether it is the top one."""
         if not scores:
-            raise refusal("y_pred", scores, "holds no prediction")
+            raise refusal("y_pred", scores, "missing", "holds no prediction")
         of_positive: float = 0.0
         top: float = 0.0
         top_is_positive: float = -1.0

@@ -99,7 +99,7 @@ class ClassReader(Reader):
         sample.label = self.of_class(y_true, "y_true")
         self.predict(sample, y_pred)
         if (type(sample.label) is str) != (type(sample.predicted) is str):
-            refuse("y_pred", y_pred, f"and y_true {sample.label!r} mix text and numbers")
+            refuse("y_pred", y_pred, "mixed_labels", "and the truth mix text and numbers")
         sample.y = 1.0
         sample.guess = same(sample.label, sample.predicted)
 
@@ -115,14 +115,14 @@ class ClassReader(Reader):
         elif self.binary is not None:
             self.binary.prediction(sample, y_pred)
         elif self.needs_scores:
-            refuse("y_pred", y_pred, "is not a mapping from label to probability")
+            refuse("y_pred", y_pred, "no_scores", "is not a mapping from label to probability")
         else:
             sample.predicted = self.of_class(y_pred, "y_pred")
             sample.p, sample.scores = NAN, None
 
     def read_scores(self, sample: Sample, scores: Any) -> None:
         if not scores:
-            raise refusal("y_pred", scores, "holds no prediction")
+            raise refusal("y_pred", scores, "missing", "holds no prediction")
         kept: dict[Label, float] = {}
         top: float = -1.0
         best = None
@@ -137,7 +137,7 @@ class ClassReader(Reader):
             else:
                 label = key if is_plain(key) else self.label(key, "y_pred's label")
                 if best is not None and (type(label) is str) != (type(best) is str):
-                    raise refusal("y_pred", scores, "mixes text and numeric labels")
+                    raise refusal("y_pred", scores, "mixed_labels", "mixes text and numeric labels")
             if probability > top:
                 top, best = probability, label
             if same(label, sample.label):
@@ -158,7 +158,9 @@ class ClassReader(Reader):
     def change_kind(self, label: Any, name: str) -> None:
         if self.fresh or (self.text is not None and self.state.held()):
             this, others = ("a number", "text") if self.text else ("text", "numbers")
-            raise refusal(name, label, f"is {this}, but the other labels are {others}")
+            raise refusal(
+                name, label, "mixed_labels", f"is {this}, but the other labels are {others}"
+            )
         self.text = type(label) is str
         self.known.clear()
         self.fresh.add(label)
@@ -169,7 +171,7 @@ class ClassReader(Reader):
             self.known = self.state.labels() | self.fresh
             if len(self.known - {label}) >= self.max_classes:
                 problem = f"is one class more than max_classes={self.max_classes} allows"
-                raise refusal(name, label, problem)
+                raise refusal(name, label, "too_many_classes", problem)
         self.known.add(label)
         self.fresh.add(label)
 

@@ -24,11 +24,19 @@ class Matrix:
 Column = list[Any] | Array | Matrix
 
 
+def misshapen(name: str, problem: str, reason: str = "") -> InvalidSample:
+    """The error for a whole argument, or for one column of it, as "y_pred['cat']"."""
+    argument: Any = name.partition("[")[0]
+    reason = reason or f"{name} {problem}"
+    return InvalidSample(reason, argument=argument, code="wrong_shape", problem=problem)
+
+
 def column(values: Any, name: str, size: int | None = None) -> Column:
     """One value for each sample; for `y_pred`, a row of probabilities may be that value."""
     shaped = _shape(values, name)
     if size is not None and len(shaped) != size:
-        raise InvalidSample(f"y_true has {size:,} values but {name} has {len(shaped):,}")
+        reason = f"y_true has {size:,} values but {name} has {len(shaped):,}"
+        raise misshapen(name, "differs in length from the truth", reason)
     return shaped
 
 
@@ -47,13 +55,13 @@ def _shape(values: Any, name: str) -> Column:
     if isinstance(values, Mapping) and name == "y_pred" and values:
         columns = [np.asarray(column(v, f"y_pred[{k!r}]")) for k, v in values.items()]
         if len({c.shape for c in columns}) > 1:
-            raise InvalidSample("the columns of y_pred differ in length")
+            raise misshapen(name, "has columns that differ in length")
         return Matrix(values, np.stack(columns).T)
     if isinstance(values, str | bytes | Mapping | Set) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
     ):
-        raise InvalidSample(
-            f"{name} is a {type(values).__name__}, not a sequence; for one sample call update"
+        raise misshapen(
+            name, f"is a {type(values).__name__}, not a sequence; for one sample call update"
         )
     if isinstance(values, Iterator | Sequence) or not hasattr(values, "__array__"):
         items = values if type(values) is list else list(values)
@@ -70,14 +78,14 @@ def _flatten(values: Any, name: str) -> Column:
     if array.dtype.kind == "M" and name == "t":
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if array.dtype.kind in "Mmc":
-        raise InvalidSample(f"{name} holds {array.dtype} values, not real numbers or labels")
+        raise misshapen(name, f"holds {array.dtype} values, not real numbers or labels")
     if array.ndim == 1 or array.shape[1:] == (1,):
         return array.reshape(-1)
     if array.ndim == 2 and name == "y_pred":
         return Matrix(getattr(values, "columns", range(array.shape[1])), array)
     if array.ndim == 2 and name == "key":
         return [tuple(row) for row in array.tolist()]
-    raise InvalidSample(f"{name} has shape {array.shape}; it must be (n,) or (n, 1)")
+    raise misshapen(name, f"has shape {array.shape}; it must be (n,) or (n, 1)")
 
 
 def is_numeric(values: Any) -> bool:

@@ -8,7 +8,7 @@ import cython
 
 from streammetrics.errors import InvalidSample
 from streammetrics.samples.columns import column, extremes, is_numeric, is_single, rows
-from streammetrics.samples.reader import Reader
+from streammetrics.samples.reader import Reader, missing
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.samples.stamps import Stamps
 from streammetrics.states.state import State
@@ -78,14 +78,14 @@ class Columns:
                 if stamps is not None:
                     t = self.t if self.one_time else self.t[i]
                     if t is None and not self.one_time and stamps.timed:
-                        raise InvalidSample("t is missing")
+                        raise missing("t")
                     stamps.read(sample, t, self.key if self.one_key else self.key[i])
                 sample.w = reader.weight(self.w if self.one_weight else self.w[i])
                 reader.read(sample, self.y_true[i], self.y_pred[i])
             except InvalidSample as error:
                 if not skip:
-                    raise InvalidSample(error.reason, i) from None
-                refused.append(InvalidSample(error.reason, i))
+                    raise error.at(i) from None
+                refused.append(error.at(i))
             else:
                 if state is not None:
                     state.add(sample)

@@ -3,7 +3,7 @@ from libc.math cimport fabs
 
 from streammetrics.samples.sample cimport Sample
 
-cpdef refuse(str name, value, str problem)
+cpdef refuse(str name, value, code, str problem, str advice=*)
 
 cdef class Reader:
     cdef int read(self, Sample sample, y_true, y_pred) except -1

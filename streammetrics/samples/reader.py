@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 
-from streammetrics.errors import InvalidSample
+from streammetrics.errors import Argument, Code, InvalidSample
 from streammetrics.lazy import np
 from streammetrics.samples.columns import extremes, is_numeric
 from streammetrics.samples.sample import Batch, Sample
@@ -28,28 +28,52 @@ MAX_SQUARED = 1e140
 MAX_SUMMED = 1e280
 MAX_TEXT = 1000
 
+_ARGUMENTS: dict[str, Argument] = {
+    "y_true": "y_true",
+    "y_pred": "y_pred",
+    "weight": "w",
+    "t": "t",
+    "key": "key",
+}
 
-def refusal(name: str, value: Any, problem: str) -> InvalidSample:
+
+def refusal(name: str, value: Any, code: Code, problem: str, advice: str = "") -> InvalidSample:
+    """The error for a bad value. `name` is an argument, or a part of one, as "y_pred's label"."""
     huge = isinstance(value, int) and value.bit_length() > 1000  # too long for repr
-    shown = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return InvalidSample(f"{name} {'(a huge integer)' if huge else reprlib.repr(shown)} {problem}")
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    shown = "(a huge integer)" if huge else reprlib.repr(value)
+    return InvalidSample(
+        f"{name} {shown} {problem}{advice and '; '}{advice}",
+        argument=_ARGUMENTS.get(name.partition("'")[0]),
+        value=value,
+        code="missing" if value is None else code,
+        problem=problem,
+        advice=advice,
+    )
 
 
-def refuse(name: str, value: Any, problem: str) -> None:
-    raise refusal(name, value, problem)
+def refuse(name: str, value: Any, code: Any, problem: str, advice: str = "") -> None:
+    raise refusal(name, value, code, problem, advice)
+
+
+def missing(argument: Argument, advice: str = "") -> InvalidSample:
+    reason = f"{argument} is missing{advice and ': '}{advice}"
+    return InvalidSample(
+        reason, argument=argument, code="missing", problem="is missing", advice=advice
+    )
 
 
 def check_storable(value: Any, name: str) -> None:
     """Refuse a new class or group name that would bloat the state or could not be saved."""
     if isinstance(value, str):
         if len(value) > MAX_TEXT:
-            raise refusal(name, value, f"is longer than {MAX_TEXT:,} characters")
+            raise refusal(name, value, "bad_text", f"is longer than {MAX_TEXT:,} characters")
         try:
             value.encode()
         except UnicodeEncodeError:
-            raise refusal(name, value, "is not valid Unicode") from None
+            raise refusal(name, value, "bad_text", "is not valid Unicode") from None
     elif not -(2**63) <= value < 2**64:
-        raise refusal(name, value, "does not fit in 64 bits; pass it as text")
+        raise refusal(name, value, "out_of_range", "does not fit in 64 bits", "pass it as text")
 
 
 class Reader:
@@ -101,23 +125,23 @@ class Reader:
             else:
                 number = float(value)
         except (TypeError, ValueError):
-            raise refusal(name, value, "is not a number") from None
+            raise refusal(name, value, "not_a_number", "is not a number") from None
         except OverflowError:
-            raise refusal(name, value, "is too large") from None
+            raise refusal(name, value, "out_of_range", "is too large") from None
         if number - number != 0:
-            refuse(name, value, "is not a finite number")
+            refuse(name, value, "not_finite", "is not a finite number")
         return number
 
     def weight(self, w: Any) -> float:
         weight = self.number(w, "weight")
         if not 0 <= weight <= MAX_WEIGHT:
-            refuse("weight", w, "is negative" if weight < 0 else "is above 1e100")
+            refuse("weight", w, "out_of_range", "is negative" if weight < 0 else "is above 1e100")
         return weight
 
     def probability(self, value: Any, name: str) -> float:
         probability = self.number(value, name)
         if not 0 <= probability <= 1:
-            refuse(name, value, "is not a probability between 0 and 1")
+            refuse(name, value, "not_a_probability", "is not a probability between 0 and 1")
         return probability
 
     def label(self, value: Any, name: str) -> Any:
@@ -131,10 +155,11 @@ class Reader:
         if isinstance(value, str):
             return value.__add__("")  # the plain text of a NumPy string or an enum member
         if not hasattr(value, "__float__"):
-            raise refusal(name, value, "is not a label: pass text, a whole number or a boolean")
+            advice = "pass text, a whole number or a boolean"
+            raise refusal(name, value, "not_a_label", "is not a label", advice)
         if self.number(value, name) % 1 != 0:
-            advice = "; for scores pass threshold=" if name == "y_pred" else ""
-            raise refusal(name, value, f"is a fraction, not a label{advice}")
+            advice = "for scores pass threshold=" if name == "y_pred" else ""
+            raise refusal(name, value, "not_a_label", "is a fraction, not a label", advice)
         return int(value)
 
     def is_mapping(self, value: Any) -> bool:
@@ -159,7 +184,8 @@ class Numbers(Reader):
         sample.y = self.value(y_true, "y_true")
         sample.p = self.value(y_pred, "y_pred")
         if sample.w > 1 and sample.w * max(fabs(sample.y), fabs(sample.p)) > self.high:
-            refuse("weight", sample.w, "is so large for these values that a sum could overflow")
+            problem = "is so large for these values that a sum could overflow"
+            refuse("weight", sample.w, "out_of_range", problem)
 
     def truth(self, sample: Sample, y_true: Any) -> None:
         sample.y = self.value(y_true, "y_true")
@@ -175,8 +201,11 @@ class Numbers(Reader):
 
     def refuse_size(self, value: Any, name: str) -> None:
         if fabs(self.number(value, name)) > self.high:
-            refuse(name, value, f"is beyond ±{self.high}, where a sum could overflow")
-        refuse(name, value, f"is at or below {self.low:g}, where log(1 + x) is undefined")
+            refuse(
+                name, value, "out_of_range", f"is beyond ±{self.high}, where a sum could overflow"
+            )
+        problem = f"is at or below {self.low:g}, where log(1 + x) is undefined"
+        refuse(name, value, "out_of_range", problem)
 
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
         if not (is_numeric(y_true) and is_numeric(y_pred)):

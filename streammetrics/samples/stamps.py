@@ -8,10 +8,9 @@ from typing import Any
 
 import cython
 
-from streammetrics.errors import InvalidSample
 from streammetrics.lazy import np
 from streammetrics.samples.columns import extremes, is_numeric, is_single, rows
-from streammetrics.samples.reader import Reader, check_storable, refusal
+from streammetrics.samples.reader import Reader, check_storable, missing, refusal
 from streammetrics.samples.sample import Batch, Sample
 
 if not cython.compiled:
@@ -88,24 +87,27 @@ class Stamps:
         else:
             value = t
         if value is None or isinstance(value, str):
-            raise refusal("t", t, "is neither seconds since 1970 nor a datetime")
+            raise refusal("t", t, "not_a_time", "is neither seconds since 1970 nor a datetime")
         seconds = self.reader.number(value, "t")
         if seconds > self.horizon:  # the clock is read only when its last reading will not do
             self.horizon = time() + self.max_skew
             if seconds > self.horizon:
-                hint = "; t= takes seconds, not milliseconds" if seconds > 1e11 else ""
-                problem = f"is more than max_skew={self.max_skew:g} s ahead of the clock{hint}"
-                raise refusal("t", t, problem)
+                hint = "t= takes seconds, not milliseconds" if seconds > 1e11 else ""
+                problem = f"is more than max_skew={self.max_skew:g} s ahead of the clock"
+                raise refusal("t", t, "in_the_future", problem, hint)
         if not -MAX_TIME < seconds < MAX_TIME:
-            raise refusal("t", t, f"is more than {MAX_TIME:g} s from 1970")
+            raise refusal("t", t, "out_of_range", f"is more than {MAX_TIME:g} s from 1970")
         return seconds
 
     def group(self, key: Any) -> Any:
         if key is None:
-            raise InvalidSample("key is missing: GroupBy needs key= with every sample")
+            raise missing("key", "GroupBy needs key= with every sample")
         if self.levels > 1 and not (isinstance(key, tuple) and len(key) >= self.levels):
             raise refusal(
-                "key", key, f"is not a tuple with a part for each of {self.levels} GroupBys"
+                "key",
+                key,
+                "wrong_shape",
+                f"is not a tuple with a part for each of {self.levels} GroupBys",
             )
         if isinstance(key, tuple):
             return tuple([self.name(part) for part in key])

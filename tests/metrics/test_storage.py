@@ -36,7 +36,7 @@ WILD = st.recursive(
 
 
 def sealed(body):
-    return b"\x89SMS" + struct.pack("<HI", 1, zlib.crc32(body)) + body
+    return b"\x89SMS" + struct.pack("<HI", 2, zlib.crc32(body)) + body
 
 
 def places(tree):
@@ -56,8 +56,8 @@ def test_every_cut_and_every_damaged_byte_is_refused():
 
 def test_a_newer_version_says_to_upgrade():
     data, _ = SAVED[0]
-    with pytest.raises(sm.DecodeError, match=r"version 2.*upgrade"):
-        sm.from_bytes(data[:4] + b"\x02" + data[5:])
+    with pytest.raises(sm.DecodeError, match=r"version 3.*upgrade"):
+        sm.from_bytes(data[:4] + b"\x03" + data[5:])
 
 
 @pytest.mark.parametrize("name", ["from_bytes", "InvalidSample", "Metric", "Suite", "os.system"])
@@ -91,9 +91,9 @@ def test_forged_contents_under_a_right_checksum_are_refused_or_usable(saved, at,
         return
 
 
-def test_format_1_is_as_documented():
-    mae = [[["MAE", {}]], None, [2, 2.0, 2.0, 0.0, 3.0, 1.0, 1.0, 1.0]]
-    metric = sm.MAE()
+def test_the_format_is_as_documented():
+    mae = [[["MaxError", {}]], None, [2, 2.0]]
+    metric = sm.MaxError()
     metric.update_many([0, 0], [1, 2])
     assert metric.to_bytes() == sealed(msgspec.msgpack.encode(mae))
 
