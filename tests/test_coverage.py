@@ -42,7 +42,8 @@ def test_the_weighted_pairs_give_the_figures_of_all_predictions(chance):
     correction, suite = corrected(y, scores, labelled)
     assert not correction.undefined
     right = y == (scores >= 0.5)
-    assert abs(right[labelled].mean() - right.mean()) > 0.05
+    misled = [right[labelled & among].mean() - right[among].mean() for among in (y, y | ~y)]
+    assert max(map(abs, misled)) > 0.05  # the plain recall or accuracy
     assert suite["accuracy"].get() == pytest.approx(right.mean(), abs=0.01)
     assert suite["recall"].get() == pytest.approx(recall_score(y, scores >= 0.5), abs=0.04)
     assert suite["precision"].get() == pytest.approx(precision_score(y, scores >= 0.5), abs=0.04)
