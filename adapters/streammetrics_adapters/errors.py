@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _OPTION = re.compile(
-    r"(?<!\S)(positive|threshold|predictions|decimal|time_format|max_classes|max_groups)="
+    r"(?<!\S)(positive|classes|threshold|predictions|decimal|time_format|max_classes|max_groups)="
     r"""(?:["']([\w.,-]+)["']|(\d+))?"""
 )
 _BRIEF = reprlib.Repr()

@@ -4,12 +4,22 @@ An option is one field of a struct: `flags` makes it a flag, and `build` reads i
 """
 
 import copy
+import dataclasses
 import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -17,13 +27,19 @@ from typer import Option
 
 import streammetrics as sm
 
-from .decode import BadValue, Fields, Label, Task, Values
+from .decode import BadValue, Fields, Label, Values
 from .decode.labels import fold, whole_or_text
 from .decode.numbers import DecimalMark
 from .decode.times import TimeFormat
 from .errors import InputError, brief, nearest
+from .tasks import TASKS, Task
 
 S = TypeVar("S", bound=msgspec.Struct)
+
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[tuple(TASKS)]
 
 
 def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
@@ -46,9 +62,11 @@ def _writing(help: str, metavar: str) -> Any:
 class Options(msgspec.Struct, kw_only=True, frozen=True):
     """What to measure, and where it is in the data."""
 
-    task: Annotated[Task, _model("binary, multiclass or regression.", "TASK")]
+    task: Annotated[TaskName, _model(f"One of {', '.join(TASKS)}.", "TASK")]
     true: Annotated[str, _field("The true label or value.")]
-    pred: Annotated[list[str], _field("The prediction.")] = []
+    pred: Annotated[list[str], _field("The prediction. Repeat it to compare models.")] = []
+    model: Annotated[str | None, _field("Names the model that made the prediction.")] = None
+    feature: Annotated[list[str], _field("An input of the model, to keep and watch.")] = []
     weight: Annotated[str | None, _field("The sample's weight.")] = None
     time: Annotated[str | None, _field("When the prediction was made.")] = None
     by: Annotated[list[str], _field("Report each value of this field apart.")] = []
@@ -75,11 +93,13 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     timezone: Annotated[str, _writing("The zone of times that name none.", "ZONE")] = "UTC"
 
     def __post_init__(self) -> None:
-        for name in ("pred", "by", "id", "label_id"):
+        for name in ("pred", "by", "id", "label_id", "feature"):
             names = [part.strip() for text in getattr(self, name) for part in text.split(",")]
             if not all(names):
                 raise InputError(f"--{name.replace('_', '-')} has an empty name")
-            msgspec.structs.force_setattr(self, name, names)
+            msgspec.structs.force_setattr(self, name, list(dict.fromkeys(names)))
+        if self.model and len(self.pred) > 1:
+            raise InputError("give several --pred or --model, not both")
         binary = self.positive is not None or self.threshold != 0.5 or self.predictions == "score"
         if binary and self.task != "binary":
             raise InputError("--positive, --threshold and --predictions go with --task binary")
@@ -99,14 +119,16 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         """The number of samples in the window, if it is not a length of time."""
         return int(self.window) if self.window and self.window.isdecimal() else None
 
+    def description(self) -> Task:
+        """The task, with the options that go with it."""
+        task = TASKS[self.task]
+        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(task)}
+        if "positive" in given:
+            given["positive"] = self._positive()
+        return task(**given)
+
     def suite(self) -> sm.Suite:
-        if self.task == "binary":
-            return sm.Binary(
-                threshold=self.threshold, predictions=self.predictions, positive=self._positive()
-            )
-        if self.task == "multiclass":
-            return sm.Multiclass(max_classes=self.max_classes)
-        return sm.Regression()
+        return self.description().suite()
 
     def windowed(self, metric: sm.Metric) -> sm.Metric:
         """`metric` over the latest `window`, if there is one."""
@@ -127,29 +149,25 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             raise InputError(
                 f"unknown time zone {brief(self.timezone)}; write it like Europe/Berlin"
             ) from None
-        return Values(
-            self.task,
-            scores=self.predictions != "label",
-            positive=self._positive(),
-            decimal=self.decimal,
-            time_format=self.time_format,
-            zone=zone,
-        )
+        task = self.description()
+        return task.values(decimal=self.decimal, time_format=self.time_format, zone=zone)
 
     def fields(self, values: Values, half: Literal["pred", "true"] | None = None) -> Fields:
         """The mapping for whole pairs, or for one half where labels come apart."""
         if half == "true":
             return Fields(values, true=self.true, id=self.label_id or self.id)
-        if len(self.pred) != 1:
-            raise InputError("give one --pred; another model needs a monitor of its own")
+        if not self.pred:
+            raise InputError("missing --pred")
         return Fields(
             values,
             true=None if half else self.true,
-            pred=self.pred[0],
+            pred=self.pred,
             weight=self.weight,
             time=self.time,
             by=self.by,
             id=self.id,
+            model=self.model,
+            features=self.feature,
         )
 
     def default_truth(self) -> Label | None:

@@ -71,7 +71,7 @@ def test_columns_of_one_message_pair_up():
     assert (samples.true, samples.pred) == ([1, 0], [0.9, 0.2])
     assert samples.id == ['["7","1"]', '["7","0"]']
     uneven = read({"y": [1], "p": [0.9, 0.2]}, true="y[]", pred="p[]")
-    assert str(uneven.rejected[0]) == "the message has arrays of different lengths"
+    assert uneven.rejected[0].reason == "the message has arrays of different lengths"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_columns_of_one_message_pair_up():
         ({"y": [1], "p": 1}, "'y' is not a single value"),
         ({"y": "x" * 1001, "p": 1}, "'y' is over 1000 characters long"),
         (b'{"y": 1, "p": NaN}', "'p' is empty"),
-        (b"online", "'y' is missing"),
+        (b"online", "the message is not JSON; to read bare text, name the field '.'"),
     ],
     ids=range(13),
 )

@@ -1,13 +1,15 @@
 """The one field mapping that every adapter shares: where values are, and how they are written."""
 
-from .fields import Fields, Samples
+from .fields import Fields
 from .labels import Label, Labels
 from .messages import decode
 from .numbers import read_number
 from .paths import Path, Record
-from .refusals import BadValue, Rejection
+from .refusals import BadValue, Rejection, Role
+from .samples import Samples
+from .screening import screen
 from .times import read_time
-from .values import Role, Task, Values
+from .values import Task, Values
 
 __all__ = [
     "BadValue",
@@ -24,4 +26,5 @@ __all__ = [
     "decode",
     "read_number",
     "read_time",
+    "screen",
 ]

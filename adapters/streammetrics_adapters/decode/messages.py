@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .refusals import BadValue, Empty
+from .refusals import BadValue, Empty, TooLarge
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 64
@@ -19,16 +19,16 @@ _TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep"
 def decode(payload: bytes, most: int = MAX_BYTES) -> Any:
     """A JSON value, or bare text such as `ON`. Raises `BadValue`."""
     if len(payload) > most:
-        raise BadValue(f"is over {most >> 20} MiB")
+        raise TooLarge(f"is over {most >> 20} MiB")
     try:
         try:
             value = _decode_json(payload)
         except ValueError:
             value = _decode_loosely(payload)
     except RecursionError:
-        raise BadValue(_TOO_DEEP) from None
+        raise TooLarge(_TOO_DEEP) from None
     if _may_be_deep(payload) and _is_deep(value):
-        raise BadValue(_TOO_DEEP)
+        raise TooLarge(_TOO_DEEP)
     return value
 
 

@@ -59,6 +59,8 @@ class Path:
             for step in self.steps:
                 values = list(map(itemgetter(step), values))
         except (LookupError, TypeError):
+            if len(self.steps) == 1 and set(map(type, records)) == {dict} and not is_index(step):
+                return [record.get(step, ABSENT) for record in records]
             return [find(record, self.steps) for record in records]
         return values
 

@@ -1,21 +1,40 @@
 """Why a value or a message cannot become a sample."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import streammetrics as sm
+
+from ..errors import brief
+
+Role = Literal["true", "pred", "weight", "time", "key", "id", "model"]
+
+_ROLES: dict[str | None, Role]
+_ROLES = {"y_true": "true", "y_pred": "pred", "w": "weight", "t": "time", "key": "key"}
 
 
 class BadValue(ValueError):
     """The text finishes a sentence about the value, without quoting it: "is not a number"."""
 
+    code = "invalid"
+
 
 class Empty(BadValue):
     """There is no value: a null, a blank, or a word that stands for one."""
+
+    code = "empty"
 
     def __init__(self) -> None:
         super().__init__("is empty")
 
 
+class ZeroTime(Empty):
+    """The time 0001-01-01, which Go and .NET write for a time that was never set."""
+
+
 class Fraction(BadValue):
     """A score stands where a label belongs."""
+
+    code = "fraction"
 
     def __init__(self) -> None:
         super().__init__("is a fraction, not a label")
@@ -24,17 +43,58 @@ class Fraction(BadValue):
 class Ambiguous(BadValue):
     """The value has two readings. The text names the option that settles it."""
 
+    code = "ambiguous"
+
+
+class TooLarge(BadValue):
+    """The message is past a stated limit."""
+
+    code = "too_large"
+
 
 class Rejection(NamedTuple):
-    """One item that gave no sample. `reason` holds none of the data, so it can be counted by."""
+    """One item that gave no sample."""
 
     position: int
+    """Which of the given records, messages or rows it is."""
     reason: str
+    """What is wrong and what to do. It holds none of the data, so it can be counted by."""
     value: str = ""
-    empty: bool = False
+    """The value, shortened. If the field is missing, it is the message as it was sent."""
+    code: str = "invalid"
+    """The kind of fault: "missing", or the code of a `BadValue` or of an `InvalidSample`."""
+    field: str = ""
+    """The field to blame, unless it is the whole message."""
+    role: Role | None = None
+    hint: str = ""
+    """Advice that comes from the data, such as the field that was probably meant."""
+
+    @property
+    def empty(self) -> bool:
+        """Whether the item merely has no truth, or no prediction."""
+        return self.code in ("empty", "missing") and self.role in ("true", "pred")
 
     def __str__(self) -> str:
-        return with_value(self.reason, self.value) if self.value else self.reason
+        text = with_value(self.reason, self.value) if self.value else self.reason
+        return f"{text}; {self.hint}" if self.hint else text
+
+
+def role_of(error: sm.InvalidSample) -> Role:
+    """The role of the value that a metric refused."""
+    return _ROLES.get(error.argument, "pred")
+
+
+def rejection_of(
+    position: int, role: Role, field: str, error: Exception, value: object
+) -> Rejection:
+    """The rejection of a field's `value`, for which a reader or a metric raised `error`."""
+    if isinstance(error, sm.InvalidSample):
+        problem = f"{error.problem}; {error.advice}" if error.advice else error.problem
+        value = error.value
+    else:
+        problem = str(error)
+    code = getattr(error, "code", "invalid")
+    return Rejection(position, f"{field!r} {problem}", brief(value), code, field, role)
 
 
 def with_value(reason: str, value: str) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .paths import Path, find
-from .refusals import BadValue, Empty
+from .limits import MAX_SAMPLES, MAX_SCORES, TOO_MANY_SAMPLES, TOO_MANY_SCORES
+from .paths import ABSENT, Path, find
+from .refusals import BadValue, Empty, TooLarge
 
 
 class Picked(NamedTuple):
@@ -16,10 +17,17 @@ class Picked(NamedTuple):
 
 
 class Selection:
-    """Several paths. A record that is an array is one record an element, unless a path reads it."""
+    """Several paths. A record that is an array is one record an element, unless a path reads it.
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
+    The `optional` paths give the last columns, and have no say in what a sample is. If `bounded`,
+    a record that expands past the limits is refused.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], *, optional: Sequence[Path] = (), bounded: bool = False
+    ) -> None:
+        self.paths = [*paths, *optional]
+        self._required, self._bounded = paths, bounded
         self._splits_arrays = not any(path.reads_arrays for path in paths)
         self._repeats = any(path.repeats is not None for path in paths)
 
@@ -34,12 +42,23 @@ class Selection:
         if not self._repeats:
             return Picked(position, records, [path.column(records, topics) for path in self.paths])
 
-        picked = Picked(sources := [], owners := [], [[] for _ in self.paths])
+        sources: list[int] = []
+        owners: list[Any] = []
+        picked = Picked(sources, owners, [[] for _ in self.paths])
+        start = scores = 0  # the message's first sample, and its samples times classes so far
         for i, record in enumerate(records):
+            if i and position[i] != position[i - 1]:
+                start, scores = len(sources), 0
+            if position[i] in refused:
+                continue
             try:
-                n, columns = self._spread(record, topics[i : i + 1])
+                n, columns, shared = self._spread(record, topics[i : i + 1])
+                scores += n * shared
+                self._check_size(len(sources) - start + n, scores)
             except BadValue as error:
                 refused[position[i]] = error
+                for whole in (sources, owners, *picked.columns):
+                    del whole[start:]
                 continue
             sources += [position[i]] * n
             owners += [record] * n
@@ -56,23 +75,47 @@ class Selection:
             items = record if self._splits_arrays and type(record) is list else [record]
             if not items:
                 refused[i] = Empty()
+            elif self._bounded and len(items) > MAX_SAMPLES:
+                refused[i] = TooLarge(TOO_MANY_SAMPLES)
             elif i not in refused:
                 position += [i] * len(items)
                 split += items
         return position, split
 
-    def _spread(self, record: Any, topic: Sequence[str]) -> tuple[int, list[list[Any]]]:
-        """The number of samples in a record with `[]` in its paths, and a column for each path."""
+    def _spread(self, record: Any, topic: Sequence[str]) -> tuple[int, list[list[Any]], int]:
+        """For a record with `[]` in its paths: the number of samples, a column for each path, and
+        the size of the lists that all of its samples share.
+        """
         arrays = {p: find(record, p.repeats) for p in self.paths if p.repeats is not None}
-        if not all(isinstance(array, list | tuple) for array in arrays.values()):
+        required = [arrays[path] for path in self._required if path in arrays]
+        if not all(isinstance(array, list | tuple) for array in required):
             raise BadValue("has no array where [] says")
-        if len(lengths := set(map(len, arrays.values()))) > 1:
+        if len(lengths := set(map(len, required))) > 1:
             raise BadValue("has arrays of different lengths")
         if not (n := lengths.pop()):
             raise BadValue("has an empty array where [] says")
-        return n, [
-            path.column([record], topic) * n
-            if path.repeats is None
-            else [find(element, path.steps[len(path.repeats) :]) for element in arrays[path]]
-            for path in self.paths
-        ]
+        self._check_size(n, 0)
+        columns, shared = [], 0
+        for path in self.paths:
+            if path.repeats is None:
+                columns.append(path.column([record], topic) * n)
+                shared += _size(columns[-1][0]) if path in self._required else 0
+            elif isinstance(array := arrays[path], list | tuple) and len(array) == n:
+                steps = path.steps[len(path.repeats) :]
+                columns.append([find(element, steps) for element in array])
+            else:
+                columns.append([ABSENT] * n)
+        return n, columns, shared
+
+    def _check_size(self, samples: int, scores: int) -> None:
+        if self._bounded and samples > MAX_SAMPLES:
+            raise TooLarge(TOO_MANY_SAMPLES)
+        if self._bounded and scores > MAX_SCORES:
+            raise TooLarge(TOO_MANY_SCORES)
+
+
+def _size(value: Any) -> int:
+    """About how many values a field holds, counting those in its own lists."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return sum(map(_size, value)) if isinstance(value, list | tuple) else 1

@@ -8,12 +8,15 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from .numbers import BLANKS, read_number
-from .refusals import Ambiguous, BadValue, Empty
+from .refusals import Ambiguous, BadValue, Empty, ZeroTime
 
 TimeFormat = Literal["day-first", "month-first", "seconds", "excel"]
 
 LAST_SECOND = 1e11
 """The year 5138. As milliseconds it is 1973, so a larger number is in a finer unit."""
+
+YEAR_ONE = -62_135_596_800
+"""The zero time, in seconds since 1970."""
 
 _CLOCK = re.compile(
     r"(?<![\d+-])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])m)?\s*"
@@ -32,6 +35,8 @@ def read_time(value: Any, form: TimeFormat | None = None, zone: tzinfo = UTC) ->
     if isinstance(value, str):
         value = _read_text(value.strip(), form, zone)
     if isinstance(value, date):
+        if value.year == 1:
+            raise ZeroTime
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         try:
             return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
@@ -39,9 +44,11 @@ def read_time(value: Any, form: TimeFormat | None = None, zone: tzinfo = UTC) ->
             raise Empty from None
     if value is None:
         raise Empty
+    if getattr(getattr(value, "dtype", None), "kind", "") == "M":
+        return read_time(value.astype("datetime64[us]").item(), form, zone)
+    if isinstance(value, int | float) and value in (YEAR_ONE, YEAR_ONE * 1e3, YEAR_ONE * 1e6):
+        raise ZeroTime
     with suppress(TypeError, ValueError, OverflowError):
-        if getattr(getattr(value, "dtype", None), "kind", "") == "M":
-            return read_time(value.astype("datetime64[us]").item(), form, zone)
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return _read_number(number, form, zone)
     raise BadValue("is not a time")

@@ -14,11 +14,10 @@ from .labels import Label, Labels, are_plain_ids, read_group, read_id
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
 from .predictions import lists_classes, positive_score, read_scores, unbatched
-from .refusals import BadValue, Fraction
-from .times import TimeFormat, epoch_unit, read_time
+from .refusals import BadValue, Fraction, Role
+from .times import YEAR_ONE, TimeFormat, epoch_unit, read_time
 
 Task = Literal["regression", "binary", "multiclass"]
-Role = Literal["true", "pred", "weight", "time", "key", "id"]
 
 
 @dataclass
@@ -38,6 +37,8 @@ class Values:
     """Whether a binary metric also takes scores for other classes, as `LogLoss` does."""
     in_code: bool = False
     """Whether the metric was made in code. There the group 3 stays a number, apart from "3"."""
+    widest_first: int | None = None
+    """The most classes that a stream's first prediction may list, if strays are to be refused."""
 
     def __post_init__(self) -> None:
         self.labels = Labels(self.task == "binary", self.positive, self.known)
@@ -66,6 +67,8 @@ class Values:
             return self.prediction
         if self.is_number(role):
             return self.number
+        if role == "model":
+            return read_group
         return {"true": self.label, "time": self.time, "key": self.group, "id": read_id}[role]
 
     def number(self, value: Any) -> float:
@@ -129,7 +132,7 @@ class Values:
             try:
                 column[i] = read(None if value is ABSENT else value)
             except BadValue as error:
-                failed[i] = errors.setdefault(str(error), error.with_traceback(None))
+                failed[i] = errors.setdefault(repr(error), error.with_traceback(None))
         return column, failed
 
     def _plain_column(self, role: Role, raw: list[Any]) -> list[Any] | None:
@@ -148,12 +151,13 @@ class Values:
             if types == {str}:
                 moments = list(map(datetime.fromisoformat, raw))
                 if all(map(attrgetter("tzinfo"), moments)):
-                    return list(map(datetime.timestamp, moments))
+                    seconds = list(map(datetime.timestamp, moments))
+                    return seconds if min(seconds) > YEAR_ONE / 2 else None
         elif role == "id" and types == {str} and are_plain_ids(raw):
             return raw
         elif role == "id" and types == {int} and max(map(abs, raw)) < 1e30:
             return list(map(str, raw))
-        elif role in ("id", "key"):
+        elif role in ("id", "key", "model"):
             if types <= {str, int}:
                 distinct = set(raw)
                 read = dict(zip(distinct, map(self.reader(role), distinct), strict=True))

@@ -43,7 +43,9 @@ class Feed:
         self._next_lesson = 0
         if true is not None and pred is not None:
             values = Values.of(metric)
-            self.fields = Fields(values, true=true, pred=pred, weight=weight, time=time, by=by)
+            self.fields = Fields(
+                values, true=true, pred=pred, weight=weight, time=time, by=by, bounded=False
+            )
         elif true or pred or weight or time or by:
             raise TypeError("to read the fields of records, pass both true= and pred=")
         self._adopt(shortcuts.NO_SHAPE_YET if self.fields else shortcuts.for_pairs(_as_tuple))

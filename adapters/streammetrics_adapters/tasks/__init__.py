@@ -1,0 +1,39 @@
+"""One description for each task. No other code asks which task it is.
+
+To add a task, write its file and add its class to `TASKS`.
+"""
+
+import dataclasses
+
+import streammetrics as sm
+
+from ..decode import Values
+from .binary import BinaryTask
+from .multiclass import MulticlassTask
+from .regression import RegressionTask
+from .task import Task
+
+__all__ = ["TASKS", "Task", "task_of", "values_for"]
+
+_ALL: list[type[Task]] = [
+    BinaryTask,
+    MulticlassTask,
+    RegressionTask,
+]
+TASKS = {task.name: task for task in _ALL}
+
+
+def task_of(metric: sm.Metric) -> Task | None:
+    """The task of a suite, however it is wrapped. A single metric has none."""
+    while isinstance(metric, sm.Wrapper):
+        metric = metric.metric
+    for task in _ALL:
+        if isinstance(metric, task.suite_type):
+            names = {field.name for field in dataclasses.fields(task)} & metric.settings.keys()
+            return task(**{name: metric.settings[name] for name in names})
+    return None
+
+
+def values_for(metric: sm.Metric) -> Values:
+    """The readers that suit a metric made in code, going by the samples that it takes."""
+    return Values.of(metric)

@@ -1,0 +1,46 @@
+"""A model that picks one of several classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import streammetrics as sm
+from streammetrics.lazy import Array, np
+
+from ..decode import Values
+from .task import Output, Panel, Task, as_objects, top
+
+MAX_CLASSES = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MulticlassTask(Task):
+    name = "multiclass"
+    suite_type = sm.Multiclass
+    headline = ("macro_f1", "accuracy", "balanced_accuracy", "mcc", "log_loss")
+    timelines = ("macro_f1",)
+    loss_name = "error rate"
+
+    max_classes: int = MAX_CLASSES
+
+    def suite(self) -> sm.Suite:
+        return sm.Multiclass(max_classes=self.max_classes)
+
+    def values(self, **writing: Any) -> Values:
+        # A first prediction must leave room for others, unless the user chose the limit.
+        widest = MAX_CLASSES * 3 // 4 if self.max_classes == MAX_CLASSES else self.max_classes
+        return Values("multiclass", widest_first=widest, **writing)
+
+    @property
+    def output(self) -> Output:
+        return "classes"
+
+    @property
+    def panels(self) -> tuple[Panel, ...]:
+        return ("confusion", "classes")
+
+    def decisions(self, pred: Any) -> Array:
+        return as_objects(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
+
+    def loss(self, true: Any, pred: Any) -> Array:
+        wrong: Array = as_objects(true) != self.decisions(pred)
+        return wrong.astype(np.float64)
