@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from streammetrics.metrics import formulas, intervals
+from streammetrics.metrics import areas, intervals
 from streammetrics.metrics.curves import Curves, error_bound
 from streammetrics.metrics.labels import Average
 from streammetrics.metrics.metric import Metric
@@ -73,21 +73,21 @@ class ROCAUC(_Ranking):
     (0.75, 0.0)
     """
 
-    _value = staticmethod(formulas.roc_auc)
+    _value = staticmethod(areas.roc_auc)
     _interval_of = staticmethod(intervals.of_auc)
 
 
 class AveragePrecision(_Ranking):
     """The mean, over the positives, of the precision at their scores."""
 
-    _value = staticmethod(formulas.average_precision)
+    _value = staticmethod(areas.average_precision)
     _interval_of = staticmethod(intervals.of_average_precision)
 
 
 class KS(_Ranking):
     """The widest gap between the two classes' distributions of scores (Kolmogorov-Smirnov)."""
 
-    _value = staticmethod(formulas.ks)
+    _value = staticmethod(areas.ks)
     _interval_of = staticmethod(intervals.of_ks)
 
 
@@ -99,7 +99,7 @@ def _classes(state: ClassHistograms, average: Average) -> list[tuple[float, Hist
         for histogram in histograms:
             pool.merge(histogram)
         return [(1.0, pool)]
-    supports = [(support, h) for h in histograms if (support := h.trie.totals()[0]) > 0]
+    supports = [(support, h) for h in histograms if (support := h.totals()[0]) > 0]
     weights = [(support if average == "weighted" else 1.0, h) for support, h in supports]
     total = sum(weight for weight, _ in weights)
     return [(weight / total, histogram) for weight, histogram in weights]

@@ -82,6 +82,10 @@ class Histogram(State):
         self.trie.scale(factor)
         self.settle()
 
+    def totals(self) -> tuple[float, float]:
+        """All the positive and all the negative weight."""
+        return self.trie.totals()
+
     def bins(self) -> Any:
         """Rows of (low, high, positive, negative), apart and ascending. Do not change them."""
         if self.cached is None:

@@ -105,6 +105,10 @@ class Panes(Nest):
                 self.total = None
             start = stop
 
+    def blocks(self) -> list[State]:
+        """The state of each pane that has samples, oldest first. Do not change them."""
+        return [self.panes[number] for number in sorted(self.panes)]
+
     def current(self) -> State:
         if not self.sliding:
             newest: State | None = self.panes.get(self.newest)
