@@ -160,7 +160,7 @@ def of_calibration(formula: Formula, z: float, state: Calibration) -> Interval:
 
 
 def class_sizes(state: Histogram) -> tuple[float, float]:
-    positives, negatives = state.trie.totals()
+    positives, negatives = state.totals()
     positive = effective(positives, state.positive_squares)
     return positive, effective(negatives, state.negative_squares)
 
