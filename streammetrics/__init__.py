@@ -10,6 +10,7 @@
 from streammetrics.errors import DecodeError, InvalidSample, MergeError
 from streammetrics.metrics.comparison import Comparison, compare
 from streammetrics.metrics.confusion import Confusion
+from streammetrics.metrics.core import COMPILED
 from streammetrics.metrics.curves import Counts
 from streammetrics.metrics.labels import (
     F1,
@@ -25,7 +26,7 @@ from streammetrics.metrics.labels import (
     Recall,
     Specificity,
 )
-from streammetrics.metrics.metric import COMPILED, Metric
+from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.probabilities import Brier, CalibrationError, LogLoss
 from streammetrics.metrics.ranking import KS, ROCAUC, AveragePrecision
 from streammetrics.metrics.reading import Reading

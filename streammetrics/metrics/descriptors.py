@@ -9,9 +9,9 @@ def adopt(cls: type, *names: str) -> None:
     """Make compiled methods that a class inherits its own; they stay the same functions.
 
     CPython calls one directly only if the instance's exact class owns it, which saves a fifth of an
-    update. Users' subclasses are left alone, as this would change what their mixins override.
+    update. It is not for users' subclasses, as it would change what their mixins override.
     """
-    for name in names if cls.__module__.startswith("streammetrics.") else ():
+    for name in names:
         method = getattr(cls, name)
         if isinstance(method, MethodDescriptorType) and method.__objclass__ is not cls:
             function = cython.cast(Descriptor, method).d_method  # type: ignore[name-defined]  # noqa: F821

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from streammetrics.metrics import confusion, formulas, intervals
-from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.classes import MAX_CLASSES, ClassReader
 from streammetrics.samples.sample import Label
@@ -24,7 +24,7 @@ def _two_classes(positive: Label | None, threshold: float | None) -> tuple[Binar
     return reader, {"positive": reader.positive, "threshold": threshold}
 
 
-class _Rate(Metric):
+class _Rate(Metric[float]):
     """A rate of one class against the rest or, with `average=`, of each class in turn."""
 
     higher_is_better = True
@@ -117,7 +117,7 @@ class FBeta(_Rate):
         self._settings["beta"] = beta
 
 
-class Accuracy(Metric):
+class Accuracy(Metric[float]):
     """The share of right predictions, for any number of classes."""
 
     higher_is_better = True
@@ -128,7 +128,7 @@ class Accuracy(Metric):
         super().__init__(reader, Tally(), formulas.accuracy, intervals.of_counts, **settings)
 
 
-class _AllClasses(Metric):
+class _AllClasses(Metric[Value]):
     """A metric of any classes; `positive=` or `threshold=` makes them two."""
 
     def __init__(
@@ -154,7 +154,7 @@ class _AllClasses(Metric):
         return Tally(), formula, bounds
 
 
-class BalancedAccuracy(_AllClasses):
+class BalancedAccuracy(_AllClasses[float]):
     """The mean recall of the classes that occur in the truth."""
 
     higher_is_better = True
@@ -163,7 +163,7 @@ class BalancedAccuracy(_AllClasses):
         return ClassTallies(), formulas.balanced_accuracy, intervals.of_counts
 
 
-class MCC(_AllClasses):
+class MCC(_AllClasses[float]):
     """Matthews' correlation. NaN while the truth or the prediction is constant."""
 
     higher_is_better = True
@@ -172,7 +172,7 @@ class MCC(_AllClasses):
         return ClassTallies(), formulas.mcc, intervals.of_agreement
 
 
-class CohenKappa(_AllClasses):
+class CohenKappa(_AllClasses[float]):
     """Agreement beyond chance: 1 is perfect, and 0 no better than guessing."""
 
     higher_is_better = True
@@ -181,7 +181,7 @@ class CohenKappa(_AllClasses):
         return ClassTallies(), formulas.cohen_kappa, intervals.of_agreement
 
 
-class ConfusionMatrix(_AllClasses):
+class ConfusionMatrix(_AllClasses[confusion.Confusion]):
     """Counts by true and predicted label. `get()` gives a `Confusion`.
 
     >>> counts = ConfusionMatrix()

@@ -1,77 +1,34 @@
-# cython: nonecheck=True
-"""What every metric can do: a reader checks samples, a state keeps them, a formula presents it."""
+"""What every metric can do beside taking samples: intervals, merges, copies and bytes."""
 
 from __future__ import annotations
 
-import threading
-import time
+import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
-import cython
-
-from streammetrics.errors import InvalidSample, MergeError
+from streammetrics.errors import MergeError
 from streammetrics.metrics import storage
+from streammetrics.metrics.core import Core, Guard
 from streammetrics.metrics.descriptors import adopt
-from streammetrics.metrics.intervals import quantile
-from streammetrics.samples.feeding import Columns
+from streammetrics.metrics.intervals import Interval, quantile
 from streammetrics.samples.reader import Reader
-from streammetrics.samples.sample import Sample
-from streammetrics.states.state import State
+from streammetrics.states.state import Bundle, State
 
-COMPILED: bool = cython.compiled
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar  # Python has defaults for type variables from 3.13 on
+
+    Value = TypeVar("Value", covariant=True, default=Any)
+else:
+    from typing import TypeVar
+
+    Value = TypeVar("Value", covariant=True)
 
 
-class Guard:
-    """A reentrant lock that costs next to nothing while only one thread wants it.
+class Metric(Core, Generic[Value]):
+    """The base of all metrics, suites, windows and groups. Threads may share one.
 
-    A real lock would double the cost of an update. Compiled code holds the interpreter's lock
-    from testing `depth` to raising it, so a counter is enough; uncompiled, `queue` is the lock.
-    It shares `Metric`'s file so that the compiler can inline it.
+    The type parameter is what `get()` returns, as in `Metric[float]`.
     """
-
-    def __init__(self) -> None:
-        self.depth = 0
-        self.waiting = False
-        self.queue = threading.RLock()
-
-    def acquire(self) -> cython.int:
-        if cython.compiled:
-            thread = PyThreadState_Get()  # type: ignore[name-defined]  # noqa: F821
-            if self.owner != thread if self.depth else self.waiting:  # type: ignore[has-type]
-                self.wait()
-            self.owner = thread
-            self.depth += 1
-        else:
-            self.queue.acquire()
-        return 0
-
-    def release(self) -> None:
-        if cython.compiled:
-            self.depth -= 1
-        else:
-            self.queue.release()
-
-    def wait(self) -> cython.int:
-        """While `waiting` is set newcomers join the queue, so a busy writer starves no reader."""
-        with self.queue:
-            self.waiting = True
-            try:
-                while self.depth:
-                    time.sleep(1e-5)
-            finally:
-                self.waiting = False
-        return 0
-
-    def __enter__(self) -> None:
-        self.acquire()
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.release()
-
-
-class Metric:
-    """The base of all metrics, suites, windows and groups. Threads may share one."""
 
     higher_is_better: bool | None = None
     """`None` where neither is better, as for `Bias`."""
@@ -88,85 +45,54 @@ class Metric:
         **settings: Any,
     ) -> None:
         """`formula(state)` is the value, and `bounds(formula, z, state)` its interval."""
-        self._reader, self._state = reader.bind(state), state
-        self._formula, self._bounds, self._settings = formula, bounds, settings
-        self._guard = Guard()
-        self._sample = Sample()
-        adopt(type(self), "update", "get")
+        self._assemble(reader.bind(state), state, formula, Guard())
+        self._value_bounds, self._settings = bounds, settings
+        # Windows and suites apply these two to states of their own.
+        self._formula, self._bounds = formula, bounds
+        cls = type(self)
+        if storage.is_ours(cls):
+            adopt(cls, "update", "get")
+        elif state.plain() and (_overrides(cls, "get") or _overrides(cls, "interval")):
+            self._formula, self._bounds = self._get_of, self._interval_at
 
-    def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
-        """Take one sample. A bad one raises `InvalidSample` and changes nothing."""
-        self._guard.acquire()
-        try:
-            self._take(y_true, y_pred, w)
-        finally:
-            self._guard.release()
+    def _get_of(self, *parts: State) -> Any:
+        """A formula that goes through a subclass's own `get`."""
+        return self._of_parts(parts).get()
 
-    def _take(self, y_true: Any, y_pred: Any, w: Any) -> None:
-        self._sample.w = 1.0 if type(w) is float and w == 1.0 else self._reader.weight(w)
-        self._reader.read(self._sample, y_true, y_pred)
-        self._state.add(self._sample)
+    def _interval_at(self, formula: object, z: float, *parts: State) -> Any:
+        return self._of_parts(parts).interval(math.erf(z / math.sqrt(2)))
 
-    def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
-        """Take lists, arrays or Series: all samples or, if one is bad, none."""
-        self._feed(Columns(y_true, y_pred, w), False)
+    def _of_parts(self, parts: tuple[State, ...]) -> Metric:
+        return self._over(Bundle(*parts) if isinstance(self._state, Bundle) else parts[0])
 
-    def update_valid(self, y_true: Any, y_pred: Any, w: Any = None) -> list[InvalidSample]:
-        """Take the good samples of a batch. Returns an error, with its `index`, for each other."""
-        return self._feed(Columns(y_true, y_pred, w), True)
+    if TYPE_CHECKING:
 
-    def _feed(self, columns: Any, skip: bool, stamps: Any = None) -> list[InvalidSample]:
-        with self._guard:
-            return columns.feed(self._reader, stamps, self._state, skip)  # type: ignore[no-any-return]
+        def get(self) -> Value:
+            """The value now. It is NaN where undefined, as before the first sample."""
 
-    def check_true(self, y_true: Any) -> None:
-        """Raise `InvalidSample` if `update` would refuse this truth."""
-        with self._guard:
-            self._reader.begin(False)
-            self._reader.truth(Sample(), y_true)
-
-    def check_pred(self, y_pred: Any) -> None:
-        """Raise `InvalidSample` if `update` would refuse this prediction."""
-        with self._guard:
-            self._reader.begin(False)
-            self._reader.prediction(Sample(), y_pred)
-
-    def _look(self) -> None:
-        """Get ready to be read; windows catch up with the clock."""
-
-    def get(self) -> Any:
-        """The value now. It is NaN where undefined, as before the first sample."""
-        self._guard.acquire()
-        try:
-            self._look()
-            return self._state.apply(self._formula)
-        finally:
-            self._guard.release()
-
-    def _read(self, formula: Callable[..., Any]) -> Any:
-        with self._guard:
-            self._look()
-            return self._state.apply(formula)
-
+    @overload
+    def interval(self: Metric[float], level: float = 0.95) -> Interval: ...
+    @overload
+    def interval(self: Metric[dict[str, float]], level: float = 0.95) -> dict[str, Interval]: ...
+    @overload
+    def interval(self, level: float = 0.95) -> Any: ...
     def interval(self, level: float = 0.95) -> Any:
-        """A confidence interval (low, high) for the value, if the samples are independent."""
-        return self._interval(self._formula, self._bounds, level)
+        """A confidence interval (low, high) for the value, or for each of a suite's values."""
+        return self._interval(self._value, self._value_bounds, level)
 
     def _interval(self, formula: Any, bounds: Any, level: float) -> Any:
         z = quantile(level)
         return self._read(lambda *states: bounds(formula, z, *states))
 
     @property
-    def n(self) -> int:
-        """The number of samples accepted; of a window, the number now in it."""
-        with self._guard:
-            self._look()
-            return self._state.count()
-
-    @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that make another like this one."""
         return dict(self._settings)
+
+    @classmethod
+    def _implied(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The defaults that depend on other settings, and so are not in the signature."""
+        return {}
 
     def merge(self, other: Any) -> Self:
         """Take in `other`, as if this one had seen both streams. Returns this one."""
@@ -182,6 +108,11 @@ class Metric:
             self._state.merge(other._state)
         return self
 
+    def reset(self) -> None:
+        """Forget all samples, as at the start of an epoch."""
+        with self._guard:
+            self._state.clear()
+
     def empty(self) -> Self:
         """A metric with the same settings and no samples."""
         return self._over(self._state.empty())
@@ -196,16 +127,13 @@ class Metric:
 
     def _over(self, state: State, text: Any = None, whole: Metric | None = None) -> Self:
         """This metric on another state. If that lies within `whole`, the two share their checks."""
-        made = type(self).__new__(type(self))
-        made.__dict__.update(self.__dict__)
-        twin: Metric = made
-        twin._state, twin._sample = state, Sample()
-        twin._formula, twin._bounds, twin._settings = self._formula, self._bounds, self._settings
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__)
         if whole is None:
-            twin._reader, twin._guard = self._reader.bind(state, text), Guard()
+            twin._assemble(self._reader.bind(state, text), state, self._value, Guard())
         else:
-            twin._reader, twin._guard = whole._reader, whole._guard
-        return made
+            twin._assemble(whole._reader, state, self._value, whole._guard)
+        return twin
 
     def to_bytes(self) -> bytes:
         """The whole state, in a versioned format that `from_bytes` reads."""
@@ -214,11 +142,17 @@ class Metric:
         return storage.encode(*stored)
 
     def __reduce__(self) -> Any:
-        return storage.from_bytes, (self.to_bytes(),)
+        spec = self._spec()
+        if all(storage.is_ours(cls) for cls, _ in spec):
+            return storage.from_bytes, (self.to_bytes(),)
+        # A user's subclass keeps its class, and the attributes that it has added.
+        recipe = type(self), [vars(self)["metric"]] if len(spec) > 1 else [], self._settings
+        ours = vars(storage.construct(*recipe))
+        added = {name: value for name, value in vars(self).items() if name not in ours}
+        return _unpickle, (*recipe, added, self.to_bytes())
 
-    def _spec(self) -> list[tuple[str, dict[str, Any]]]:
-        """The class and settings of this metric and of those that it wraps, outermost first."""
-        return [(storage.stored_name(type(self)), self._settings)]
+    def _spec(self) -> storage.Spec:
+        return [(type(self), self._settings)]
 
     def _name(self) -> str:
         return storage.describe(self._spec())
@@ -228,3 +162,28 @@ class Metric:
             value = self.get()
             shown = f"{value:.6g} " if isinstance(value, float) else ""
             return f"{self._name()}: {shown}(n={self.n:,})"
+
+    def __format__(self, spec: str) -> str:
+        """`f"{metric:.3f}"` formats the value or, of a suite or groups, each value."""
+        return _formatted(self.get(), spec) if spec else str(self)
+
+
+def _overrides(cls: type, method: str) -> bool:
+    return not storage.is_ours(next(c for c in cls.__mro__ if method in vars(c)))
+
+
+def _unpickle(cls: type, inner: Any, settings: Any, added: dict[str, Any], data: bytes) -> Any:
+    template = storage.construct(cls, inner, settings)
+    vars(template).update(added)
+    return storage.decode(data, lambda _: template)
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if not isinstance(value, dict):
+        return f"{value:,}" if isinstance(value, int) else format(value, spec)
+    return ", ".join(
+        f"{key}: ({_formatted(part, spec)})"
+        if isinstance(part, dict)
+        else f"{key}: {_formatted(part, spec)}"
+        for key, part in value.items()
+    )

@@ -13,7 +13,7 @@ from streammetrics.states.means import Mean, Term
 Reliability = tuple[Array, Array, Array]
 
 
-class LogLoss(Metric):
+class LogLoss(Metric[float]):
     """The mean of -log(the true class's probability), clipped at float64's epsilon.
 
     A prediction is the positive class's probability, or a mapping from label to probability.
@@ -34,7 +34,7 @@ class LogLoss(Metric):
         super().__init__(reader, state, formulas.mean, intervals.of_mean, positive=binary.positive)
 
 
-class Brier(Metric):
+class Brier(Metric[float]):
     """The mean squared error of the positive class's probability."""
 
     higher_is_better = False
@@ -44,7 +44,7 @@ class Brier(Metric):
         super().__init__(reader, state, formulas.mean, intervals.of_mean, positive=reader.positive)
 
 
-class CalibrationError(Metric):
+class CalibrationError(Metric[float]):
     """The mean gap between the promised and the observed share of positives, over equal bins."""
 
     higher_is_better = False

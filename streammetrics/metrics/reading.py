@@ -49,6 +49,9 @@ class Reading:
     def __repr__(self) -> str:
         return f"{self.key}: {self.get():.6g} (n={self.n:,})"
 
+    def __format__(self, spec: str) -> str:
+        return format(self.get(), spec) if spec else str(self)
+
 
 def report(title: str, suite: Any) -> Table:
     """Accuracy alone misleads on imbalanced data, so it stands beside what no model would score."""

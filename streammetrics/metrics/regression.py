@@ -13,7 +13,7 @@ _SUMMED = Numbers(high=MAX_SUMMED)
 _LOGGED = Numbers(low=-1, high=MAX_SUMMED)
 
 
-class MAE(Metric):
+class MAE(Metric[float]):
     """Mean absolute error.
 
     >>> mae = MAE()
@@ -29,7 +29,7 @@ class MAE(Metric):
         super().__init__(_SUMMED, Mean(Term.ABSOLUTE), formulas.mean, intervals.of_mean)
 
 
-class MSE(Metric):
+class MSE(Metric[float]):
     """Mean squared error."""
 
     higher_is_better = False
@@ -38,7 +38,7 @@ class MSE(Metric):
         super().__init__(_SQUARED, Mean(Term.SQUARED), formulas.mean, intervals.of_mean)
 
 
-class RMSE(Metric):
+class RMSE(Metric[float]):
     """The root of the mean squared error."""
 
     higher_is_better = False
@@ -47,7 +47,7 @@ class RMSE(Metric):
         super().__init__(_SQUARED, Mean(Term.SQUARED), formulas.root_mean, intervals.of_root_mean)
 
 
-class MSLE(Metric):
+class MSLE(Metric[float]):
     """Mean squared error of log(1 + x). A value at or below -1 is refused."""
 
     higher_is_better = False
@@ -56,7 +56,7 @@ class MSLE(Metric):
         super().__init__(_LOGGED, Mean(Term.SQUARED_LOG), formulas.mean, intervals.of_mean)
 
 
-class RMSLE(Metric):
+class RMSLE(Metric[float]):
     """The root of `MSLE`."""
 
     higher_is_better = False
@@ -66,7 +66,7 @@ class RMSLE(Metric):
         super().__init__(_LOGGED, state, formulas.root_mean, intervals.of_root_mean)
 
 
-class R2(Metric):
+class R2(Metric[float]):
     """1 - SSE / SST. NaN while the truth is constant."""
 
     higher_is_better = True
@@ -75,7 +75,7 @@ class R2(Metric):
         super().__init__(_SQUARED, Moments(), formulas.r2, intervals.of_variance_share)
 
 
-class ExplainedVariance(Metric):
+class ExplainedVariance(Metric[float]):
     """`R2` that forgives a constant offset."""
 
     higher_is_better = True
@@ -85,7 +85,7 @@ class ExplainedVariance(Metric):
         super().__init__(_SQUARED, Moments(), formula, intervals.of_variance_share)
 
 
-class Pearson(Metric):
+class Pearson(Metric[float]):
     """The correlation of truth and prediction. NaN while either is constant."""
 
     higher_is_better = True
@@ -94,7 +94,7 @@ class Pearson(Metric):
         super().__init__(_SQUARED, Moments(), formulas.pearson, intervals.of_correlation)
 
 
-class MAPE(Metric):
+class MAPE(Metric[float]):
     """Mean of |error| / |truth|, as a fraction. Samples whose truth is 0 are left out."""
 
     higher_is_better = False
@@ -104,7 +104,7 @@ class MAPE(Metric):
         super().__init__(_SQUARED, state, formulas.mean_where_defined, intervals.of_mean)
 
 
-class SMAPE(Metric):
+class SMAPE(Metric[float]):
     """Mean of 2 |error| / (|truth| + |prediction|), from 0 to 2."""
 
     higher_is_better = False
@@ -113,7 +113,7 @@ class SMAPE(Metric):
         super().__init__(_SUMMED, Mean(Term.SYMMETRIC), formulas.mean, intervals.of_mean)
 
 
-class WAPE(Metric):
+class WAPE(Metric[float]):
     """The sum of |error| over the sum of |truth|."""
 
     higher_is_better = False
@@ -123,14 +123,14 @@ class WAPE(Metric):
         super().__init__(_SUMMED, state, formulas.ratio_of_sums, intervals.of_ratio)
 
 
-class Bias(Metric):
+class Bias(Metric[float]):
     """Mean of prediction - truth: above 0 when the model predicts too much."""
 
     def __init__(self) -> None:
         super().__init__(_SUMMED, Mean(Term.SIGNED), formulas.mean, intervals.of_mean)
 
 
-class MaxError(Metric):
+class MaxError(Metric[float]):
     """The largest absolute error."""
 
     higher_is_better = False

@@ -22,7 +22,7 @@ from streammetrics.states.state import Bundle, State
 T = TypeVar("T")
 
 
-class Suite(Metric):
+class Suite(Metric[dict[str, float]]):
     """Metrics that share their states. `get()` is a dict, and `suite[key]` is one of them."""
 
     def __init__(

@@ -9,7 +9,8 @@ import cython
 from streammetrics.errors import MergeError
 from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
-from streammetrics.samples.columns import Matrix, extremes, factorize, is_exact, is_numeric
+from streammetrics.samples.columns import Matrix, extremes, is_exact, is_numeric
+from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.state import State
@@ -205,8 +206,4 @@ class ClassReader(Reader):
 
     def encode(self, labels: Any, codes: dict[Label, int]) -> Any:
         """Check each distinct label once, and give every sample its label's entry in `codes`."""
-        distinct, positions = factorize(labels)
-        table = np.zeros(max(distinct) + 1, np.intp)
-        for position, label in distinct.items():
-            table[position] = codes.setdefault(self.of_class(label, "label"), len(codes))
-        return table.take(positions)
+        return encode(labels, lambda label: self.of_class(label, "label"), codes)

@@ -11,13 +11,19 @@ class Matrix:
     """Probabilities with a row for each sample and a column for each label."""
 
     def __init__(self, labels: Iterable[Any], values: Array) -> None:
-        self.labels = list(labels)
+        self.labels = labels if type(labels) is list else list(labels)
         self.values = values
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, row: int) -> dict[Any, float]:
+    def __getitem__(self, rows: Any) -> Any:
+        """One sample's prediction, or a matrix of some of the rows."""
+        if isinstance(rows, int):
+            return self.mapping(rows)
+        return Matrix(self.labels, self.values[rows])
+
+    def mapping(self, row: int) -> dict[Any, float]:
         return dict(zip(self.labels, self.values[row].tolist(), strict=True))
 
 
@@ -72,11 +78,12 @@ def _shape(values: Any, name: str) -> Column:
 
 
 def _flatten(values: Any, name: str) -> Column:
-    array = np.asarray(values)
+    zoned = name == "t" and getattr(getattr(values, "dtype", None), "tz", None) is not None
+    array = np.asarray(values, "datetime64[us]" if zoned else None)  # else pandas gives objects
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         array = np.where(values.mask, None, array)  # type: ignore[call-overload]
     if array.dtype.kind == "M" and name == "t":
-        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        array = epoch_seconds(array)
     if array.dtype.kind in "Mmc":
         raise misshapen(name, f"holds {array.dtype} values, not real numbers or labels")
     if array.ndim == 1 or array.shape[1:] == (1,):
@@ -86,6 +93,17 @@ def _flatten(values: Any, name: str) -> Column:
     if array.ndim == 2 and name == "key":
         return [tuple(row) for row in array.tolist()]
     raise misshapen(name, f"has shape {array.shape}; it must be (n,) or (n, 1)")
+
+
+def epoch_seconds(times: Any) -> Any:
+    """NumPy's times, which are in UTC, as seconds since 1970. What is not a time becomes NaN."""
+    unit, step = np.datetime_data(times.dtype)
+    if step != 1 or unit not in _TICKS or times.ndim == 0 or np.isnat(times).any():
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return times.view(np.int64) / _TICKS[unit]  # the same values, several times sooner
+
+
+_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def is_numeric(values: Any) -> bool:
@@ -110,18 +128,3 @@ def extremes(values: Any) -> tuple[Any, Any]:
     if isinstance(values, float):
         return values, values
     return values.min().item(), values.max().item()
-
-
-def factorize(values: Any) -> tuple[dict[int, Any], Array]:
-    """The distinct values by their small integer codes, and the code of each sample."""
-    if is_exact(values):
-        low, high = extremes(values)
-        if high < low + len(values):
-            codes = values.astype(np.intp, copy=False)
-            codes = codes - int(low) if low else codes
-            present = np.flatnonzero(np.bincount(codes)).tolist()
-            return {code: type(low)(code + low) for code in present}, codes
-    values = rows(values)
-    code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    codes = np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
-    return dict(enumerate(code_of)), codes

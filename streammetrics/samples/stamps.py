@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import UTC, datetime
 from math import inf
 from typing import Any
 
 import cython
 
 from streammetrics.lazy import np
-from streammetrics.samples.columns import extremes, is_numeric, is_single, rows
+from streammetrics.samples.columns import epoch_seconds, extremes, is_numeric, is_single, rows
+from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, check_storable, missing, refusal
 from streammetrics.samples.sample import Batch, Sample
 
@@ -18,6 +19,11 @@ if not cython.compiled:
 
 # Past this many seconds from 1970, some 30,000 years, a pane's number could overflow.
 MAX_TIME = cython.declare(cython.double, 1e12)
+
+
+def _timestamp(t: datetime) -> float:
+    """A time without a zone is in UTC, as NumPy and pandas have it, on every machine."""
+    return (t.replace(tzinfo=UTC) if t.tzinfo is None else t).timestamp()
 
 
 class Stamps:
@@ -67,10 +73,12 @@ class Stamps:
             times = t
         else:
             times = [self.seconds(value) for value in rows(t)]
-        keys = None
-        if self.levels:
-            keys = [sample.key] * batch.size if one_key else [self.group(k) for k in rows(key)]
-        batch.stamp(times, t is None, keys)
+        if self.levels and not one_key:
+            names: dict[Any, int] = {}
+            codes = encode(key, lambda name: self.group(name), names)
+            batch.stamp(times, t is None, list(names), codes)
+        else:
+            batch.stamp(times, t is None, [sample.key] if self.levels else None)
 
     def moment(self, t: Any) -> float:
         """One checked time, in seconds."""
@@ -81,9 +89,9 @@ class Stamps:
         if type(t) is float or type(t) is int:
             value = t
         elif isinstance(t, datetime):
-            value = t.timestamp() if t == t else None  # pandas' NaT is a datetime
+            value = _timestamp(t) if t == t else None  # pandas' NaT is a datetime
         elif isinstance(t, np.datetime64):
-            value = (t - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+            value = epoch_seconds(t)
         else:
             value = t
         if value is None or isinstance(value, str):
@@ -93,6 +101,8 @@ class Stamps:
             self.horizon = time() + self.max_skew
             if seconds > self.horizon:
                 hint = "t= takes seconds, not milliseconds" if seconds > 1e11 else ""
+                if isinstance(t, datetime) and t.tzinfo is None:
+                    hint = "a time without a zone is in UTC: for local time pass t.astimezone()"
                 problem = f"is more than max_skew={self.max_skew:g} s ahead of the clock"
                 raise refusal("t", t, "in_the_future", problem, hint)
         if not -MAX_TIME < seconds < MAX_TIME:

@@ -1,9 +1,10 @@
 cimport cython
 from cpython.time cimport time
 
-from streammetrics.metrics.metric cimport Metric
+from streammetrics.metrics.core cimport Core
+from streammetrics.samples.sample cimport Sample
 from streammetrics.samples.stamps cimport Stamps
 from streammetrics.states.state cimport State
 
-cdef class Stamped(Metric):
+cdef class StampedCore(Core):
     cdef public Stamps _stamps

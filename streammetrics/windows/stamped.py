@@ -8,7 +8,8 @@ from typing import Any
 import cython
 
 from streammetrics.errors import InvalidSample
-from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.core import Core
+from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.stamps import Stamps
 
@@ -16,8 +17,8 @@ if not cython.compiled:
     from time import time
 
 
-class Stamped(Metric):
-    """A metric whose samples may come with a time `t` and a `key`."""
+class StampedCore(Core):
+    """The compiled part of `Stamped`."""
 
     if not cython.compiled:
         _stamps: Stamps
@@ -28,8 +29,9 @@ class Stamped(Metric):
         """Take one sample. `t` is seconds or a `datetime`, by default now; `key` is its group."""
         self._guard.acquire()
         try:
-            self._stamps.read(self._sample, t, key)
-            self._take(y_true, y_pred, w)
+            sample = self._spare()
+            self._stamps.read(sample, t, key)
+            self._take(sample, y_true, y_pred, w)
         finally:
             self._guard.release()
 
@@ -51,3 +53,7 @@ class Stamped(Metric):
     def _look(self) -> None:
         if self._stamps.timed:
             self._state.advance(time(), True)
+
+
+class Stamped(StampedCore, Metric[Value]):
+    """A metric whose samples may come with a time `t` and a `key`."""

@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import sys
 import threading
 import time
@@ -62,3 +64,43 @@ def test_merges_both_ways_do_not_block_each_other():
     for thread in threads:
         thread.join(30)
     assert not any(thread.is_alive() for thread in threads)
+
+
+class Calling:
+    """A number that calls a function when it is read."""
+
+    def __init__(self, value, call):
+        self.value, self.call = value, call
+
+    def __float__(self):
+        self.call()
+        return self.value
+
+
+@pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Rolling(m, 9)])
+def test_an_update_from_within_an_update_counts_both(nest):
+    mae = nest(sm.MAE())
+    mae.update(1.0, Calling(3.0, lambda: mae.update(100.0, 104.0, 3.0)))
+    assert (mae.n, mae.get()) == (2, 3.5)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_an_update_can_use_the_metric():
+    mae, inside, forked = sm.MAE(), threading.Event(), threading.Event()
+    slow = Calling(9.0, lambda: (inside.set(), forked.wait(30)))
+    writer = threading.Thread(target=mae.update, args=(0.0, slow))
+    writer.start()
+    inside.wait(30)
+
+    def use():
+        mae.update(0.0, 2.0)
+        os._exit(0 if mae.get() == 2 else 1)
+
+    child = multiprocessing.get_context("fork").Process(target=use)
+    child.start()
+    forked.set()
+    child.join(20)
+    code = child.exitcode
+    child.kill()
+    writer.join()
+    assert (code, mae.get()) == (0, 9)

@@ -10,21 +10,22 @@ cdef class Guard:
     cdef int depth
     cdef PyThreadState* owner
     cdef bint waiting
-    cdef object queue
+    cdef object queue, __weakref__
 
     cdef inline int acquire(self) except -1
     cdef inline void release(self) noexcept
     cdef int wait(self) except -1
 
 
-cdef class Metric:
+cdef class Core:
     cdef readonly Reader _reader
     cdef readonly State _state
     cdef readonly Guard _guard
-    cdef readonly object _formula, _bounds
-    cdef readonly dict _settings
+    cdef readonly object _value
     cdef Sample _sample
 
     cdef int _look(self) except -1
     @cython.final
-    cdef inline int _take(self, y_true, y_pred, w) except -1
+    cdef inline Sample _spare(self)
+    @cython.final
+    cdef inline int _take(self, Sample sample, y_true, y_pred, w) except -1
