@@ -21,7 +21,7 @@ cdef class Core:
     cdef readonly Reader _reader
     cdef readonly State _state
     cdef readonly Guard _guard
-    cdef readonly object _value
+    cdef readonly object _own_formula
     cdef Sample _sample
 
     cdef int _look(self) except -1

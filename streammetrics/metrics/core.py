@@ -40,7 +40,7 @@ class Guard:
             thread = PyThreadState_Get()  # type: ignore[name-defined]  # noqa: F821
             if self.owner != thread if self.depth else self.waiting:  # type: ignore[has-type]
                 self.wait()
-            self.owner = thread
+            self.owner: Any = thread
             self.depth += 1
         else:
             self.queue.acquire()
@@ -95,12 +95,12 @@ if hasattr(os, "register_at_fork"):
 
 
 class Core:
-    """A reader checks samples, a state keeps them, and the formula `_value` presents the state."""
+    """A reader checks samples, a state keeps them, and a formula presents the state."""
 
     def _assemble(
         self, reader: Reader, state: State, value: Callable[..., Any], guard: Guard
     ) -> None:
-        self._reader, self._state, self._value, self._guard = reader, state, value, guard
+        self._reader, self._state, self._own_formula, self._guard = reader, state, value, guard
         self._sample = Sample()
 
     def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
@@ -152,7 +152,7 @@ class Core:
         self._guard.acquire()
         try:
             self._look()
-            return self._state.apply(self._value)
+            return self._state.apply(self._own_formula)
         finally:
             self._guard.release()
 

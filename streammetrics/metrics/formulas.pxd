@@ -3,7 +3,6 @@ from libc.math cimport NAN, fabs, sqrt
 
 from streammetrics.states.calibration cimport Calibration
 from streammetrics.states.counts cimport Tallied, Tally
-from streammetrics.states.histogram cimport Histogram
 from streammetrics.states.means cimport Mean, Peak
 from streammetrics.states.moments cimport Moments
 

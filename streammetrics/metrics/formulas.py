@@ -10,7 +10,6 @@ import cython
 
 from streammetrics.states.calibration import Calibration
 from streammetrics.states.counts import Tallied, Tally
-from streammetrics.states.histogram import Histogram
 from streammetrics.states.means import Mean, Peak
 from streammetrics.states.moments import Moments
 from streammetrics.states.state import NEGLIGIBLE
@@ -185,47 +184,6 @@ def calibration_error(state: Calibration) -> float:
         weight += state.sums[3 * i]
         gaps += fabs(state.sums[3 * i + 1] - state.sums[3 * i + 2])
     return divide(gaps, weight)
-
-
-def roc_auc(state: Histogram) -> float:
-    root = state.trie.root()
-    return clamp(divide(root.area, root.positives * root.negatives))
-
-
-def average_precision(state: Histogram) -> float:
-    """Positives of one exact score share one precision; those of a wider bin lie all through it."""
-    bins: cython.double[:, ::1] = memoryview(state.bins())
-    size: cython.Py_ssize_t = len(bins)
-    unit: float = divide(state.positive_squares, state.trie.root().positives)
-    tp: float = 0.0
-    fp: float = 0.0
-    total: float = 0.0
-    for i in range(size - 1, -1, -1):
-        positive, negative = bins[i, 2], bins[i, 3]
-        if positive > 0:
-            if bins[i, 0] == bins[i, 1]:
-                hits: float = tp + positive
-                misses: float = fp + negative
-            else:
-                hits, misses = tp + (positive + min(unit, positive)) / 2, fp + negative / 2
-            total += positive * (hits / (hits + misses))
-        tp += positive
-        fp += negative
-    return divide(total, tp)
-
-
-def ks(state: Histogram) -> float:
-    root = state.trie.root()
-    bins: cython.double[:, ::1] = memoryview(state.bins())
-    size: cython.Py_ssize_t = len(bins)
-    positive: float = 0.0
-    negative: float = 0.0
-    widest: float = 0.0
-    for i in range(size):
-        positive += bins[i, 2]
-        negative += bins[i, 3]
-        widest = max(widest, fabs(positive * root.negatives - negative * root.positives))
-    return clamp(divide(widest, root.positives * root.negatives))
 
 
 # Suites

@@ -46,7 +46,7 @@ class Metric(Core, Generic[Value]):
     ) -> None:
         """`formula(state)` is the value, and `bounds(formula, z, state)` its interval."""
         self._assemble(reader.bind(state), state, formula, Guard())
-        self._value_bounds, self._settings = bounds, settings
+        self._own_bounds, self._settings = bounds, settings
         # Windows and suites apply these two to states of their own.
         self._formula, self._bounds = formula, bounds
         cls = type(self)
@@ -78,10 +78,13 @@ class Metric(Core, Generic[Value]):
     def interval(self, level: float = 0.95) -> Any: ...
     def interval(self, level: float = 0.95) -> Any:
         """A confidence interval (low, high) for the value, or for each of a suite's values."""
-        return self._interval(self._value, self._value_bounds, level)
+        return self._interval(level)
 
-    def _interval(self, formula: Any, bounds: Any, level: float) -> Any:
-        z = quantile(level)
+    def _interval(self, level: float, key: str | None = None) -> Any:
+        """The interval of the whole value, or of one key of a suite."""
+        z, formula, bounds = quantile(level), self._own_formula, self._own_bounds
+        if key is not None:
+            bounds = vars(vars(self).get("_plain", self))["_members"][key].bounds
         return self._read(lambda *states: bounds(formula, z, *states))
 
     @property
@@ -130,9 +133,9 @@ class Metric(Core, Generic[Value]):
         twin = type(self).__new__(type(self))
         twin.__dict__.update(self.__dict__)
         if whole is None:
-            twin._assemble(self._reader.bind(state, text), state, self._value, Guard())
+            twin._assemble(self._reader.bind(state, text), state, self._own_formula, Guard())
         else:
-            twin._assemble(whole._reader, state, self._value, whole._guard)
+            twin._assemble(whole._reader, state, self._own_formula, whole._guard)
         return twin
 
     def to_bytes(self) -> bytes:
@@ -140,6 +143,11 @@ class Metric(Core, Generic[Value]):
         with self._guard:
             stored = self._spec(), self._reader.holds_text(), self._state.dump()
         return storage.encode(*stored)
+
+    def _restored(self, stored: Any, text: bool | None) -> Self:
+        state = self._state.empty()
+        state.load(stored)
+        return self._over(state, text)
 
     def __reduce__(self) -> Any:
         spec = self._spec()

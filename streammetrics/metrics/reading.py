@@ -39,7 +39,7 @@ class Reading:
         return value
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        ends: tuple[float, float] = self._source._interval(None, self._member.bounds, level)
+        ends: tuple[float, float] = self._source._interval(level, self.key)
         return ends
 
     @property

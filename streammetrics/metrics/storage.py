@@ -62,16 +62,15 @@ def decode(data: bytes | bytearray | memoryview, build: Callable[[list[_Layer]],
         raise DecodeError("the saved metric is cut short or damaged: its checksum is wrong")
     try:
         spec, text, stored = _BODY.decode(body)
-        template = build(spec)
-        state = template._state.empty()
-        state.load(stored)
-        return template._over(state, text)
+        return build(spec)._restored(stored, text)
     except (ValueError, TypeError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
         raise DecodeError(f"the saved metric is damaged or from a newer version: {error}") from None
 
 
 def _build(layers: list[_Layer]) -> Any:
     (name, settings), *inner = layers
+    if name == "Tumbling" and "timezone" not in settings:  # version 1 counted weeks from 1970
+        settings = settings | {"week_start": "thursday"}
     return construct(_class_named(name), [_build(inner)] if inner else [], settings)
 
 
@@ -96,8 +95,7 @@ def _constructor(cls: Any) -> Any:
 def _classes() -> dict[str, Any]:
     """The public classes that can be built from their settings."""
     public = {n: getattr(streammetrics, n) for n in streammetrics.__all__ if n not in _ABSTRACT}
-    base = streammetrics.Metric
-    return {name: c for name, c in public.items() if isinstance(c, type) and issubclass(c, base)}
+    return {name: c for name, c in public.items() if isinstance(c, type) and hasattr(c, "_spec")}
 
 
 def _stored_class(cls: type) -> type:
@@ -119,7 +117,7 @@ def _class_named(name: str) -> Any:
     return found[-1]
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: Any) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -4,7 +4,15 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
-from streammetrics.metrics import confusion, formulas, labels, probabilities, ranking, regression
+from streammetrics.metrics import (
+    areas,
+    confusion,
+    formulas,
+    labels,
+    probabilities,
+    ranking,
+    regression,
+)
 from streammetrics.metrics.curves import Counts, Curves
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.reading import Member, Reading, report
@@ -232,6 +240,6 @@ def _per_class(*parts: State) -> dict[Label, dict[str, float]]:
     reports = dict(zip(counts.classes, map(confusion.class_report, counts.tallies()), strict=True))
     for label, figures in reports.items():
         histogram = histograms.get(label, Histogram())
-        figures["roc_auc"] = formulas.roc_auc(histogram)
-        figures["average_precision"] = formulas.average_precision(histogram)
+        figures["roc_auc"] = areas.roc_auc(histogram)
+        figures["average_precision"] = areas.average_precision(histogram)
     return {label: reports[label] for label in confusion.in_order(reports)}
