@@ -10,7 +10,7 @@ from river import metrics
 import streammetrics as sm
 from benchmarks.timing import QUICK, best, duration, ratio, table
 from streammetrics_adapters import aconsume, atrack, consume, track
-from streammetrics_adapters.decode import Fields, Values
+from streammetrics_adapters.decode import BinaryValues, Fields
 
 N = 2_000 if QUICK else 100_000
 rng = np.random.default_rng(0)
@@ -101,7 +101,7 @@ def timed(*runs):
 def mapping_row(case, record, **paths):
     payloads = [json.dumps(record(i)).encode() for i in range(1000)]
     topics = [f"models/device-{i % 20}" for i in range(1000)]
-    fields = Fields(Values("binary"), true="label", **paths)
+    fields = Fields(BinaryValues(), true="label", **paths)
     mine, peer = best(
         lambda: fields.read_messages(topics, payloads),
         lambda: [json.loads(payload) for payload in payloads],

@@ -4,11 +4,11 @@ An option is one field of a struct: `flags` makes it a flag, and `build` reads i
 """
 
 import copy
-import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC
 from typing import (
     TYPE_CHECKING,
@@ -31,7 +31,7 @@ from .decode import BadValue, Fields, Label, Values
 from .decode.labels import fold, whole_or_text
 from .decode.numbers import DecimalMark
 from .decode.times import TimeFormat
-from .errors import InputError, brief, nearest
+from .errors import InputError, as_flags, brief, nearest
 from .tasks import TASKS, Task
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -40,6 +40,15 @@ if TYPE_CHECKING:
     TaskName = str
 else:
     TaskName = Literal[tuple(TASKS)]
+
+
+_TASK_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "positive": (None,),
+    "threshold": (None, 0.5),
+    "predictions": ("probability", "label"),
+    "classes": ([],),
+}
+"""The options that only some tasks have, each with the values that ask nothing of the others."""
 
 
 def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
@@ -72,6 +81,13 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     by: Annotated[list[str], _field("Report each value of this field apart.")] = []
     id: Annotated[list[str], _field("What pairs a prediction with its label.")] = []
     label_id: Annotated[list[str], _field("The id, if labels have it elsewhere.")] = []
+    match_within: Annotated[
+        str | None,
+        option("Pair with the nearest label in time; a part of --id is a time.", "SPAN", "Fields"),
+    ] = None
+    classes: Annotated[
+        list[str], _model("The classes of a plain list of scores, in its order.", "A,B,…")
+    ] = []
     positive: Annotated[str | None, _model("The positive class, if not 1 or true.", "LABEL")] = None
     threshold: Annotated[float, _model("A score at or above it is positive.", "X")] = 0.5
     predictions: Annotated[
@@ -98,21 +114,33 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             if not all(names):
                 raise InputError(f"--{name.replace('_', '-')} has an empty name")
             msgspec.structs.force_setattr(self, name, list(dict.fromkeys(names)))
+        classes = [part.strip() for text in self.classes for part in text.split(",")]
+        msgspec.structs.force_setattr(self, "classes", classes)
         if self.model and len(self.pred) > 1:
             raise InputError("give several --pred or --model, not both")
-        binary = self.positive is not None or self.threshold != 0.5 or self.predictions == "score"
-        if binary and self.task != "binary":
-            raise InputError("--positive, --threshold and --predictions go with --task binary")
         if self.label_id and len(self.label_id) != len(self.id):
             raise InputError("--label-id needs as many fields as --id")
+        if self.match_within is not None:
+            if not self.id:
+                raise InputError("--match-within needs an --id, of which one field is a time")
+            sm.seconds(self.match_within, "--match-within")
+        self._refuse_options_of_other_tasks()
         self.values()
         self.default_truth()
         suite = self.suite()
-        try:
-            metric = self.windowed(suite)
-        except ValueError as error:
-            raise InputError(re.sub("^(period|size)", "--window", str(error))) from None
-        self.grouped(metric)
+        if self.window and self.window.strip().endswith("mo"):  # only `eval` has months
+            with _naming_window():
+                sm.Tumbling(suite, period=self.window)
+        else:
+            self.grouped(self.windowed(suite))
+
+    def _refuse_options_of_other_tasks(self) -> None:
+        for name, harmless in _TASK_OPTIONS.items():
+            tasks = [task for task in TASKS if name in TASKS[task].options()]
+            if getattr(self, name) not in harmless and self.task not in tasks:
+                raise InputError(
+                    f"--{name.replace('_', '-')} goes with --task {' or '.join(tasks)}"
+                )
 
     @property
     def window_size(self) -> int | None:
@@ -122,10 +150,10 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     def description(self) -> Task:
         """The task, with the options that go with it."""
         task = TASKS[self.task]
-        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(task)}
+        given = {name: getattr(self, name) for name in task.options()}
         if "positive" in given:
             given["positive"] = self._positive()
-        return task(**given)
+        return task(**{name: tuple(v) if type(v) is list else v for name, v in given.items()})
 
     def suite(self) -> sm.Suite:
         return self.description().suite()
@@ -134,9 +162,10 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         """`metric` over the latest `window`, if there is one."""
         if self.window is None:
             return metric
-        if self.window_size is not None:
-            return sm.Rolling(metric, size=self.window_size)
-        return sm.Sliding(metric, period=self.window)
+        with _naming_window():
+            if self.window_size is not None:
+                return sm.Rolling(metric, size=self.window_size)
+            return sm.Sliding(metric, period=self.window)
 
     def grouped(self, metric: sm.Metric) -> sm.Metric:
         """`metric` for each group, if there are groups."""
@@ -150,7 +179,10 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
                 f"unknown time zone {brief(self.timezone)}; write it like Europe/Berlin"
             ) from None
         task = self.description()
-        return task.values(decimal=self.decimal, time_format=self.time_format, zone=zone)
+        try:
+            return task.values(decimal=self.decimal, time_format=self.time_format, zone=zone)
+        except BadValue as error:
+            raise InputError(as_flags(str(error))) from None
 
     def fields(self, values: Values, half: Literal["pred", "true"] | None = None) -> Fields:
         """The mapping for whole pairs, or for one half where labels come apart."""
@@ -188,6 +220,14 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             return None if self.positive is None else whole_or_text(fold(self.positive))
         except BadValue as error:
             raise InputError(f"--positive {brief(self.positive)} {error}") from None
+
+
+@contextmanager
+def _naming_window() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(re.sub("^(period|size)", "--window", str(error))) from None
 
 
 def build(cls: type[S], table: Mapping[str, Any], *, prefix: str = "") -> S:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streammetrics_adapters.decode import Fields, Path, Values
+from streammetrics_adapters.decode import BinaryValues, ClassValues, Fields, Path, Values
 from streammetrics_adapters.errors import InputError
 
 TOPIC = "plant/press-7/out"
@@ -14,7 +14,7 @@ TOPIC = "plant/press-7/out"
 
 def read(*payloads, values=None, **paths):
     messages = [p if isinstance(p, bytes) else json.dumps(p).encode() for p in payloads]
-    fields = Fields(values or Values("binary"), **paths)
+    fields = Fields(values or BinaryValues(), **paths)
     return fields.read_messages([TOPIC] * len(messages), messages)
 
 
@@ -60,10 +60,10 @@ def test_lists_of_labels_with_scores(top):
     def prediction(values):
         return read({"top": top}, values=values, pred="top").pred[0]
 
-    assert prediction(Values("multiclass")) == {"cat": 0.75, "dog": 0.25}
-    assert prediction(Values("binary", positive="dog")) == 0.25
-    assert prediction(Values("binary", positive="bird")) == 0
-    assert prediction(Values("binary", scores=False, positive="dog")) == "cat"
+    assert prediction(ClassValues()) == {"cat": 0.75, "dog": 0.25}
+    assert prediction(BinaryValues(positive="dog")) == 0.25
+    assert prediction(BinaryValues(positive="bird")) == 0
+    assert prediction(BinaryValues(predictions="label", positive="dog")) == "cat"
 
 
 def test_columns_of_one_message_pair_up():
@@ -86,7 +86,7 @@ def test_columns_of_one_message_pair_up():
         (b"[" * 500_000, "the message is nested over 64 levels deep"),
         ({"y": 1}, "'p' is missing"),
         ({"y": None, "p": 1}, "'y' is empty"),
-        ({"y": [1], "p": 1}, "'y' is not a single value"),
+        ({"y": {"a": 1}, "p": 1}, "'y' is not a single value"),
         ({"y": "x" * 1001, "p": 1}, "'y' is over 1000 characters long"),
         (b'{"y": 1, "p": NaN}', "'p' is empty"),
         (b"online", "the message is not JSON; to read bare text, name the field '.'"),
@@ -110,12 +110,12 @@ JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("task", [BinaryValues, ClassValues, Values])
 @given(st.lists(st.builds(lambda value: {"a": value}, JSON) | JSON | st.binary(), max_size=4))
 def test_no_message_raises_or_goes_unaccounted(task, payloads):
     for role in ("true", "pred", "weight", "time", "by", "id"):
         for path in ("a", "a[].a", "."):
-            samples = read(*payloads, values=Values(task), **{role: path})
+            samples = read(*payloads, values=task(), **{role: path})
             told = {*samples.position, *(rejection.position for rejection in samples.rejected)}
             assert told == set(range(len(payloads)))
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streammetrics_adapters.decode import BadValue, Labels, Values, read_number, read_time
+from streammetrics_adapters.decode import BadValue, BinaryValues, Labels, read_number, read_time
 from streammetrics_adapters.decode.arrow import read_column
 from streammetrics_adapters.decode.labels import read_id
 from streammetrics_adapters.decode.refusals import Ambiguous, Empty
@@ -123,7 +123,7 @@ NUMBERS = [0, 1, 0.5, -3, 20240314, NOON, NOON * 1e3, NOON * 1e9]
     time_format=st.sampled_from([None, "seconds", "day-first"]),
 )
 def test_whole_columns_read_as_their_values_do(role, raw, decimal, time_format):
-    values = Values("binary", decimal=decimal, time_format=time_format)
+    values = BinaryValues(decimal=decimal, time_format=time_format)
 
     def alone(value):
         try:

@@ -162,7 +162,7 @@ def test_reasons_are_bounded():
 
 
 def test_a_misspelt_field_suggests_the_nearest():
-    with pytest.raises(sm.InvalidSample, match="'scor' is missing; did you mean 'score'"):
+    with pytest.raises(sm.InvalidSample, match=r"'scor' is missing .*; did you mean 'score'"):
         consume([{"y": 1, "score": 1}], sm.MAE(), true="y", pred="scor")
 
 

@@ -1,18 +1,25 @@
 """The one field mapping that every adapter shares: where values are, and how they are written."""
 
+from .binary import BinaryValues
+from .classes import ClassValues
 from .fields import Fields
 from .labels import Label, Labels
 from .messages import decode
 from .numbers import read_number
 from .paths import Path, Record
+from .probing import probe
 from .refusals import BadValue, Rejection, Role
 from .samples import Samples
 from .screening import screen
 from .times import read_time
-from .values import Task, Values
+from .values import Values
+
+Values.of = staticmethod(probe)  # type: ignore[attr-defined]
 
 __all__ = [
     "BadValue",
+    "BinaryValues",
+    "ClassValues",
     "Fields",
     "Label",
     "Labels",
@@ -21,7 +28,6 @@ __all__ = [
     "Rejection",
     "Role",
     "Samples",
-    "Task",
     "Values",
     "decode",
     "read_number",

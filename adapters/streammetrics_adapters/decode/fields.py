@@ -1,6 +1,6 @@
 """The field mapping: from records or messages to columns of samples, a batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import nan
 from typing import Any
 
@@ -10,13 +10,12 @@ import streammetrics as sm
 
 from .explaining import Explainer
 from .features import read_features
-from .limits import WidthGuard
 from .messages import decode_many
 from .paths import Path
 from .refusals import BadValue, Empty, Rejection, Role, ZeroTime, rejection_of, role_of
 from .samples import Samples
-from .selection import Selection
-from .values import Values
+from .selection import Picked, Selection
+from .values import Failed, Values
 
 Names = str | Sequence[str] | None
 
@@ -24,7 +23,8 @@ Names = str | Sequence[str] | None
 class Fields:
     """Which field plays which role. `pred`, `by` and `id` may be several.
 
-    Unless `bounded` is false, the limits on what one message may expand to apply.
+    `bounded` is for a monitor. The limits on what one message may expand to apply, and the zero
+    time is NaN, for which the monitor takes the arrival.
     """
 
     def __init__(
@@ -51,13 +51,15 @@ class Fields:
             for text in ([texts] if isinstance(texts, str) else texts or ())
         ]
         self.features = list(map(Path, features))
-        preds = [path for role, path in self.paths if role == "pred"]
-        self._several = len(preds) > 1
+        self._preds = [path for role, path in self.paths if role == "pred"]
         self._selection = Selection(
-            [path for _, path in self.paths], optional=self.features, bounded=bounded
+            [path for _, path in self.paths],
+            optional=self.features,
+            paired=[path.text for role, path in self.paths if role in ("true", "pred")],
+            bounded=bounded,
         )
-        first = values.widest_first if bounded else None
-        self._guards = {path: WidthGuard(first) for path in preds} if first else {}
+        self._bounded = bounded
+        self._guards = {path: values.width_guard() for path in self._preds if bounded}
 
     def name(self, role: Role) -> str:
         """The first field that has a role, or else the role's own name."""
@@ -86,38 +88,62 @@ class Fields:
         `refused` are those that did not decode. `payloads` are for rejections to quote.
         """
         refused = refused or {}
-        position, owners, picked = self._selection.pick(records, topics, refused)
+        picked = self._selection.pick(records, topics, refused)
         explainer = Explainer(self._selection.paths, records, payloads)
+        rejected = [explainer.message(i, error) for i, error in refused.items()]
+        return self._read(picked, explainer, rejected)
+
+    def read_columns(self, columns: Mapping[str, list[Any]]) -> Samples:
+        """The samples in columns that were picked already, which go by the text of their paths."""
+        raws = [columns[path.text] for path in self._selection.paths]
+        nothing = [None] * len(raws[0])
+        return self._read(
+            Picked(range(len(nothing)), nothing, raws), Explainer((), nothing, ()), []
+        )
+
+    def _read(self, picked: Picked, explainer: Explainer, rejected: list[Rejection]) -> Samples:
+        position, owners, raws = picked
         bad: dict[int, Rejection] = {}
         parts: dict[Role, dict[str, list[Any]]] = {}
         lacking: list[set[int]] = []
-        for (role, path), raw in zip(self.paths, picked, strict=False):
-            column, failed = self.values.column(role, raw)
-            parts.setdefault(role, {})[path.text] = column
-            if path in self._guards:
-                failed |= self._guards[path].strays(column, position)
-            if role == "time":
-                _excuse(failed, ZeroTime, column, nan)
-            elif role == "pred" and self._several:
-                lacking.append(_excuse(failed, Empty, column, None))
-                if len(lacking) == sum(own == "pred" for own, _ in self.paths):
-                    failed |= dict.fromkeys(set.intersection(*lacking), Empty())
+
+        def reject(role: Role, path: Path, raw: list[Any], failed: Failed) -> None:
             for i in failed.keys() - bad.keys():
                 bad[i] = explainer.field(position[i], role, path, failed[i], raw[i], owners[i])
 
-        rejected = [explainer.message(i, error) for i, error in refused.items()]
+        widths: dict[int, int] = {}
+        for (role, path), raw in zip(self.paths, raws, strict=False):
+            column, failed = self.values.column(role, raw, widths)
+            parts.setdefault(role, {})[path.text] = column
+            if guard := self._guards.get(path):
+                failed |= guard.strays(column, position)
+            if role == "time" and self._bounded:
+                _excuse(failed, ZeroTime, column, nan)
+            elif role == "pred" and len(self._preds) > 1:
+                lacking.append(_excuse(failed, Empty, column, None))
+                if path is self._preds[-1]:
+                    failed |= dict.fromkeys(set.intersection(*lacking), Empty())
+            reject(role, path, raw, failed)
+
+        truths = parts["true"][self.name("true")] if "true" in parts else None
+        if truths is not None or self._preds:
+            widths = {i: width for i, width in widths.items() if i not in bad}
+            predictions = len(position) - len(bad) if self._preds else None
+            if unlisted := self.values.audit(truths, widths, predictions):
+                reject(*self.paths[0], raws[0], unlisted)
+
         rejected += [bad[i] for i in sorted(bad)]
         samples = Samples(position, sorted(rejected, key=lambda r: r.position))
         if preds := parts.pop("pred", None):
             samples.pred, samples.others = preds.pop(self.name("pred")), preds
         for role, columns in parts.items():
             setattr(samples, role, combine(role, list(columns.values())))
-        for path, raw in zip(self.features, picked[len(self.paths) :], strict=True):
+        for path, raw in zip(self.features, raws[len(self.paths) :], strict=True):
             samples.features[path.text] = read_features(raw, self.values.decimal)
         return samples.without(bad)
 
 
-def _excuse(failed: dict[int, BadValue], kind: type, column: list[Any], filler: Any) -> set[int]:
+def _excuse(failed: Failed, kind: type, column: list[Any], filler: Any) -> set[int]:
     """Take the failures of one kind out of `failed`, and put `filler` in their places."""
     excused = {i for i, error in failed.items() if isinstance(error, kind)}
     for i in excused:

@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
+from .containers import Sparse
 from .numbers import BLANKS
 from .refusals import BadValue, Empty, Fraction
 from .times import read_time
@@ -15,7 +17,7 @@ Label = str | int
 MAX_LENGTH = 1000
 NO_GROUP = "(none)"
 
-_MAX_REMEMBERED = 10_000
+MAX_REMEMBERED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
 _WHOLE = re.compile(r"[+-]?\d+")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
@@ -76,7 +78,7 @@ class Labels(dict[Any, Label]):
             label = whole_or_text(folded)
         elif self._first is not None and not self.binary:
             label = _spelled(self._first, folded, value)
-        if len(self) < _MAX_REMEMBERED:
+        if len(self) < MAX_REMEMBERED:
             self[value] = label
         return label
 
@@ -89,7 +91,7 @@ def _spelled(first: dict[str, Label], folded: str, value: Any) -> Label:
         label: Label = _text(value)
     else:
         label = value if isinstance(value, bool) else whole_or_text(folded)
-    if len(first) < _MAX_REMEMBERED:
+    if len(first) < MAX_REMEMBERED:
         first[folded] = label
     return label
 
@@ -127,9 +129,20 @@ def _key(value: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple | set | Sparse):
         raise BadValue("is not a single value")
-    text = "" if value is None else str(value).strip()
+    if isinstance(value, bytes):
+        value = _from_bytes(value)
+    # C programs send the NUL that ends their strings.
+    text = "" if value is None else str(value).rstrip("\0").strip()
     if len(text) > MAX_LENGTH:
         raise BadValue(f"is over {MAX_LENGTH} characters long")
     return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def _from_bytes(data: bytes) -> str:
+    """Bytes that are text are that text. Sixteen others are a UUID, as databases store one."""
+    with suppress(UnicodeDecodeError):
+        if (text := data.rstrip(b"\0").decode()).isprintable():
+            return text
+    return str(UUID(bytes=data)) if len(data) == 16 else data.hex()

@@ -54,7 +54,7 @@ def decode_many(
 
 def _decode_loosely(payload: bytes) -> Any:
     try:
-        text = payload.decode("utf-8-sig").strip()
+        text = payload.rstrip(b"\0").decode("utf-8-sig").strip()
     except UnicodeDecodeError:
         raise BadValue("is not UTF-8 text") from None
     if not text:

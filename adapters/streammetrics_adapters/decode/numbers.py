@@ -9,6 +9,8 @@ DecimalMark = Literal[".", ","]
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 """What R, pandas, Excel and databases write for a missing value, in lower case."""
+UNKNOWNS = frozenset({"none", "unknown", "unavailable"})
+"""What Python and home automation write for no value. Among many classes these are names."""
 
 _GRAMMAR = {
     mark: re.compile(
@@ -22,12 +24,17 @@ def read_number(value: Any, decimal: DecimalMark | None = None) -> float:
     """`value` as a float. With no `decimal` mark given, a comma is one where nothing else fits."""
     if isinstance(value, str):
         return _read_text(value, decimal)
-    if value is None:
+    if isinstance(value, bytes):
+        return _read_text(value.decode(errors="replace"), decimal)
+    if value is None or type(value).__name__ == "NAType":  # pandas.NA
         raise Empty
     try:
-        return float(value)
+        number = float(value)
     except (TypeError, ValueError, OverflowError):
         raise BadValue("is not a number") from None
+    if number != number:
+        raise Empty
+    return number
 
 
 def readings(text: str) -> dict[str, float]:
@@ -53,7 +60,8 @@ def _read_text(text: str, decimal: DecimalMark | None) -> float:
                 return number
         except ValueError:
             pass
-    if (word := text.strip().casefold()) in BLANKS or word == "none":
+    text = text.rstrip("\0")
+    if (word := text.strip().casefold()) in BLANKS or word in UNKNOWNS:
         raise Empty
     found = readings(text)
     if not found:

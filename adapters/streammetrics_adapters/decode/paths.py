@@ -6,9 +6,13 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import InputError
+from .containers import parse, reshaped
+from .refusals import BadValue
 
 TOPIC = "@topic"
 ABSENT: Any = object()
+
+_TENSOR_DATA = "data"
 
 
 class Record(dict[str, Any]):
@@ -57,34 +61,49 @@ class Path:
         values = list(records)
         try:
             for step in self.steps:
-                values = list(map(itemgetter(step), values))
+                in_lists = is_index(step) and set(map(type, values)) == {list}
+                values = list(map(itemgetter(int(step) if in_lists else step), values))
+            if self.steps[-1:] != [_TENSOR_DATA] or list not in map(type, values):
+                return values
         except (LookupError, TypeError):
-            if len(self.steps) == 1 and set(map(type, records)) == {dict} and not is_index(step):
+            plain = self.steps == [step] and not is_index(step) and step != _TENSOR_DATA
+            if plain and set(map(type, records)) == {dict}:
                 return [record.get(step, ABSENT) for record in records]
-            return [find(record, self.steps) for record in records]
-        return values
+        return [find(record, self.steps) for record in records]
 
 
 def find(value: Any, steps: Sequence[str]) -> Any:
-    """Follow keys, indices and attributes. A key may itself hold dots."""
+    """Follow keys, indices and attributes. A key may itself hold dots, and text may hold JSON."""
     if not steps:
         return value
     step = steps[0]
+    if isinstance(value, str):
+        value = opened(value)
     if type(value) is dict or isinstance(value, Mapping):
         if step in value:
+            if step == _TENSOR_DATA and len(steps) == 1:
+                return reshaped(value, value[step])
             return find(value[step], steps[1:])
         for end in range(2, len(steps) + 1):
             if (key := ".".join(steps[:end])) in value:
                 return find(value[key], steps[end:])
         return find(value.get(int(step), ABSENT), steps[1:]) if is_index(step) else ABSENT
-    if value is ABSENT or value is None or isinstance(value, str | int | float):
+    if value is ABSENT or value is None or isinstance(value, str | bytes | int | float):
         return ABSENT
     try:
         if is_index(step):
             return find(value[int(step)], steps[1:])
-        return ABSENT if type(value) is list else find(getattr(value, step), steps[1:])
+        return ABSENT if type(value) in (list, tuple) else find(getattr(value, step), steps[1:])
     except (LookupError, TypeError, AttributeError):
         return ABSENT
+
+
+def opened(value: Any) -> Any:
+    """`value` or, if it is text that holds a list or a mapping, that."""
+    try:
+        return parse(value) if isinstance(value, str) else value
+    except BadValue:
+        return value
 
 
 def _steps(text: str) -> list[str]:

@@ -1,32 +1,58 @@
 """Predictions that list classes: top-k lists, mappings and vectors of probabilities."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
+from .containers import Sparse
 from .labels import Label, Labels
 from .refusals import BadValue, Empty
 
 _LABEL_KEYS = ("label", "class", "classname", "tagname", "tag", "name", "category", "classid")
+_LABEL_KEYS_OF_LISTS = ("labels", "classes", "classnames", "displaynames", "tags", "names")
 _SCORE_KEYS = ("score", "confidence", "probability", "prob", "conf")
+_SCORE_KEYS_OF_LISTS = ("scores", "confidences", "probabilities", "probs", "proba")
+
+_MAX_ENTRY_KEYS = 32
+_CONTAINERS = (list, tuple, Mapping, Sparse)
+_NOT_SCORES = "is not a list of labels with scores"
 
 
 def lists_classes(value: Any) -> bool:
-    return isinstance(value, dict | list | tuple) or getattr(value, "ndim", 0) == 1
+    return isinstance(value, _CONTAINERS)
 
 
 def unbatched(value: Any) -> Any:
-    """A model server wraps one sample's vector in a batch: `[[0.1, 0.9]]`, unlike `[[7, 0.9]]`."""
-    if isinstance(value, dict) or len(value) != 1 or not isinstance(row := value[0], list | tuple):
-        return value
-    is_entry = len(row) == 2 and isinstance(row[0], str | int)
-    return value if is_entry else row
+    """A model server wraps one sample's output in a batch: `[[0.1, 0.9]]`, unlike `[[7, 0.9]]`."""
+    while isinstance(value, list | tuple) and len(value) == 1:
+        inner = value[0]
+        if isinstance(inner, list | tuple) and len(inner) == 2 and isinstance(inner[0], str | int):
+            one_hot = type(inner[1]) is int and {*inner} == {0, 1}
+            if not one_hot:
+                break
+        value = inner
+    return value
+
+
+def is_vector(value: Any) -> bool:
+    """Whether a value has a score at each position, and does not name the classes."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, Sparse)
+    if len(value) < 2 or (len(value) == 2 and _is_entry(value)):
+        return False
+    return set(map(type, value)) <= {float, int} or not any(map(lists_classes, value))
 
 
 def read_scores(value: Any, labels: Labels, number: Callable[[Any], float]) -> dict[Label, float]:
-    """Each listed label's score. Of a label listed twice, as detectors do, the higher counts."""
+    """Each named label's score. Of a label listed twice, as detectors do, the higher counts."""
     scores: dict[Label, float] = {}
     for written, score in _entries(value):
-        label, score = labels[written], number(score)
+        if score is None:  # a table has a field for every class, and leaves the unlisted ones null
+            continue
+        try:
+            label, score = labels[written], score if type(score) is float else number(score)
+        except TypeError:
+            raise BadValue(_NOT_SCORES) from None
         if not scores.get(label, score) > score:
             scores[label] = score
     if not scores:
@@ -34,36 +60,46 @@ def read_scores(value: Any, labels: Labels, number: Callable[[Any], float]) -> d
     return scores
 
 
-def positive_score(scores: Mapping[Label, float], labels: Labels) -> float:
-    for label, score in scores.items():
-        if labels.is_positive(label):
-            return score
-    if labels.positive is not None:
-        return 0.0
-    if list(scores) in ([0], [-1]):
-        return 1 - sum(scores.values())
-    raise BadValue("does not list the class 1; pass positive=")
+def is_entry_record(keys: Sequence[Any]) -> bool:
+    """Whether a mapping with these keys is one label with its score, not a score for each key."""
+    return len(keys) <= _MAX_ENTRY_KEYS and _entry_keys(tuple(keys)) is not None
+
+
+def _is_entry(pair: Sequence[Any]) -> bool:
+    return isinstance(pair[0], str) and not isinstance(pair[1], str)
 
 
 def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
-    if isinstance(value, dict):
-        return [entry] if (entry := _entry(value)) else value.items()
-    if len(value) == 2 and isinstance(value[0], str) and not isinstance(value[1], str):
+    if isinstance(value, Mapping):
+        if not (entry := _entry(value)):
+            return value.items()
+        labels, scores = map(unbatched, entry)
+        if not isinstance(labels, list | tuple) or not isinstance(scores, list | tuple):
+            return [(labels, scores)]
+        if len(labels) != len(scores):
+            raise BadValue("has lists of labels and of scores that differ in length")
+        return zip(labels, scores, strict=True)
+    if len(value) == 2 and _is_entry(value):
         return [tuple(value)]
-    if not any(map(lists_classes, value)):
-        return enumerate(value)
     entries = [_entry(item) for item in value]
     if None in entries:
-        raise BadValue("is not a list of labels with scores")
+        raise BadValue(_NOT_SCORES)
     return filter(None, entries)
 
 
 def _entry(item: Any) -> tuple[Any, Any] | None:
-    if isinstance(item, dict):
-        named = {str(key).lower().replace("_", "").replace("-", ""): item[key] for key in item}
-        item = [
-            named[key]
-            for keys in (_LABEL_KEYS, _SCORE_KEYS)
-            for key in [key for key in keys if key in named][:1]
-        ]
+    """The label and the score of a record or a pair."""
+    if isinstance(item, Mapping):
+        keys = _entry_keys(tuple(item)) if len(item) <= _MAX_ENTRY_KEYS else None
+        return keys and (item[keys[0]], item[keys[1]])
     return (item[0], item[1]) if isinstance(item, list | tuple) and len(item) == 2 else None
+
+
+@lru_cache(maxsize=64)
+def _entry_keys(keys: tuple[Any, ...]) -> tuple[Any, Any] | None:
+    named = {str(key).lower().replace("_", "").replace("-", ""): key for key in keys}
+    labels = [named[key] for key in _LABEL_KEYS + _LABEL_KEYS_OF_LISTS if key in named]
+    scores = [named[key] for key in _SCORE_KEYS + _SCORE_KEYS_OF_LISTS if key in named]
+    if "labels" in named and "scores" in named:  # these have every class, and `label` only the top
+        return named["labels"], named["scores"]
+    return (labels[0], scores[0]) if labels and scores else None

@@ -8,8 +8,9 @@ from ..errors import brief
 
 Role = Literal["true", "pred", "weight", "time", "key", "id", "model"]
 
-_ROLES: dict[str | None, Role]
-_ROLES = {"y_true": "true", "y_pred": "pred", "w": "weight", "t": "time", "key": "key"}
+ARGUMENTS: dict[Role, str]
+ARGUMENTS = {"true": "y_true", "pred": "y_pred", "weight": "w", "time": "t", "key": "key"}
+"""The argument of `update` that each role is passed as."""
 
 
 class BadValue(ValueError):
@@ -23,8 +24,8 @@ class Empty(BadValue):
 
     code = "empty"
 
-    def __init__(self) -> None:
-        super().__init__("is empty")
+    def __init__(self, text: str = "is empty") -> None:
+        super().__init__(text)
 
 
 class ZeroTime(Empty):
@@ -44,6 +45,12 @@ class Ambiguous(BadValue):
     """The value has two readings. The text names the option that settles it."""
 
     code = "ambiguous"
+
+
+class NoColumn(Ambiguous):
+    """The classes of a plain list of probabilities are not those that the truths show."""
+
+    code = "no_column"
 
 
 class TooLarge(BadValue):
@@ -81,11 +88,11 @@ class Rejection(NamedTuple):
 
 def role_of(error: sm.InvalidSample) -> Role:
     """The role of the value that a metric refused."""
-    return _ROLES.get(error.argument, "pred")
+    return next((role for role, name in ARGUMENTS.items() if name == error.argument), "pred")
 
 
 def rejection_of(
-    position: int, role: Role, field: str, error: Exception, value: object
+    position: int, role: Role | None, field: str, error: Exception, value: object
 ) -> Rejection:
     """The rejection of a field's `value`, for which a reader or a metric raised `error`."""
     if isinstance(error, sm.InvalidSample):

@@ -1,7 +1,7 @@
 """From a batch's columns to a metric. Files and Spark both come this way."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +9,16 @@ from numpy.typing import NDArray
 
 import streammetrics as sm
 
-from ..errors import brief
-from . import BadValue, Label, Role, Values
-from .arrow import Column, objects, read_column, written
-from .refusals import Empty, with_value
+from .arrow import Array, Column, objects, read_column, written
+from .labels import Label
+from .refusals import ARGUMENTS, BadValue, Empty, Rejection, Role, rejection_of, role_of
+from .values import Failed, Values
 
 Mask = NDArray[np.bool_]
 
-_ARGUMENTS: dict[Role, str]
-_ARGUMENTS = {"true": "y_true", "pred": "y_pred", "weight": "w", "time": "t", "key": "key"}
-_SUBJECTS: dict[str, Role] = {"y_true": "true", "y_pred": "pred", "weight": "weight", "t": "time"}
-_SUBJECT = re.compile(rf"^({'|'.join(_SUBJECTS)})\b('s value)?")
-"""How the engine's refusals begin."""
-
 
 class Refusal(NamedTuple):
-    """A bad row, by its position in the batch. `name` is the column to blame."""
+    """A bad row of a batch, before it is worded. `name` is the column to blame."""
 
     row: int
     name: str
@@ -32,15 +26,19 @@ class Refusal(NamedTuple):
 
     @property
     def reason(self) -> str:
-        if isinstance(self.error, BadValue):
-            return f"{self.name!r} {self.error}"
-        return _SUBJECT.sub(lambda _: f"{self.name!r}:", self.error.reason)
+        return rejection_of(self.row, None, self.name, self.error, None).reason
+
+    def rejection(self, columns: Mapping[str, Any]) -> Rejection:
+        """With the value as `columns` have it written."""
+        value = written(columns[self.name], self.row) if self.name in columns else None
+        rejection = rejection_of(self.row, None, self.name, self.error, value)
+        shown = not isinstance(self.error, Empty) and (
+            self.name in columns or isinstance(self.error, sm.InvalidSample)
+        )
+        return rejection if shown else rejection._replace(value="")
 
     def describe(self, columns: Mapping[str, Any]) -> str:
-        """The reason, with the value as it is written."""
-        if isinstance(self.error, Empty | sm.InvalidSample):
-            return self.reason
-        return with_value(self.reason, brief(written(columns[self.name], self.row)))
+        return str(self.rejection(columns))
 
 
 class Field(NamedTuple):
@@ -50,6 +48,8 @@ class Field(NamedTuple):
     values: Any
     empty: Mask
     refusals: list[Refusal]
+    unlisted: Callable[[Array, Mask], Failed] | None = None
+    """Of predictions: which of the truths in the given rows they have no score for."""
 
 
 def read_field(values: Values, role: Role, columns: Mapping[str, Any]) -> Field:
@@ -60,9 +60,27 @@ def read_field(values: Values, role: Role, columns: Mapping[str, Any]) -> Field:
     whole: Any = first.values
     if len(read) > 1:
         whole = objects(list(zip(*(part.values.tolist() for part in read.values()), strict=True)))
-    elif whole.ndim == 2:
-        whole = {values.label(i): scores for i, scores in enumerate(whole.T)}
-    return Field(name, whole, empty, refusals_in(read, empty))
+    unlisted = None if first.widths is None else partial(_unlisted, values, first.widths)
+    return Field(name, whole, empty, refusals_in(read, empty), unlisted)
+
+
+def _unlisted(values: Values, widths: Array, truths: Array, among: Mask) -> Failed:
+    failed: Failed = {}
+    for width in np.flatnonzero(np.bincount(widths)[1:]).tolist():
+        rows = among & (widths == width + 1)
+        own = truths if rows.all() else truths[rows]
+        distinct = own.tolist() if own.dtype == object else _distinct(own)
+        if errors := values.unlisted(distinct, width + 1):
+            pairs = zip(np.flatnonzero(rows).tolist(), own.tolist(), strict=True)
+            failed |= {row: errors[truth] for row, truth in pairs if truth in errors}
+    return failed
+
+
+def _distinct(numbers: Array) -> list[Any]:
+    """The distinct labels, without sorting in the usual case that there are two."""
+    ends = [numbers.min().item(), numbers.max().item()] if len(numbers) else []
+    distinct: list[Any] = ends if np.isin(numbers, ends).all() else np.unique(numbers).tolist()
+    return distinct
 
 
 def read_classes(values: Values, columns: Mapping[str, Any], labels: list[Label]) -> Field:
@@ -76,18 +94,30 @@ def read_classes(values: Values, columns: Mapping[str, Any], labels: list[Label]
 def feed(metric: sm.Metric, fields: Mapping[Role, Field], wanted: Mask) -> list[Refusal]:
     """Give `metric` the good ones among the `wanted` rows. Returns a refusal for each other."""
     bad = {r.row: r for field in fields.values() for r in field.refusals if wanted[r.row]}
-    good = wanted.copy()
-    good[list(bad)] = False
+    good = _without(wanted, bad)
+    bad |= {r.row: r for r in unlisted_truths(fields["true"], fields["pred"], good)}
+    good = _without(good, bad)
     rows = slice(None) if good.all() else good
-    arguments = {_ARGUMENTS[role]: _take(field.values, rows) for role, field in fields.items()}
+    arguments = {ARGUMENTS[role]: take(field.values, rows) for role, field in fields.items()}
     if errors := metric.update_valid(**arguments):
         positions = np.flatnonzero(good).tolist()
         for error in errors:
             row = positions[error.index or 0]
-            subject = _SUBJECT.match(error.reason)
-            role = _SUBJECTS[subject[1]] if subject else "pred"
-            bad[row] = Refusal(row, fields[role].name, error)
+            bad[row] = Refusal(row, fields.get(role_of(error), fields["pred"]).name, error)
     return list(bad.values())
+
+
+def unlisted_truths(true: Field, pred: Field, among: Mask) -> list[Refusal]:
+    """A refusal for each truth that its prediction, a plain list, has no place for."""
+    failed = pred.unlisted(true.values, among) if pred.unlisted else {}
+    return [Refusal(row, true.name, error) for row, error in failed.items()]
+
+
+def _without(mask: Mask, rows: Mapping[int, Refusal]) -> Mask:
+    if rows:
+        mask = mask.copy()
+        mask[list(rows)] = False
+    return mask
 
 
 def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
@@ -103,7 +133,7 @@ def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
     return [Refusal(row, field.name, errors[value]) for row, value in rows if value in errors]
 
 
-def _take(values: Any, rows: Any) -> Any:
+def take(values: Any, rows: Any) -> Any:
     if isinstance(values, dict):
         return {label: scores[rows] for label, scores in values.items()}
     return values[rows]

@@ -1,10 +1,10 @@
 """Picking fields out of a batch of records, some of which may hold several samples."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from .limits import MAX_SAMPLES, MAX_SCORES, TOO_MANY_SAMPLES, TOO_MANY_SCORES
-from .paths import ABSENT, Path, find
+from .paths import ABSENT, Path, find, opened
 from .refusals import BadValue, Empty, TooLarge
 
 
@@ -19,15 +19,26 @@ class Picked(NamedTuple):
 class Selection:
     """Several paths. A record that is an array is one record an element, unless a path reads it.
 
-    The `optional` paths give the last columns, and have no say in what a sample is. If `bounded`,
-    a record that expands past the limits is refused.
+    The `optional` paths give the last columns, and have no say in what a sample is. `paired` are
+    the texts of the truth's and the predictions' paths, which by default all are. If `bounded`, a
+    record that expands past the limits is refused.
     """
 
     def __init__(
-        self, paths: Sequence[Path], *, optional: Sequence[Path] = (), bounded: bool = False
+        self,
+        paths: Sequence[Path],
+        *,
+        optional: Sequence[Path] = (),
+        paired: Collection[str] | None = None,
+        bounded: bool = False,
     ) -> None:
         self.paths = [*paths, *optional]
         self._required, self._bounded = paths, bounded
+        # One list of truths goes with one list of predictions, even if only one has its [].
+        pair = [path for path in paths if paired is None or path.text in paired]
+        listed = [path for path in pair if path.repeats is not None]
+        self._parallel = [path for path in pair if path.repeats is None] if listed else []
+        self._only_parallel = any(path.repeats == path.steps for path in listed)
         self._splits_arrays = not any(path.reads_arrays for path in paths)
         self._repeats = any(path.repeats is not None for path in paths)
 
@@ -36,7 +47,11 @@ class Selection:
     ) -> Picked:
         """Passes over the records in `refused`, and adds to it those that hold no sample."""
         position: Sequence[int] = range(len(records))
-        if refused or (self._splits_arrays and list in set(map(type, records))):
+        types = set(map(type, records)) if self._splits_arrays else set()
+        if str in types:  # JSON that was encoded twice
+            records = list(map(opened, records))
+            types = set(map(type, records))
+        if refused or list in types:
             position, records = self._split(records, refused)
             topics = [topics[i] for i in position] if topics else ()
         if not self._repeats:
@@ -86,7 +101,7 @@ class Selection:
         """For a record with `[]` in its paths: the number of samples, a column for each path, and
         the size of the lists that all of its samples share.
         """
-        arrays = {p: find(record, p.repeats) for p in self.paths if p.repeats is not None}
+        arrays = {p: _as_list(find(record, p.repeats)) for p in self.paths if p.repeats is not None}
         required = [arrays[path] for path in self._required if path in arrays]
         if not all(isinstance(array, list | tuple) for array in required):
             raise BadValue("has no array where [] says")
@@ -98,8 +113,16 @@ class Selection:
         columns, shared = [], 0
         for path in self.paths:
             if path.repeats is None:
-                columns.append(path.column([record], topic) * n)
-                shared += _size(columns[-1][0]) if path in self._required else 0
+                (value,) = path.column([record], topic)
+                listed = _as_list(value)
+                if path in self._parallel and isinstance(listed, list | tuple):
+                    if len(listed) == n and not (n == 1 and isinstance(listed[0], list)):
+                        columns.append(list(listed))
+                        continue
+                    if self._only_parallel and len(listed) > 1 and n > 1:
+                        raise BadValue("has arrays of different lengths")
+                columns.append([value] * n)
+                shared += _size(listed) if path in self._required else 0
             elif isinstance(array := arrays[path], list | tuple) and len(array) == n:
                 steps = path.steps[len(path.repeats) :]
                 columns.append([find(element, steps) for element in array])
@@ -112,6 +135,10 @@ class Selection:
             raise TooLarge(TOO_MANY_SAMPLES)
         if self._bounded and scores > MAX_SCORES:
             raise TooLarge(TOO_MANY_SCORES)
+
+
+def _as_list(value: Any) -> Any:
+    return value.tolist() if getattr(value, "ndim", 0) else opened(value)
 
 
 def _size(value: Any) -> int:

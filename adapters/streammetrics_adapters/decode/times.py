@@ -33,7 +33,7 @@ def read_time(value: Any, form: TimeFormat | None = None, zone: tzinfo = UTC) ->
     `zone` is for times that name none. `form` settles what the value alone cannot.
     """
     if isinstance(value, str):
-        value = _read_text(value.strip(), form, zone)
+        value = _read_text(value.rstrip("\0").strip(), form, zone)
     if isinstance(value, date):
         if value.year == 1:
             raise ZeroTime

@@ -1,170 +1,200 @@
 """How the value in each role is read, wherever it came from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from math import isfinite
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any
 
 import streammetrics as sm
+from streammetrics.lazy import Array
 
-from .labels import Label, Labels, are_plain_ids, read_group, read_id
+from .containers import single, unpack
+from .labels import are_plain_ids, read_group, read_id
+from .limits import WidthGuard
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
-from .predictions import lists_classes, positive_score, read_scores, unbatched
-from .refusals import BadValue, Fraction, Role
+from .refusals import BadValue, Role
 from .times import YEAR_ONE, TimeFormat, epoch_unit, read_time
 
-Task = Literal["regression", "binary", "multiclass"]
+Failed = dict[int, BadValue]
+"""By index in a column, why a value could not be read."""
 
 
 @dataclass
 class Values:
-    """What the values mean, and how they are written."""
+    """How values are written, and what they mean. Here a truth and a prediction are numbers.
 
-    task: Task
-    scores: bool = True
-    """Whether a binary prediction is a score, not a label."""
-    positive: Label | None = None
-    known: Iterable[Label] | None = None
-    """Given where labels are to keep their spelling: the ones that the metric has already."""
+    A task with other values has a subclass. `reader` defines how each is read: the methods that
+    read whole columns are quicker, and must agree with it.
+    """
+
     decimal: DecimalMark | None = None
     time_format: TimeFormat | None = None
     zone: tzinfo = UTC
-    any_classes: bool = False
-    """Whether a binary metric also takes scores for other classes, as `LogLoss` does."""
     in_code: bool = False
     """Whether the metric was made in code. There the group 3 stays a number, apart from "3"."""
-    widest_first: int | None = None
-    """The most classes that a stream's first prediction may list, if strays are to be refused."""
-
-    def __post_init__(self) -> None:
-        self.labels = Labels(self.task == "binary", self.positive, self.known)
-
-    @classmethod
-    def of(cls, metric: sm.Metric) -> Self:
-        """The reading that suits a metric made in code, going by the samples that it takes."""
-        plain = metric.empty().snapshot()
-        if takes(plain.check_true, 0.5):
-            return cls("regression", in_code=True)
-        positive, scores = plain.settings.get("positive"), takes(plain.check_pred, 0.5)
-        any_classes = positive is None and takes(plain.check_true, "any label")
-        if scores or not any_classes:
-            return cls("binary", scores, positive, any_classes=any_classes, in_code=True)
-        known = metric.snapshot().confusion().labels if hasattr(plain, "confusion") else ()
-        return cls("multiclass", known=known, in_code=True)
 
     def is_number(self, role: Role) -> bool:
-        if role == "pred" and self.task == "binary":
-            return self.scores
-        return role == "weight" or (role in ("true", "pred") and self.task == "regression")
+        return role in ("true", "pred", "weight")
 
     def reader(self, role: Role) -> Callable[[Any], Any]:
         """The function that reads one value, or raises `BadValue`."""
-        if role == "pred" and self.task != "regression":
-            return self.prediction
-        if self.is_number(role):
-            return self.number
-        if role == "model":
-            return read_group
-        return {"true": self.label, "time": self.time, "key": self.group, "id": read_id}[role]
+        readers: dict[Role, Callable[[Any], Any]] = {
+            "true": self.truth,
+            "pred": self.prediction,
+            "weight": self.number,
+            "time": self.time,
+            "key": self.group,
+            "id": self.id,
+            "model": self.name,
+        }
+        return readers[role]
 
-    def number(self, value: Any) -> float:
-        return read_number(value, self.decimal)
-
-    def time(self, value: Any) -> float:
-        return read_time(value, self.time_format, self.zone)
-
-    def group(self, value: Any) -> str | int:
-        return value if self.in_code and isinstance(value, int) else read_group(value)
-
-    def label(self, value: Any) -> Label:
-        try:
-            return self.labels[value]
-        except TypeError:
-            raise BadValue("is not a single value") from None
+    def truth(self, value: Any) -> Any:
+        return self.number(value)
 
     def prediction(self, value: Any) -> Any:
-        if not lists_classes(value):
-            return self._one_prediction(value)
-        value = unbatched(value)
-        lone = not isinstance(value, dict) and len(value) == 1 and not lists_classes(value[0])
-        if lone and self.is_number("pred"):  # the output of a network with one sigmoid unit
-            return self.number(value[0])
-        try:
-            scores = read_scores(value, self.labels, self.number)
-        except TypeError:
-            raise BadValue("is not a list of labels with scores") from None
-        if self.task == "multiclass" or self.any_classes:
-            return scores
-        if self.scores:
-            return positive_score(scores, self.labels)
-        return max(scores, key=scores.__getitem__)
+        return self.number(value)
 
-    def _one_prediction(self, value: Any) -> Any:
-        try:
-            return self.number(value) if self.is_number("pred") else self.label(value)
-        except Fraction as error:
-            if self.task == "multiclass":
-                raise BadValue(f"{error}; give a label, or a probability for each class") from None
-            advice = "pass threshold=" if self.in_code else 'pass predictions="probability"'
-            raise BadValue(f"{error}; for scores {advice}") from None
-        except BadValue as error:
-            word = isinstance(value, str) and value.strip().isidentifier()
-            if word and type(error) is BadValue and self.scores and not self.in_code:
-                raise BadValue(f'{error}; for labels pass predictions="label"') from None
-            raise
+    def number(self, value: Any) -> float:
+        if type(value) is float and value == value:
+            return value
+        return read_number(one_value(value), self.decimal)
 
-    def column(self, role: Role, raw: list[Any]) -> tuple[list[Any], dict[int, BadValue]]:
-        """Each value as read, and by position why some could not be. Those hold a filler."""
+    def time(self, value: Any) -> float:
+        return read_time(single(value), self.time_format, self.zone)
+
+    def group(self, value: Any) -> str | int:
+        value = single(value)
+        return value if self.in_code and isinstance(value, int) else read_group(value)
+
+    def id(self, value: Any) -> str:
+        return read_id(single(value))
+
+    def name(self, value: Any) -> str:
+        return read_group(single(value))
+
+    def column(
+        self, role: Role, raw: list[Any], widths: dict[int, int] | None = None
+    ) -> tuple[list[Any], Failed]:
+        """Each value as read, and why some could not be. Those hold a filler.
+
+        `widths` gets, by index, the length of each prediction whose classes go by position.
+        """
         try:
-            if (plain := self._plain_column(role, raw)) is not None:
+            if (plain := self.plain_column(role, raw, set(map(type, raw)))) is not None:
                 return plain, {}
         except (ValueError, TypeError, OverflowError):
             pass
-        read = self.reader(role)
+        read, measured = self.reader(role), widths if role == "pred" else None
         column: list[Any] = [0.0 if self.is_number(role) or role == "time" else ""] * len(raw)
         failed = {}
         errors: dict[str, BadValue] = {}  # one of each kind: a whole column may be bad
+        previous, item, width = object(), None, 0
         for i, value in enumerate(raw):
             try:
-                column[i] = read(None if value is ABSENT else value)
+                if value is not previous:  # all samples of a message may share one value
+                    given = None if value is ABSENT else value
+                    item, width = (read(given), 0) if measured is None else self.measured(given)
+                    previous = value
+                column[i] = item
+                if width and measured is not None:
+                    measured[i] = width
             except BadValue as error:
                 failed[i] = errors.setdefault(repr(error), error.with_traceback(None))
         return column, failed
 
-    def _plain_column(self, role: Role, raw: list[Any]) -> list[Any] | None:
+    def plain_column(self, role: Role, raw: list[Any], types: set[type]) -> list[Any] | None:
         """A usual kind of column, with no Python call per value. Any other is None or raises."""
-        types = set(map(type, raw))
         if self.is_number(role):
-            if types <= {float, int, bool}:
-                return raw if types == {float} else list(map(float, raw))
-            if types == {str} and self.decimal != "," and "_" not in "".join(raw):
+            if types == {float}:
+                numbers = raw
+            elif types <= {float, int, bool} or (
+                types == {str} and self.decimal != "," and "_" not in "".join(raw)
+            ):
                 numbers = list(map(float, raw))
-                return numbers if isfinite(sum(numbers)) else None
-        elif role == "time":
-            if types <= {float, int} and isfinite(sum(raw)):
-                unit = epoch_unit(min(raw), max(raw), self.time_format)
-                return None if unit is None else [value / unit for value in raw]
-            if types == {str}:
-                moments = list(map(datetime.fromisoformat, raw))
-                if all(map(attrgetter("tzinfo"), moments)):
-                    seconds = list(map(datetime.timestamp, moments))
-                    return seconds if min(seconds) > YEAR_ONE / 2 else None
-        elif role == "id" and types == {str} and are_plain_ids(raw):
+            else:
+                return None
+            return numbers if isfinite(sum(numbers)) else None
+        if role == "time":
+            return self._plain_times(raw, types)
+        if role == "id" and types == {str} and are_plain_ids(raw):
             return raw
-        elif role == "id" and types == {int} and max(map(abs, raw)) < 1e30:
+        if role == "id" and types == {int} and max(map(abs, raw)) < 1e30:
             return list(map(str, raw))
-        elif role in ("id", "key", "model"):
-            if types <= {str, int}:
-                distinct = set(raw)
-                read = dict(zip(distinct, map(self.reader(role), distinct), strict=True))
-                return list(map(read.__getitem__, raw))
-        elif types <= {str, int, bool, float}:
-            return list(map(self.labels.__getitem__, raw))
+        if role in ("id", "key", "model") and types <= {str, int}:
+            distinct = set(raw)
+            read = dict(zip(distinct, map(self.reader(role), distinct), strict=True))
+            return list(map(read.__getitem__, raw))
         return None
+
+    def _plain_times(self, raw: list[Any], types: set[type]) -> list[float] | None:
+        if types <= {float, int} and isfinite(sum(raw)):
+            unit = epoch_unit(min(raw), max(raw), self.time_format)
+            return None if unit is None else [value / unit for value in raw]
+        if types == {str}:
+            moments = list(map(datetime.fromisoformat, raw))
+            if all(map(attrgetter("tzinfo"), moments)):
+                seconds = list(map(datetime.timestamp, moments))
+                return seconds if min(seconds) > YEAR_ONE / 2 else None
+        return None
+
+    def unwraps(self, role: Role) -> bool:
+        """Whether a list of one stands for what it holds."""
+        return True
+
+    def keeps_integers(self) -> bool:
+        """Whether a label that is a whole number is read as that number."""
+        return False
+
+    # The rest matters only to the tasks whose predictions may be lists or mappings.
+
+    def measured(self, value: Any) -> tuple[Any, int]:
+        """A prediction and, if its classes go by position, its length; or else 0."""
+        return self.prediction(value), 0
+
+    def pair(self, truth: Any, prediction: Any) -> tuple[Any, Any]:
+        """Both values of one sample, which must also suit each other."""
+        truth, (prediction, width) = self.truth(truth), self.measured(prediction)
+        if width and (errors := self.unlisted([truth], width)):
+            raise errors[truth]
+        return truth, prediction
+
+    def matrix(self, scores: Array, names: Sequence[Any] | None) -> Any:
+        """The predictions in rows of numbers, as a metric takes them, or None to read each row.
+
+        `names` are the classes of the columns, unless they go by position.
+        """
+        return None
+
+    def unlisted(self, truths: Sequence[Any], width: int) -> dict[Any, BadValue]:
+        """Those of the truths that a list of `width` scores has no place for."""
+        return {}
+
+    def audit(
+        self, truths: Sequence[Any] | None, widths: dict[int, int], size: int | None
+    ) -> Failed:
+        """`unlisted` for a batch of a live stream, whose truths may come apart from predictions.
+
+        `size` is the number of predictions in it, or None if it holds only truths.
+        """
+        return {}
+
+    def width_guard(self) -> WidthGuard | None:
+        return None
+
+
+def one_value(value: Any) -> Any:
+    """`value`, or what it holds if it is a list of one in any form."""
+    value = single(unpack(value))
+    if isinstance(value, list | tuple):
+        if not value:
+            return None
+        raise BadValue("is not a single value; for a sample of each element, add [] to the field")
+    return value
 
 
 def takes(check: Callable[[Any], None], value: Any) -> bool:

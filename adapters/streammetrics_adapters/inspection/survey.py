@@ -10,8 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from ..decode import BadValue, Labels, decode, read_number, read_time
-from ..decode.predictions import read_scores
+from ..decode import BadValue, ClassValues, decode, read_number, read_time
 
 MAX_FIELDS = 200
 _MAX_ELEMENTS = 20
@@ -105,8 +104,8 @@ def words(path: str) -> list[str]:
 def class_scores(value: Any) -> dict[Any, float]:
     """The probability of each class that `value` lists; empty if it is no such list."""
     with suppress(BadValue, TypeError):
-        scores = read_scores(value, Labels(binary=False), read_number)
-        if all(0 <= score <= 1 for score in scores.values()):
+        scores = ClassValues().prediction(value)
+        if isinstance(scores, dict) and all(0 <= score <= 1 for score in scores.values()):
             return scores
     return {}
 

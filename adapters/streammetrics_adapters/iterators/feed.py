@@ -14,8 +14,9 @@ import numpy as np
 import streammetrics as sm
 
 from ..breakdown import layers
-from ..decode import BadValue, Fields, Record, Samples, Values
-from ..errors import brief, nearest
+from ..decode import BadValue, Fields, Record, Samples
+from ..errors import brief
+from ..tasks import values_for
 from . import shortcuts
 
 _NO_PAIRS = (Mapping, Set, str, bytes)
@@ -42,7 +43,7 @@ class Feed:
         self._resume: int | None = 0
         self._next_lesson = 0
         if true is not None and pred is not None:
-            values = Values.of(metric)
+            values = values_for(metric)
             self.fields = Fields(
                 values, true=true, pred=pred, weight=weight, time=time, by=by, bounded=False
             )
@@ -68,7 +69,7 @@ class Feed:
                 self._take_record(self.fields, index, item)
         except sm.InvalidSample as error:
             if self.skipped is None:
-                raise sm.InvalidSample(error.reason, index) from None
+                raise error.at(index) from None
             count_refusals(self.skipped, [error.reason])
         self._resume = index + 1
 
@@ -78,9 +79,9 @@ class Feed:
         if self.skipped is not None:
             refused = self.metric.update_valid(**arguments(samples))
             count_refusals(self.skipped, [rejection.reason for rejection in samples.rejected])
-            count_refusals(self.skipped, [error.reason for error in refused])
+            count_refusals(self.skipped, [fields.rejection(error, 0).reason for error in refused])
         elif samples.rejected:
-            raise sm.InvalidSample(_explain(fields, samples, record))
+            raise sm.InvalidSample(str(samples.rejected[0]))
         else:
             self.metric.update_many(**arguments(samples))
         # Where the shape keeps changing, a new shortcut for each item would only add to its cost.
@@ -114,16 +115,6 @@ def count_refusals(skipped: Counter[str], reasons: Iterable[str] | Mapping[str, 
     """The metrics' reasons quote the value, so only so many are told apart."""
     for reason, count in Counter(reasons).items():
         skipped[reason if reason in skipped or len(skipped) < 100 else "other reasons"] += count
-
-
-def _explain(fields: Fields, samples: Samples, record: Any) -> str:
-    rejection = samples.rejected[0]
-    if isinstance(record, Mapping) and record:
-        for _, path in fields.paths:
-            absent = path.steps and not path.in_topic and path.steps[0] not in record
-            if absent and rejection.reason == f"{path.text!r} is missing":
-                return f"{rejection.reason}; {nearest(path.steps[0], map(str, record))}"
-    return str(rejection)
 
 
 def _as_tuple(item: Any) -> tuple[Any, ...]:

@@ -10,9 +10,10 @@ Python call. The source holds only made-up names: keys and readers are passed in
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from textwrap import indent
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
-from ..decode import Fields, Path, Record, Role, Values
+from ..decode import BinaryValues, ClassValues, Fields, Path, Record, Role, Values
+from ..decode.containers import unpack
 from ..decode.paths import ABSENT, find, is_index
 from ..decode.predictions import lists_classes
 
@@ -79,14 +80,17 @@ def for_records(fields: Fields, example: Any) -> Shortcut | None:
         return f"v{len(bound) - 1}"
 
     parts: dict[Role, list[str]] = {}
-    for role, path in fields.paths:
-        code, value = _reach(path, example, name)
-        if value is ABSENT:
-            return None
-        read = _reader(fields.values, role, value)
-        parts.setdefault(role, []).append(f"{name(read)}({code})" if read else code)
+    found = [(role, *_reach(path, example, name)) for role, path in fields.paths]
+    if any(value is ABSENT for _, _, value in found):
+        return None
+    (_, true, _), (_, pred, prediction) = found[:2]
+    if _is_compound(prediction):
+        parts["true"] = [f"{name(fields.values.pair)}({true}, {pred})"]
+        del found[:2]
+    for role, code, value in found:
+        parts.setdefault(role, []).append(_reading(fields.values, role, code, value, name))
     arguments = [f"{_KEYWORDS.get(role, '')}({', '.join(codes)})" for role, codes in parts.items()]
-    return Shortcut(f"update({', '.join(arguments)})", bound)
+    return Shortcut(f"update({'*' * ('pred' not in parts)}{', '.join(arguments)})", bound)
 
 
 def _reach(path: Path, value: Any, name: Callable[[Any], str]) -> tuple[str, Any]:
@@ -101,25 +105,55 @@ def _reach(path: Path, value: Any, name: Callable[[Any], str]) -> tuple[str, Any
             "item.topic.split('/')",
             value.topic.split("/") if type(value) is Record else (),
         )
-    for step in path.steps:
+    for i, step in enumerate(path.steps):
+        if isinstance(value, str):  # it holds JSON
+            steps = path.steps[i:]
+            return f"{name(_found)}({code}, {name(steps)})", find(value, steps)
         if isinstance(value, Mapping) and step in value:
             code = f"{code}[{name(step)}]"
-        elif is_index(step):
-            code = f"{code}[{name(int(step))}]"
-        else:
-            code = f"getattr({code}, {name(step)})"
+        else:  # text also has indices and attributes, so the type must be the example's
+            code = f"(x if type(x := {code}) is {name(type(value))} else other_shape())"
+            code = (
+                f"{code}[{name(int(step))}]" if is_index(step) else f"getattr({code}, {name(step)})"
+            )
         value = find(value, [step])
     return code, value
 
 
-def _reader(values: Values, role: Role, example: Any) -> Callable[[Any], Any] | None:
-    """The cheapest way to read values like `example`; None if the metric can judge them itself."""
-    if role in ("time", "key") or lists_classes(example):
-        return values.reader(role)
-    if values.is_number(role):
-        return float if isinstance(example, str) else None
-    strict = values.task == "binary" and values.positive is None and not values.any_classes
-    return None if strict and not isinstance(example, str) else values.labels.__getitem__
+def _reading(
+    values: Values, role: Role, code: str, example: Any, name: Callable[[Any], str]
+) -> str:
+    """The cheapest expression that reads values like `example`, and raises for all that differ.
+
+    What a metric takes as a number it reads as `Values` would. A unary plus keeps out the mappings
+    and lists, which it would read in its own way.
+    """
+    if role in ("time", "key") or _is_compound(example):
+        return f"{name(values.reader(role))}({code})"
+    if values.is_number(role) and isinstance(example, str):
+        return f"float(x if '_' not in (x := {code}) else None)"
+    if values.is_number(role) or (_is_strict(values) and type(example) in (int, bool)):
+        return f"+{code}" if role == "pred" else code
+    if isinstance(values, ClassValues):
+        return f"{name(values.memo)}[{code}]"
+    return f"{name(values.reader(role))}({code})"
+
+
+def _is_strict(values: Values) -> bool:
+    """Whether the metric refuses every label that `values` would have changed."""
+    return isinstance(values, BinaryValues) and values.keeps_integers() and not values.any_classes
+
+
+def _is_compound(value: Any) -> bool:
+    return lists_classes(unpack(value))
+
+
+def _found(value: Any, steps: list[str]) -> Any:
+    return _misfit() if (field := find(value, steps)) is ABSENT else field
+
+
+def _misfit() -> NoReturn:
+    raise TypeError
 
 
 @lru_cache(maxsize=256)
@@ -130,6 +164,6 @@ def _compiled(step: str, count: int, style: Style) -> Any:
         step=indent(step, " " * 16),
         then="yield item" if style.yields else "",
     )
-    scope: dict[str, Any] = {"MISFITS": MISFITS}
+    scope: dict[str, Any] = {"MISFITS": MISFITS, "other_shape": _misfit}
     exec(source, scope)
     return scope["make"]

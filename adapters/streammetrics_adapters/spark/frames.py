@@ -11,8 +11,9 @@ from pyspark.sql.types import MapType, StringType
 import streammetrics as sm
 
 from ..breakdown import layers
-from ..decode import Label, Role, Values
+from ..decode import ClassValues, Label, Role
 from ..iterators.feed import check_wiring, count_refusals
+from ..tasks import values_for
 from .tasks import Job, Part
 
 M = TypeVar("M", bound=sm.Metric)
@@ -94,9 +95,9 @@ def _select(df: DataFrame, columns: Columns) -> tuple[list[tuple[Role, str]], Da
 
 def _spellings(selected: DataFrame, metric: sm.Metric) -> list[Label] | None:
     """The classes, if they are text. Each partition must call "Cat" and "cat" by the same name."""
-    values = Values.of(metric)
+    values = values_for(metric)
     true, pred = (field.dataType for field in selected.schema.fields[:2])
-    if values.task != "multiclass" or not isinstance(true, StringType):
+    if type(values) is not ClassValues or not isinstance(true, StringType):
         return None
     labels = functions.array("c0", "c1") if isinstance(pred, StringType) else functions.array("c0")
     if isinstance(pred, MapType) and isinstance(pred.keyType, StringType):

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 import streammetrics as sm
 
-from ..decode import Label, Role, Values
+from ..decode import ClassValues, Label, Role
 from ..decode.refusals import Empty
 from ..decode.scoring import Refusal, feed, read_field
 from ..iterators.feed import count_refusals
+from ..tasks import values_for
 
 
 class Part(msgspec.Struct):
@@ -39,8 +40,9 @@ class Job:
 
     def score(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         metric, skipped = sm.from_bytes(self.empty), Counter[str]()
-        values = Values.of(metric)
-        values = values if self.spellings is None else replace(values, known=self.spellings)
+        values = values_for(metric)
+        if isinstance(values, ClassValues) and self.spellings is not None:
+            values = replace(values, known=self.spellings)
         for batch in filter(len, batches):
             by_role: dict[Role, dict[str, Any]] = {}
             for (role, name), raw in zip(self.names, batch.columns, strict=True):

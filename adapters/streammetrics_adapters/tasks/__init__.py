@@ -3,11 +3,10 @@
 To add a task, write its file and add its class to `TASKS`.
 """
 
-import dataclasses
-
 import streammetrics as sm
 
 from ..decode import Values
+from ..decode.probing import probe
 from .binary import BinaryTask
 from .multiclass import MulticlassTask
 from .regression import RegressionTask
@@ -29,11 +28,11 @@ def task_of(metric: sm.Metric) -> Task | None:
         metric = metric.metric
     for task in _ALL:
         if isinstance(metric, task.suite_type):
-            names = {field.name for field in dataclasses.fields(task)} & metric.settings.keys()
-            return task(**{name: metric.settings[name] for name in names})
+            given = {name: metric.settings.get(name) for name in task.options()}
+            return task(**{name: value for name, value in given.items() if value is not None})
     return None
 
 
 def values_for(metric: sm.Metric) -> Values:
     """The readers that suit a metric made in code, going by the samples that it takes."""
-    return Values.of(metric)
+    return probe(metric)

@@ -1,12 +1,13 @@
 """A model that tells a positive class from the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
 
-from ..decode import Label, Values
+from ..decode import BinaryValues, Label, Values
 from .task import Output, Panel, Task
 
 
@@ -19,6 +20,8 @@ class BinaryTask(Task):
     loss_name = "error rate"
 
     positive: Label | None = None
+    classes: Sequence[Label] = ()
+    default_label: str | None = None
     threshold: float = 0.5
     predictions: Literal["probability", "score", "label"] = "probability"
 
@@ -28,7 +31,13 @@ class BinaryTask(Task):
         )
 
     def values(self, **writing: Any) -> Values:
-        return Values("binary", self.predictions != "label", self.positive, **writing)
+        return BinaryValues(
+            predictions=self.predictions,
+            positive=self.positive,
+            classes=self.classes,
+            also_named=[self.default_label] if self.default_label else [],
+            **writing,
+        )
 
     @property
     def output(self) -> Output:

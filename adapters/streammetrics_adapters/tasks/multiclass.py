@@ -1,12 +1,13 @@
 """A model that picks one of several classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
 
-from ..decode import Values
+from ..decode import ClassValues, Label, Values
 from .task import Output, Panel, Task, as_objects, top
 
 MAX_CLASSES = 2000
@@ -20,6 +21,7 @@ class MulticlassTask(Task):
     timelines = ("macro_f1",)
     loss_name = "error rate"
 
+    classes: Sequence[Label] = ()
     max_classes: int = MAX_CLASSES
 
     def suite(self) -> sm.Suite:
@@ -28,7 +30,7 @@ class MulticlassTask(Task):
     def values(self, **writing: Any) -> Values:
         # A first prediction must leave room for others, unless the user chose the limit.
         widest = MAX_CLASSES * 3 // 4 if self.max_classes == MAX_CLASSES else self.max_classes
-        return Values("multiclass", widest_first=widest, **writing)
+        return ClassValues(classes=self.classes, widest_first=widest, **writing)
 
     @property
     def output(self) -> Output:

@@ -22,7 +22,7 @@ class RegressionTask(Task):
         return sm.Regression()
 
     def values(self, **writing: Any) -> Values:
-        return Values("regression", **writing)
+        return Values(**writing)
 
     @property
     def output(self) -> Output:

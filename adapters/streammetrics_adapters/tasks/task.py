@@ -1,7 +1,7 @@
 """What the rest of the program may ask about a task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
 
 import streammetrics as sm
@@ -25,6 +25,10 @@ class Task:
     """The keys that are charted over time, until the user chooses others."""
     loss_name: ClassVar[str]
     """What the mean of `loss` is called."""
+
+    @classmethod
+    def options(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
 
     def suite(self) -> sm.Suite:
         raise NotImplementedError
