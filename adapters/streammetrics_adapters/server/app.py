@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from importlib import resources
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 import streammetrics as sm
 
+from .. import report
 from ..decode import BadValue, read_time
 from ..errors import brief, nearest
 from ..monitor import api
@@ -89,10 +91,11 @@ def application(monitors: Sequence[Watched]) -> Starlette:
         return Response(body, media_type="text/plain; version=0.0.4")
 
     static = StaticFiles(packages=[("streammetrics_adapters.report", "static")], html=True)
+    files = [f"/{file.name}" for file in (resources.files(report) / "static").iterdir()]
     listing = "/api/v1/monitors"
     return Starlette(
         routes=[
-            *(Route(path, static, methods=["GET"]) for path in ("/", "/page.css", "/page.js")),
+            *(Route(path, static, methods=["GET"]) for path in ("/", *files)),
             Route("/plotly.min.js", StaticFiles(packages=[("plotly", "package_data")])),
             _json("/page.json", page, lambda r: Dashboard(monitors, r.query_params).page()),
             Route("/ready", ready),
