@@ -90,7 +90,7 @@ def test_groups_and_windows(log):
 def test_a_bad_row_raises_or_is_counted(spark):
     df = spark.createDataFrame(pa.table({"y": [1, None, 0, 1], "p": [0.9, 0.5, 0.2, 3.7]}))
     suite, skipped = sm.Binary(), Counter()
-    with pytest.raises(sm.InvalidSample, match=r"^'p': 3\.7 is not a probability"):
+    with pytest.raises(sm.InvalidSample, match=r"^'p' is not a probability \(got 3\.7\)"):
         evaluate(df.dropna(), suite, true="y", pred="p")
     assert suite.n == 0
     assert evaluate(df, suite, true="y", pred="p", skipped=skipped).n == 2
@@ -172,6 +172,34 @@ def test_the_sink_counts_a_replayed_batch_once(spark, tmp_path):
         restarted()
 
 
+def test_the_manuals_join_goes_on_after_a_replayed_batch(spark, tmp_path):
+    (code,) = [block for block in blocks("docs/spark.md") if ".join(" in block]
+    names = {"spark": spark, "state": str(tmp_path / "state")}
+    names |= {name: str(tmp_path / name) for name in ("predictions", "labels")}
+
+    def arrive(folder, ids, **columns):
+        at = datetime(2024, 3, 1, tzinfo=UTC)
+        rows = [{"id": str(i), "time": at, **columns} for i in ids]
+        pq.write_to_dataset(pa.Table.from_pylist(rows), names[folder])
+
+    def run():
+        exec(code, names)
+        names["query"].processAllAvailable()
+        names["query"].stop()
+        return names["sink"].metric.n
+
+    arrive("predictions", range(5), score=0.9)
+    arrive("labels", range(2), label=1)
+    assert run() == 2
+    # The driver died after the sink had stored the last batch, and before Spark committed it.
+    commits = tmp_path / "state" / "joined" / "commits"
+    last = max(int(path.name) for path in commits.glob("[0-9]*"))
+    for path in (commits / str(last), commits / f".{last}.crc"):
+        path.unlink()
+    arrive("labels", range(2, 5), label=1)
+    assert run() == 5
+
+
 def test_a_batch_that_cannot_be_stored_changes_nothing(spark, tmp_path):
     df = spark.createDataFrame(pa.table({"y": [1.0, None], "p": [2.0, 2.0]}))
     skipped, again = Counter(), Counter()
@@ -192,7 +220,7 @@ def test_the_manual(spark, tmp_path, monkeypatch):
     table = pa.table({"label": [1, 0], "score": [0.9, 0.2], "site": ["a", "b"], "time": times})
     pq.write_to_dataset(table, "logs")
     names = {"spark": spark, "logs": str(tmp_path / "logs"), "state": str(tmp_path / "state")}
-    for block in blocks("docs/spark.md"):
+    for block in blocks("docs/spark.md")[:2]:
         exec(block, names)
     names["query"].processAllAvailable()
     names["query"].stop()

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from .arrow_types import as_numpy, is_list, is_text, pc, python_values, simplified
 from .numbers import BLANKS, UNKNOWNS
+from .paths import ABSENT
 from .predictions import is_entry_record
 from .refusals import Empty, Role
 from .times import YEAR_ONE, epoch_unit
@@ -62,7 +63,8 @@ def read_column(values: Values, role: Role, raw: Any) -> Column:
 
 def written(raw: Any, row: int) -> Any:
     """One value as the file has it."""
-    return raw[row] if isinstance(raw, list) else python_values(raw[row : row + 1])[0]
+    value = python_values(raw[row : row + 1])[0]
+    return None if value is ABSENT else value
 
 
 def objects(items: Sequence[Any]) -> Array:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 
 import msgspec
-from pyspark.sql import Column, DataFrame, functions
-from pyspark.sql.types import MapType, StringType
+from pyspark.sql import Column, DataFrame
 
 import streammetrics as sm
 
@@ -14,7 +14,8 @@ from ..breakdown import layers
 from ..decode import ClassValues, Label, Role
 from ..iterators.feed import check_wiring, count_refusals
 from ..tasks import values_for
-from .tasks import Job, Part
+from .executors import Job, Part, Selected
+from .paths import resolve
 
 M = TypeVar("M", bound=sm.Metric)
 
@@ -23,7 +24,7 @@ _PARTS = "part binary"
 
 
 class Columns(TypedDict):
-    """Each is a name, such as "result.score", or an expression. See `evaluate`."""
+    """Each is a path, such as "result.score", or an expression. See `evaluate`."""
 
     true: str | Column
     pred: str | Column
@@ -43,9 +44,10 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     check_columns(metric, columns)
     if df.isStreaming:
         raise TypeError("for a stream, pass a Sink to writeStream.foreachBatch")
-    names, selected = _select(df, columns)
+    wanted, selected = _select(df, columns)
     skipped = columns.get("skipped")
-    job = Job(metric.empty().to_bytes(), names, _spellings(selected, metric), skipped is not None)
+    job = Job(metric.empty().to_bytes(), wanted, skipped is not None)
+    job = replace(job, spellings=_spellings(selected, metric, job))
     # One task merges the parts, so the driver gets one state however many partitions there are.
     parts = selected.mapInArrow(job.score, _PARTS).repartition(1).mapInArrow(job.merge, _PARTS)
     for (data,) in parts.collect():
@@ -78,29 +80,34 @@ def _listed(given: Any) -> list[str | Column]:
     return [] if given is None else [given] if isinstance(given, str | Column) else list(given)
 
 
-def _select(df: DataFrame, columns: Columns) -> tuple[list[tuple[Role, str]], DataFrame]:
+def _select(df: DataFrame, columns: Columns) -> tuple[list[Selected], DataFrame]:
     """Only the wanted columns, the truth and the prediction first, in types that Arrow carries."""
     roles: dict[Role, str]
     roles = {"true": "true", "pred": "pred", "weight": "weight", "time": "time", "key": "by"}
     given = [(role, c) for role, option in roles.items() for c in _listed(columns.get(option))]
-    selected = df.select(*(column for _, column in given))
-    names = [(role, name) for (role, _), name in zip(given, selected.columns, strict=True)]
+    expressions, rests = zip(*(resolve(df, column) for _, column in given), strict=True)
+    selected = df.select(*expressions)
+    wanted = [
+        Selected(role, column if isinstance(column, str) else name, f"c{i}{rests[i]}")
+        for i, ((role, column), name) in enumerate(zip(given, selected.columns, strict=True))
+    ]
     selected = selected.toDF(*(f"c{i}" for i in range(len(given))))
-    if selected.schema["c1"].dataType.simpleString() == "vector":
-        from pyspark.ml.functions import vector_to_array
+    for field in selected.schema:
+        if field.dataType.simpleString() == "vector":
+            from pyspark.ml.functions import vector_to_array
 
-        selected = selected.withColumn("c1", vector_to_array(selected["c1"]))
-    return names, selected
+            selected = selected.withColumn(field.name, vector_to_array(selected[field.name]))
+    return wanted, selected
 
 
-def _spellings(selected: DataFrame, metric: sm.Metric) -> list[Label] | None:
+def _spellings(selected: DataFrame, metric: sm.Metric, job: Job) -> list[Label] | None:
     """The classes, if they are text. Each partition must call "Cat" and "cat" by the same name."""
     values = values_for(metric)
-    true, pred = (field.dataType for field in selected.schema.fields[:2])
-    if type(values) is not ClassValues or not isinstance(true, StringType):
+    if not isinstance(values, ClassValues) or values.known is None:
         return None
-    labels = functions.array("c0", "c1") if isinstance(pred, StringType) else functions.array("c0")
-    if isinstance(pred, MapType) and isinstance(pred.keyType, StringType):
-        labels = functions.concat(labels, functions.coalesce(functions.map_keys("c1"), labels))
-    found = selected.select(functions.explode(labels)).dropna().distinct().limit(_MAX_SPELLINGS)
-    return [*(values.known or ()), *sorted(row[0] for row in found.collect())]
+    pair = selected.select("c0", "c1")
+    found = set()
+    if "string" in pair.schema.simpleString() or "struct<" in pair.schema["c1"].simpleString():
+        spelled = pair.mapInArrow(job.spell, "label binary").distinct().limit(_MAX_SPELLINGS)
+        found = {msgspec.msgpack.decode(label) for (label,) in spelled.collect()}
+    return [*values.known, *sorted(found, key=lambda label: (type(label) is not str, str(label)))]

@@ -51,6 +51,8 @@ class Sink(Generic[M]):
                 f"batch {batch} of {query}; keep the file and the checkpoint together"
             )
         if batch == self._batch:
+            # A query with state, such as a join, commits that state only as its batch is read.
+            df.write.format("noop").mode("overwrite").save()
             return
         columns = self._columns.copy()
         skipped = columns.get("skipped")
