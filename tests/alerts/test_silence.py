@@ -1,4 +1,4 @@
-from tests.alerts.rig import Rig
+from tests.alerts.harness import Harness
 
 
 def run(rig, seconds, *senders):
@@ -12,7 +12,7 @@ def run(rig, seconds, *senders):
 
 
 def test_a_stream_that_never_begins_is_silent():
-    rig = Rig("silence > 10s")
+    rig = Harness("silence > 10s")
     assert run(rig, 10) == []
     assert run(rig, 5) == [("firing", None)]
     assert rig.view.alerts[0].text == "no predictions in 15 s"
@@ -20,24 +20,24 @@ def test_a_stream_that_never_begins_is_silent():
 
 
 def test_one_device_falls_silent_and_returns():
-    rig = Rig("silence > 10s", by="device")
+    rig = Harness("silence > 10s", by="device")
     assert run(rig, 5, "a", "b") + run(rig, 30, "a") == [("firing", "b")]
     assert run(rig, 1, "a", "b") == [("resolved", "b")]
 
 
 def test_silence_per_topic_needs_no_groups():
-    rig = Rig("silence > 10s per topic")
+    rig = Harness("silence > 10s per topic")
     assert run(rig, 5, "a", "b") + run(rig, 30, "a") == [("firing", "ml/b")]
 
 
 def test_an_outage_of_everything_is_one_alert():
-    rig = Rig("silence > 10s", by="device")
+    rig = Harness("silence > 10s", by="device")
     assert run(rig, 5, *"abc") + run(rig, 60) == [("firing", None)]
     assert run(rig, 3, "a") + run(rig, 30, *"abc") == [("resolved", None)]
 
 
 def test_a_device_that_is_merely_slow_does_not_flap():
-    rig, told = Rig("silence > 10s per group", by="device"), []
+    rig, told = Harness("silence > 10s per group", by="device"), []
     for _ in range(10):
         told += run(rig, 1, "slow") + run(rig, 15)
     assert [state for state, _ in told] == ["firing", "resolved", "firing"]
@@ -45,7 +45,7 @@ def test_a_device_that_is_merely_slow_does_not_flap():
 
 
 def test_the_monitors_own_downtime_is_nobodys_silence_and_devices_are_remembered():
-    rig = Rig("silence > 10s", by="device")
+    rig = Harness("silence > 10s", by="device")
     run(rig, 5, "a", "b")
     rig.restart(down=3600)
     assert run(rig, 9) == []
@@ -56,7 +56,7 @@ def test_the_monitors_own_downtime_is_nobodys_silence_and_devices_are_remembered
 
 
 def test_labels_can_fall_silent_while_predictions_flow():
-    rig = Rig("label_silence > 10s", id="id")
+    rig = Harness("label_silence > 10s", id="id")
     assert run(rig, 15, None) == [("firing", None)]
-    rig.alerting.heard(rig.now, [], labels=1)
+    rig.supervisor.heard(rig.now, [], 1, 1, 0)
     assert rig.wait() == [("resolved", None)]

@@ -36,6 +36,7 @@ class Unlabelled:
 
     def __init__(self, options: AlertOptions) -> None:
         self._options = options
+        self._size = int(options.reference or 1000)
         self._per_group = any(c.per and c.rule.key == "drift" for c in options.conditions())
         self._window = options.window_size or options.window
         scores = options.task == "binary" and options.predictions != "label"
@@ -92,7 +93,7 @@ class Unlabelled:
         if group not in self.drifts and len(self.drifts) > self._options.max_groups:
             group = sm.OTHER
         if group not in self.drifts:
-            size = self._options.reference
+            size = self._size
             self.drifts[group] = Drift(size, window=self._window, classes=self._classes)
         return self.drifts[group]
 
@@ -119,9 +120,7 @@ class Unlabelled:
         self.flush()
         drifts = [(g, d.reference.to_bytes(), d.recent.to_bytes()) for g, d in self.drifts.items()]
         estimate = self._estimate.recent.to_bytes() if self._estimate else None
-        return StoredPredictions(
-            self._options.window, self._options.reference, drifts, estimate, self.trail
-        )
+        return StoredPredictions(self._options.window, self._size, drifts, estimate, self.trail)
 
     def load(self, stored: StoredPredictions) -> None:
         """A new size of reference starts a new reference; a new window starts empty."""
@@ -130,7 +129,7 @@ class Unlabelled:
         if self._estimate and stored.estimate and same_window:
             self._estimate.recent = sm.from_bytes(stored.estimate)
         for group, reference, recent in stored.drifts:
-            if stored.size == self._options.reference and (group is None or self._per_group):
+            if stored.size == self._size and (group is None or self._per_group):
                 self._drift(group).reference = sm.from_bytes(reference)
                 if same_window:
                     self._drift(group).recent = sm.from_bytes(recent)

@@ -1,11 +1,14 @@
 """What the page, the API and the notifications say about alerts. All of it is read-only."""
 
-import math
 from typing import Literal
 
 import msgspec
 
 from streammetrics.monitoring import State
+
+from ..signals.view import ChangePoint, FeatureReading, Point, ReferenceView, defined
+
+__all__ = ["AlertView", "AlertingView", "ChangePoint", "Event", "Mute", "Point", "defined"]
 
 
 class AlertView(msgspec.Struct, frozen=True, kw_only=True):
@@ -18,10 +21,13 @@ class AlertView(msgspec.Struct, frozen=True, kw_only=True):
     since: float | None
     """When it began to fire."""
     text: str
+    key: str = ""
+    """What the rule watches, such as `f1` or `drift(vibration)`."""
+    muted_until: float | None = None
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
-    """An alert began or ended. As JSON, this is the MQTT message and the webhook's body."""
+    """An alert began or ended. As JSON, this is the MQTT message."""
 
     version: int = 1
     id: str
@@ -33,41 +39,35 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     value: float | None
     time: float
     text: str
+    muted: bool | msgspec.UnsetType = msgspec.UNSET
+    """Set on an event that is only in the log, because its alert was muted."""
 
     @property
     def headline(self) -> str:
         return f"{self.monitor}: alert {self.state}: {self.text}"
 
 
-class ChangePoint(msgspec.Struct, frozen=True):
-    """The mean `loss` moved from `before` to `after` at about `time`."""
+class Mute(msgspec.Struct, frozen=True):
+    """Nobody is told of these alerts before `until`. None stands for every rule or group."""
 
-    time: float
-    loss: str
-    before: float
-    after: float
-
-
-class Point(msgspec.Struct, frozen=True):
-    """What the window of predictions showed at `time`, without their labels."""
-
-    time: float
-    estimate: dict[str, float | None]
-    drift: float | None
+    rule: str | None
+    group: str | None
+    until: float
 
 
 class AlertingView(msgspec.Struct, frozen=True, kw_only=True):
     state: State = "ok"
     """The worst state of any alert."""
     alerts: list[AlertView] = []
-    """Worst first. A group is listed only while it is not ok."""
+    """All of them, worst first. A group is listed only while it is not ok."""
     events: list[Event] = []
-    """Newest first."""
+    """The newest few, newest first."""
+    mutes: list[Mute] = []
     estimate: dict[str, float | None] = {}
+    estimate_intervals: dict[str, tuple[float | None, float | None]] = {}
     drift: float | None = None
+    positive_share: float | None = None
+    features: dict[str, FeatureReading] = {}
+    reference: ReferenceView = ReferenceView()
     trail: list[Point] = []
     change_points: list[ChangePoint] = []
-
-
-def defined(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -1,0 +1,267 @@
+"""One monitor's alerts and signals, as the monitor uses them."""
+
+import math
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from ..records.frame import GROUP, TIME, Array, Frame, Records
+from ..signals.baseline import Group
+from ..signals.jobs import Job, Jobs
+from ..signals.signals import Signals
+from ..signals.storage import Storage
+from ..sources.source import Outbox
+from .conditions import Condition
+from .mutes import Mutes
+from .notifier import Notifier
+from .options import AlertOptions
+from .rules import Judge
+from .saved import Snapshot, load_alerts, load_snapshot
+from .standings import Standings
+from .subject import Subject
+from .view import AlertingView, Event
+
+_GROUPS_SHARE = 0.03
+_GROUPS_PER_STEP = 20
+LONGEST_TICK = 60.0
+"""A longer time between two checks is a jump of the clock or a pause of the monitor."""
+_NEED_WINDOWS = ("metric", "coverage", "verdict")
+
+
+class Supervisor:
+    """Hears of each batch, checks the rules four times a second, and tells people.
+
+    Any thread may call it. Lengths of time, such as that of a silence, are measured by a steady
+    clock. It counts the time between checks, so it ignores downtime and jumps of the real clock.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        options: AlertOptions,
+        *,
+        now: float,
+        records: Records,
+        save: Callable[[str, bytes], object],
+        saved: Callable[[str], bytes | None],
+        snapshot: bytes | None = None,
+    ) -> None:
+        storage = Storage(save, saved)
+        kept, learned = load_alerts(storage), load_snapshot(snapshot, storage, options, now)
+        self._now, self._elapsed = now, max(kept.elapsed, learned.elapsed)
+        self._conditions = conditions = options.conditions()
+        self._calibrates_on_window = options.default_label is not None
+        per_group = {c.key for c in conditions if c.kind == "signal" and c.per}
+        self._signals = Signals(
+            options, options.drift_reference(), records, per_group=per_group, storage=storage
+        )
+        self._judge = Judge(options, conditions, self._signals, self._elapsed)
+        self._load(learned)
+        self._mutes = Mutes(options, conditions, kept.mutes)
+        self._standings = Standings(name, conditions, self._mutes, kept.standings)
+        self._standings.begin(now, self._elapsed)
+        self._notifier = Notifier(options, conditions, self._standings, self._mutes, storage, kept)
+        self._turns = Jobs(_GROUPS_SHARE)
+        self._subject: Subject | None = None
+        self._checking = threading.RLock()
+
+        # The message path only notes what came. The next check does the work.
+        self._noting = threading.Lock()
+        watched = {c.per for c in conditions if c.kind == "silence"}
+        self._notes_topics, self._notes_groups = "topic" in watched, "group" in watched
+        self._news = _News()
+        self._view = self._look()
+
+    def _load(self, learned: Snapshot) -> None:
+        self._live = learned.live
+        if learned.signals:
+            self._signals.load(learned.signals)
+        self._judge.rejections.panes.extend(learned.rejections)
+        for rule, senders in self._judge.senders.items():
+            if rule in learned.senders:
+                senders.load(learned.senders[rule])
+
+    @property
+    def outbox(self) -> Outbox:
+        return self._notifier.outbox
+
+    @property
+    def page_url(self) -> str | None:
+        """Where the page is, for the links in messages."""
+        return self._notifier.incidents.page_url
+
+    @page_url.setter
+    def page_url(self, url: str | None) -> None:
+        self._notifier.incidents.page_url = url
+
+    def heard(
+        self, now: float, topics: Collection[str], labels: int, accepted: int, rejected: int
+    ) -> None:
+        """A batch came. `topics` are those of its predictions, and the rest count its records."""
+        with self._noting:
+            news = self._news
+            news.predictions |= bool(len(topics))
+            news.labels |= bool(labels)
+            news.rejected += rejected
+            news.records += accepted + rejected
+            if self._notes_topics:
+                news.topics.update(topics)
+
+    def predicted(self, now: float, frame: Frame) -> None:
+        """New live predictions, whether their labels have come or not."""
+        if len(frame):
+            with self._noting:
+                self._news.times.append(frame[TIME])
+                if self._notes_groups and GROUP in frame:
+                    self._news.groups.update(frame[GROUP].tolist())
+
+    def scored(self, now: float, frame: Frame) -> None:
+        """Live records have got their labels. Those are read from the records, once mature."""
+
+    def records_changed(self, since: float = -math.inf) -> None:
+        """Records of the time `since` or later were imported or dropped."""
+        with self._checking:
+            self._signals.records_changed(since, self._now)
+            if not self._notifier.imported:
+                self._notifier.imported = True
+                self._notifier.save(force=True)
+
+    def check(self, now: float, subject: Subject) -> list[Event]:
+        """Apply the rules, and tell of the alerts that began or ended. Raises what `save` does."""
+        with self._checking:
+            if 0 < now - self._now <= LONGEST_TICK:
+                self._elapsed += now - self._now
+            self._now, self._subject = now, subject
+            self._standings.now, self._standings.elapsed = now, self._elapsed
+            self._take_news()
+            # Until a wait is over, only the labels that differ from the default have come.
+            labelled = subject.window if self._calibrates_on_window else subject.total
+            self._signals.work(now, self._elapsed, subject.as_of, labelled, len(subject.groups))
+            for condition in self._conditions:
+                if condition.overall:
+                    self._apply(condition, None)
+                if condition.per:
+                    self._turns.start(condition, partial(self._apply_to_groups, condition))
+            self._turns.work()
+            try:
+                return self._notifier.tell(subject)
+            finally:
+                self._view = self._look()
+
+    def _take_news(self) -> None:
+        with self._noting:
+            news, self._news = self._news, _News()
+        if news.times:
+            times = np.concatenate(news.times)
+            self._signals.arrived(times, self._now)
+            self._live.add(len(times), float(times.min()), float(times.max()))
+        if news.records:
+            self._judge.rejections.add(self._elapsed, news.rejected, news.records)
+        self._judge.rejections.share(self._elapsed)
+        for condition in self._conditions:
+            came = (
+                news.labels if condition.key == "label_silence" else news.predictions or news.times
+            )
+            if condition.kind == "silence" and came:
+                senders = {"topic": news.topics, "group": news.groups}.get(condition.per or "", ())
+                self._judge.senders[condition.name].hear(senders, self._elapsed)
+
+    def _apply_to_groups(self, condition: Condition) -> Job:
+        """Groups take turns, so that thousands of them slow their alerts and not the stream."""
+        assert self._subject
+        present = list(self._judge.groups(condition, self._subject))
+        groups = dict.fromkeys([*present, *self._standings.rules[condition.name]])
+        for position, group in enumerate(groups, 1):
+            if group is not None:
+                self._apply(condition, group, max(len(present), 1))
+            if not position % _GROUPS_PER_STEP:
+                yield
+
+    def _apply(self, condition: Condition, group: Group, groups: int = 0) -> None:
+        subject = self._subject
+        assert subject
+        if subject.ready or condition.kind not in _NEED_WINDOWS:
+            before = self._standings.verdict(condition, group)
+            verdict = self._judge.verdict(condition, group, before, subject, self._elapsed, groups)
+            past = verdict.state == "firing" and self._is_of_the_past(condition, subject)
+            self._standings.record(condition, group, verdict, "in imported records" if past else "")
+
+    def _is_of_the_past(self, condition: Condition, subject: Subject) -> bool:
+        if not self._notifier.imported or condition.kind in ("silence", "rejected"):
+            return False
+        if condition.key == "n":
+            return False
+        if condition.kind in _NEED_WINDOWS:
+            n, end = subject.window.n, self._now if subject.as_of is None else subject.as_of
+        else:
+            n, end = self._signals.size, self._now
+        return not self._live.could_fill(n, end, self._judge.seconds)
+
+    def _look(self) -> AlertingView:
+        alerts, signals, latest = self._standings.alerts(), self._signals, self._signals.latest
+        return AlertingView(
+            state=alerts[0].state if alerts else "ok",
+            alerts=alerts,
+            events=self._notifier.recent,
+            mutes=self._mutes.active(self._now),
+            estimate=latest.estimate,
+            estimate_intervals=signals.intervals,
+            drift=latest.drift,
+            positive_share=latest.positive_share,
+            features=latest.features,
+            reference=signals.reference,
+            trail=signals.trail.points,
+            change_points=list(signals.changes.points),
+        )
+
+    def view(self) -> AlertingView:
+        return self._view
+
+    def mute(self, rule: str | None, group: Group, until: float) -> None:
+        """Tell nobody of these alerts before `until`. A time that is past lifts their mutes."""
+        with self._checking:
+            self._mutes.set(rule, group, until, self._now)
+            self._standings.begin(self._now, self._elapsed)
+            self._notifier.save(force=True)
+            self._view = self._look()
+
+    def log(self, since: float | None = None, limit: int | None = 1000) -> list[Event]:
+        """Past events, newest first."""
+        return self._notifier.log(since, limit)
+
+    def dump(self) -> bytes:
+        """What was learned from the stream, to be passed as `snapshot` at the next start."""
+        with self._checking:
+            self._take_news()
+            snapshot = Snapshot(
+                elapsed=self._elapsed,
+                signals=self._signals.dump(),
+                senders={rule: s.dump(self._elapsed) for rule, s in self._judge.senders.items()},
+                rejections=list(self._judge.rejections.panes),
+                live=self._live,
+            )
+            return msgspec.msgpack.encode(snapshot)
+
+    def close(self) -> None:
+        """What cannot be saved now is made again, or told again, after the next start."""
+        with self._checking:
+            self._turns.close()
+            with suppress(OSError):
+                self._notifier.close()
+                self._signals.close()
+
+
+class _News(msgspec.Struct):
+    """What has come since the last check."""
+
+    predictions: bool = False
+    labels: bool = False
+    records: int = 0
+    rejected: int = 0
+    topics: set[Group] = set()
+    groups: set[Group] = set()
+    times: list[Array] = []

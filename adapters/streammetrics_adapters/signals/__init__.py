@@ -1,0 +1,1 @@
+"""What the records show besides the metrics: drift, estimates, change points and weak segments."""

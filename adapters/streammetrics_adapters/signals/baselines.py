@@ -1,0 +1,161 @@
+"""Keeping the baselines of several columns in step with the records."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..options import Options
+from ..records.frame import PRED, TIME, Array, Frame, Records
+from .baseline import Baseline, StoredBaseline
+from .bins import Bins
+from .jobs import Job, finish
+from .reading import Observer, pieces, read_file
+from .reference import Reference
+from .storage import Storage, Versioned
+
+_SAVE_EVERY = 300.0
+
+
+class StoredBaselines(Versioned):
+    reference: Reference
+    by: list[str]
+    columns: dict[str, StoredBaseline]
+
+
+class Baselines:
+    """Those of the whole stream or, if `grouped`, those of each group.
+
+    They are stored, so a reference outlasts the records that it was made from.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        reference: Reference,
+        options: Options,
+        records: Records,
+        storage: Storage,
+        *,
+        grouped: bool = False,
+    ) -> None:
+        self.reference, self.grouped = reference, grouped
+        self._options, self._records, self._storage = options, records, storage
+        self._observer = Observer(options)
+        self._name = "reference.groups" if grouped else "reference"
+        self._by = options.by if grouped else []
+        self.columns = {column: self._empty(column) for column in columns}
+        self.rebuilds = 0
+        self._unsaved, self._save_due = False, -math.inf
+        stored = storage.get(self._name, StoredBaselines)
+        if stored and (stored.reference, stored.by) == (reference, self._by):
+            for column in self.columns.keys() & stored.columns.keys():
+                self.columns[column].load(stored.columns[column])
+
+    def _empty(self, column: str, bins: Bins | None = None) -> Baseline:
+        classes = column == PRED and self._observer.task.output == "classes"
+        max_groups = self._options.max_groups + 1 if self.grouped else 0
+        return Baseline(self.reference, max_groups, classes, bins)
+
+    def arrived(self, times: Array) -> None:
+        """Note new predictions, of which some may belong to a part that was read already."""
+        earliest = times.min()
+        for baseline in self.columns.values():
+            if earliest < (limit := min(baseline.cursor, baseline.end)) and not self.reference.file:
+                baseline.late += int(((times < limit) & (times >= self.reference.since)).sum())
+
+    def records_changed(self, since: float, oldest: float) -> None:
+        """`oldest` is the time of the oldest record before the change."""
+        for baseline in self.columns.values():
+            affected = since < min(baseline.cursor, baseline.end) and not self.reference.file
+            if affected and oldest <= baseline.oldest:
+                baseline.outdated = self._unsaved = True
+        self.flush()  # the monitor may stop before it has rebuilt them
+
+    def update(self, window_start: float, now: float) -> Job:
+        """Read the records that are new to the reference. Rebuild the baselines that need it."""
+        oldest, newest = self._records.extent() or (math.inf, -math.inf)
+        fresh: dict[str, Baseline] = {}
+        for column, baseline in self.columns.items():
+            # The cursor is in the future after a clock that was wrong for a while.
+            ahead = now < baseline.cursor < math.inf and baseline.cursor > self.reference.since
+            doubtful = ahead or baseline.late > baseline.n / 10
+            if baseline.outdated or (doubtful and oldest <= baseline.oldest):
+                fresh[column] = self._empty(column)
+            elif ahead:
+                baseline.cursor = now
+        self.rebuilds += bool(fresh)
+        for column in fresh:
+            self.columns[column].outdated = False
+        baselines = self.columns | fresh
+        sizes = {column: baseline.n for column, baseline in baselines.items()}
+        yield from self._read(baselines, window_start, now, newest)
+        refitted = {}
+        for column, baseline in baselines.items():
+            rereadable = self.reference.file or oldest <= baseline.oldest
+            if baseline.n > sizes[column]:
+                self._unsaved = True
+                if rereadable and (bins := baseline.better_bins()):
+                    refitted[column] = self._empty(column, bins)
+                yield
+        yield from self._read(refitted, window_start, now, newest)
+        for column, baseline in (fresh | refitted).items():
+            baseline.outdated = self.columns[column].outdated
+        self.columns = baselines | refitted
+
+    def _read(
+        self, baselines: dict[str, Baseline], window_start: float, now: float, newest: float
+    ) -> Job:
+        if self.reference.file:
+            yield from self._read_from_file({c: b for c, b in baselines.items() if b.cursor < 0})
+            return
+
+        def horizon(baseline: Baseline) -> float:
+            """A reference that is still growing stays out of the window, unless it is short."""
+            short = baseline.end <= now or self.reference.span <= now - window_start
+            return min(
+                baseline.end, now if short else window_start, math.nextafter(newest, math.inf)
+            )
+
+        while behind := {c: b for c, b in baselines.items() if b.cursor < horizon(b)}:
+            since = min(baseline.cursor for baseline in behind.values())
+            behind = {c: b for c, b in behind.items() if b.cursor == since}
+            until = min(map(horizon, behind.values()))
+            for frame in pieces(self._records.scan(since, until)):
+                for column, baseline in behind.items():
+                    baseline.add(self._observer.observe(frame, column, self.grouped))
+                yield
+                if all(baseline.end < frame[TIME][0] for baseline in behind.values()):
+                    break
+            for baseline in behind.values():
+                baseline.cursor = min(until, baseline.end)
+
+    def _read_from_file(self, baselines: dict[str, Baseline]) -> Job:
+        if baselines and self.reference.file:
+            for frame in pieces(map(_timed, read_file(self.reference.file, self._options))):
+                for column, baseline in baselines.items():
+                    baseline.add(self._observer.observe(frame, column, self.grouped))
+                yield
+            for baseline in baselines.values():
+                baseline.cursor = math.inf
+
+    def store_if_due(self, elapsed: float) -> Job:
+        if self._unsaved and elapsed >= self._save_due:
+            self._save_due = elapsed + _SAVE_EVERY
+            yield from self._store()
+
+    def flush(self) -> None:
+        if self._unsaved:
+            finish(self._store())
+
+    def _store(self) -> Job:
+        columns = {}
+        for column, baseline in self.columns.items():
+            columns[column] = yield from baseline.dump()
+        self._storage.put(self._name, StoredBaselines(self.reference, self._by, columns))
+        self._unsaved = False
+
+
+def _timed(frame: Frame) -> Frame:
+    """Rows without a time all count as one time of day, and so show no cycle."""
+    return frame.having({TIME: np.nan_to_num(frame[TIME])})

@@ -1,0 +1,272 @@
+"""One monitor's signals, which are computed from its records in the background."""
+
+import logging
+import math
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import msgspec
+
+import streammetrics as sm
+from streammetrics.monitoring import Estimate
+
+from ..options import Options
+from ..records.frame import FEATURE, PRED, Array, Records
+from .baselines import Baselines
+from .changes import Changes, StoredLosses
+from .jobs import Job, Jobs
+from .reading import Observer, excerpts
+from .reference import FIRST_THOUSAND, FIRST_WEEK, Reference
+from .storage import Storage
+from .summary import POSITIVE_SHARE, Figures, Summary, drift_key, missing_key
+from .trail import Trail
+from .view import FeatureReading, Point, ReferenceView, defined
+from .window import PredictionWindow
+
+ESTIMATED = ("accuracy", "precision", "recall", "f1", "roc_auc")
+# With fewer labels than this, an estimate says more about them than about the predictions.
+MIN_LABELLED = 200
+
+_SHARE_OF_A_CORE = 0.06
+_ROUND = 1.0
+_FIRST_HOUR = 3600.0
+_PAST_POINTS, _RECORDS_PER_POINT = 120, 50_000
+
+log = logging.getLogger("streammetrics.alerts")
+
+
+class StoredSignals(msgspec.Struct):
+    trail: list[Point]
+    losses: StoredLosses
+    reference: Reference | None = None
+
+
+class Signals:
+    """One thread calls the methods. Any may read `latest`, `intervals`, `figures` and the like."""
+
+    def __init__(
+        self,
+        options: Options,
+        reference: Reference | None,
+        records: Records,
+        *,
+        per_group: Collection[str],
+        storage: Storage,
+    ) -> None:
+        """`per_group` has the keys that are wanted for each group."""
+        self._options, self._chosen, self._records = options, reference, records
+        self._storage, self._per_group = storage, per_group
+        self._observer = Observer(options)
+        self._window = PredictionWindow(options, records)
+        self._jobs = Jobs(_SHARE_OF_A_CORE)
+        self.changes = Changes(self._observer.task, records)
+        self.trail = Trail()
+        self.latest = Point(0.0)
+        self.intervals: dict[str, tuple[float | None, float | None]] = {}
+        self.estimate: Estimate | None = None
+        self.figures: Figures = {}
+        self.group_figures: Figures = {}
+        self.reference = ReferenceView()
+        self.whole: Baselines | None = None
+        self.grouped: Baselines | None = None
+        self.size = 0
+        """How many predictions the window holds."""
+        self._labelled: Any = None
+        self._now = self._elapsed = 0.0
+        self._round_due = -math.inf
+        self._oldest = (records.extent() or [math.inf])[0]
+        self._usual_size, self._measured = 0.0, 0.0
+        self._old_arrivals, self._past_due = 0, True
+        self._failure = ""
+
+    def arrived(self, times: Array, now: float) -> None:
+        """Live predictions of these times have been stored."""
+        self._window.arrived(times)
+        for baselines in self._baselines():
+            baselines.arrived(times)
+        self._old_arrivals += int((times < now - max(self._window.seconds, 60)).sum())
+
+    def records_changed(self, since: float, now: float) -> None:
+        self._choose_reference(now)
+        self._window.records_changed()
+        for baselines in self._baselines():
+            baselines.records_changed(since, self._oldest)
+        self._refill_trail(max(since, self._oldest))
+
+    def _refill_trail(self, since: float) -> None:
+        self.trail.remove(since)
+        self._jobs.cancel("past")
+        self._past_due = True
+
+    def work(
+        self, now: float, elapsed: float, mature: float | None, labelled: sm.Metric, groups: int
+    ) -> None:
+        """Do a little. `elapsed` is a clock that never jumps; `labelled` calibrates estimates."""
+        self._now, self._elapsed, self._labelled = now, elapsed, labelled
+        try:
+            if elapsed >= self._round_due:
+                self._round_due = elapsed + _ROUND
+                self._oldest = (self._records.extent() or [math.inf])[0]
+                self._choose_reference(now)
+                self._jobs.start("reference", self._update_reference)
+                self._jobs.start("window", self._measure_window)
+                if self._per_group:
+                    self._jobs.start("groups", partial(self._measure_groups, max(groups, 1)))
+                if mature is not None:
+                    self._jobs.start("changes", partial(self.changes.update, mature, now))
+            self._jobs.work()
+        except Exception as error:
+            # Records that cannot be read must not stop the counting, or the other rules.
+            if (failure := f"{type(error).__name__}: {error}") != self._failure:
+                log.warning("drift and estimates are not up to date: %s", failure)
+            self._failure = failure
+
+    def _baselines(self) -> list[Baselines]:
+        return [baselines for baselines in (self.whole, self.grouped) if baselines]
+
+    def _choose_reference(self, now: float) -> None:
+        """By default the first week, which needs a day to be of use.
+
+        An hour is too short for a daily cycle to show, so until then the first predictions serve.
+        """
+        young = now - self._oldest < _FIRST_HOUR
+        reference = self._chosen or (FIRST_THOUSAND if young else FIRST_WEEK)
+        if self.whole and self.whole.reference == reference:
+            return
+        options, shared = self._options, (reference, self._options, self._records, self._storage)
+        columns = [FEATURE + feature for feature in options.feature]
+        if self._observer.task.output != "vectors":
+            columns.insert(0, PRED)
+        self.whole = Baselines(columns, *shared)
+        if self._per_group:
+            columns = [column for column in columns if drift_key(column) in self._per_group]
+            self.grouped = Baselines(columns, *shared, grouped=True)
+        self._jobs.close()
+
+    def _update_reference(self) -> Job:
+        assert self.whole
+        now, whole, rebuilds = self._now, self.whole, self.whole.rebuilds
+        stretch = yield from self._window.locate(now)
+        yield from whole.update(stretch.since, now)
+        self.reference = _describe(whole)
+        self._past_due |= whole.rebuilds > rebuilds or self._old_arrivals > 1000
+        if self._past_due and "past" not in self._jobs:
+            self._past_due, self._old_arrivals = False, 0
+            self._jobs.start("past", partial(self._measure_past, stretch.since))
+        yield from whole.store_if_due(self._elapsed)
+
+    def _empty_summary(self) -> Callable[[], Summary]:
+        assert self.whole
+        baselines, features = self.whole.columns, self._options.feature
+        estimated = self._observer.task.output == "scores"
+        blank = self._options.suite()
+        return lambda: Summary(
+            self._observer, baselines, features, estimate=Estimate(blank) if estimated else None
+        )
+
+    def _measure_window(self) -> Job:
+        now = self._now
+        stretch = yield from self._window.locate(now)
+        summary = yield from self._window.summarise(stretch, self._empty_summary())
+        self.figures = yield from summary.figures()
+        self.size, self.estimate = summary.sizes[None], self._calibrated(summary)
+        yield
+        point = self._point(now, self.figures, self.estimate)
+        self.latest = Point(now) if self._has_drained(self.size) else point
+        self.trail.remove(self._now)  # points from a clock that was ahead
+        # One blank point is enough to break a chart's line.
+        if not all(point.is_blank for point in [self.latest, *self.trail.points[-1:]]):
+            self.trail.add(self.latest)
+
+    def _has_drained(self, size: int) -> bool:
+        """Whether the window holds far fewer predictions than it used to, as after an outage.
+
+        The figures of those few would be noise, which looks like drift.
+        """
+        if size and self._window.seconds:
+            self._usual_size *= 0.5 ** ((self._elapsed - self._measured) / self._window.seconds)
+        self._usual_size, self._measured = max(self._usual_size, size), self._elapsed
+        return not size or size < min(self._usual_size / 3, 1000)
+
+    def _calibrated(self, summary: Summary) -> Estimate | None:
+        if summary.estimate is None or self._labelled.n < MIN_LABELLED or not summary.estimate.n:
+            return None
+        summary.estimate.labelled = self._labelled.snapshot()
+        return summary.estimate
+
+    def _point(self, time: float, figures: Figures, estimate: Estimate | None) -> Point:
+        def value(key: str) -> float | None:
+            figure = figures.get(key, {}).get(None)
+            return defined(figure.get()) if figure else None
+
+        values = estimate.get() if estimate else {}
+        return Point(
+            time,
+            {key: defined(values[key]) for key in ESTIMATED if key in values},
+            value("drift"),
+            value(POSITIVE_SHARE),
+            {
+                name: FeatureReading(value(drift_key(FEATURE + name)), value(missing_key(name)))
+                for name in self._options.feature
+            },
+        )
+
+    def _measure_groups(self, groups: int) -> Job:
+        assert self.grouped
+        now, grouped = self._now, self.grouped
+        groups = max(groups, *map(len, self.group_figures.values()), 1)
+        stretch = yield from self._window.locate(now, groups)
+        yield from grouped.update(stretch.since, now)
+        features = [name for name in self._options.feature if missing_key(name) in self._per_group]
+        summary = Summary(self._observer, grouped.columns, features, grouped=True)
+        yield from self._window.read(stretch, summary)
+        self.group_figures = yield from summary.figures()
+        yield from grouped.store_if_due(self._elapsed)
+
+    def _measure_past(self, until: float) -> Job:
+        """Fill the gaps in the trail from the records, newest first."""
+        oldest, newest = self._records.extent() or (until, until)
+        until = min(until, math.nextafter(newest, math.inf))
+        # A few records with a wrong date must not stretch the steps.
+        oldest = max(oldest, self.reference.since or oldest, until - 400 * 86_400)
+        step = max(self._window.seconds, (until - oldest) / _PAST_POINTS, 60)
+        while until > oldest:
+            since = until - step
+            if not self.trail.has(since, until):
+                summary = self._empty_summary()()
+                yield from summary.read(
+                    excerpts(self._records, since, until, 4, _RECORDS_PER_POINT)
+                )
+                if summary.sizes[None]:
+                    figures = yield from summary.figures()
+                    self.trail.add(self._point(until, figures, self._calibrated(summary)))
+            until = since
+            yield
+
+    def dump(self) -> StoredSignals:
+        return StoredSignals(self.trail.points, self.changes.dump(), self._chosen)
+
+    def load(self, stored: StoredSignals) -> None:
+        self.trail = Trail(stored.trail)
+        self.changes.load(stored.losses)
+        if stored.reference != self._chosen:
+            self._refill_trail(self._oldest)
+
+    def close(self) -> None:
+        self._jobs.close()
+        for baselines in self._baselines():
+            baselines.flush()
+
+
+def _describe(baselines: Baselines) -> ReferenceView:
+    text = str(baselines.reference)
+    baseline = next(iter(baselines.columns.values()), None)
+    if baseline is None or not baseline.ready().any():
+        daily = baselines.reference.is_period and baselines.reference.spans_days
+        need = "holds a whole day" if daily else "is complete"
+        return ReferenceView(f"{text}; drift has no value until the reference {need}")
+    if baselines.reference.file:
+        return ReferenceView(text, n=baseline.n)
+    since = baseline.progress["start"][0] if baselines.reference.is_period else baseline.oldest
+    return ReferenceView(text, float(since), baseline.last, baseline.n)

@@ -1,0 +1,43 @@
+"""The signals over time: a few hundred points, close together only in the recent past."""
+
+import bisect
+import math
+from collections.abc import Iterable
+from operator import attrgetter
+
+from .view import Point
+
+MAX_POINTS = 300
+_TIME = attrgetter("time")
+
+
+class Trail:
+    def __init__(self, points: Iterable[Point] = ()) -> None:
+        self.points = list(points)
+        """Oldest first. The list is replaced and never changed, so any thread may read it."""
+
+    def add(self, point: Point) -> None:
+        points = self.points.copy()
+        bisect.insort(points, point, key=_TIME)
+        while len(points) > MAX_POINTS:
+            del points[_least_needed([point.time for point in points])]
+        self.points = points
+
+    def remove(self, since: float, until: float = math.inf) -> None:
+        if self.has(since, until):
+            self.points = [point for point in self.points if not since < point.time <= until]
+
+    def has(self, since: float, until: float) -> bool:
+        after = bisect.bisect(self.points, since, key=_TIME)
+        return after < len(self.points) and self.points[after].time <= until
+
+
+def _least_needed(times: list[float]) -> int:
+    """The point whose removal leaves the smallest gap for its age.
+
+    The root of the age leaves the distant past enough points to show on which day a change came.
+    """
+    return min(
+        range(1, len(times) - 1),
+        key=lambda i: (times[i + 1] - times[i - 1]) / math.sqrt(times[-1] - times[i] + 1),
+    )

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from tests.alerts.harness import START, Harness
+
+
+def test_drift_fires_without_labels_from_a_reference_that_survives_a_restart():
+    rig = Harness("drift > 0.1", by="site", reference=300)
+    for _ in range(6):
+        for site in "ab":
+            rig.predict(rig.rng.random(300).tolist(), site)
+        assert rig.wait(20) == []
+    rig.restart(down=100)
+    rig.predict(rig.rng.random(3000).tolist(), "a")
+    rig.predict([0.5] * 200, "b")
+    assert rig.wait() + rig.wait() == [("firing", "b")]
+    assert rig.view.drift < 0.15
+
+
+def test_drift_of_classes():
+    rig = Harness("drift > 0.1", task="multiclass", reference=200, window="200")
+    rig.predict(["cat", {"dog": 0.8, "cat": 0.2}] * 100 + ["cat"] * 200)
+    assert (rig.wait() + rig.wait(), rig.view.drift) == ([("firing", None)], 0.5)
+
+
+def test_the_estimate_follows_predictions_that_have_no_labels_yet():
+    rig = Harness()
+    scores = rig.rng.random(20_000)
+    rig.pairs((rig.rng.random(20_000) < scores).tolist(), scores.tolist())
+    rig.now += 100
+    rig.predict(rig.rng.uniform(0.8, 1, 1000))
+    rig.wait()
+    assert rig.view.estimate["accuracy"] == pytest.approx(0.9, abs=0.01)
+    rig.restart()
+    rig.wait()
+    assert [point.estimate for point in rig.view.trail[-2:]] == [rig.view.estimate] * 2
+
+
+def test_the_trail_stays_short_and_still_spans_the_whole_run():
+    rig = Harness(task="regression", reference=1, window="5")
+    rig.predict([1.0, 2.0])
+    for _ in range(600):
+        rig.wait(60)
+    times = [point.time - START for point in rig.view.trail]
+    assert (len(times), times[0], times[-1]) == (300, 60, 36_000)
+
+
+@pytest.mark.parametrize(
+    ("options", "good", "bad", "loss"),
+    [
+        ({}, 0.9, 0.1, "error rate"),
+        ({"predictions": "label"}, 1, 0, "error rate"),
+        ({"task": "multiclass"}, {1: 0.7, 2: 0.3}, 2, "error rate"),
+        ({"task": "regression"}, 1.001, 1.004, "mae"),
+    ],
+)
+def test_a_change_in_the_loss_is_marked_once_and_where_it_began(options, good, bad, loss):
+    rig = Harness(**options)
+    for second in range(120):
+        wrong = rig.rng.random(100) < (0.1 if second < 90 else 0.4)
+        rig.predict([bad if flag else good for flag in wrong], true=[1] * 100)
+        rig.wait()
+        if second % 50 == 0:
+            rig.restart()
+    [change] = rig.view.change_points
+    assert (change.loss, change.time) == (loss, pytest.approx(START + 90, abs=1))
+    assert change.after > 1.2 * change.before
+
+
+def test_steady_losses_with_heavy_tails_have_no_change_point():
+    rig = Harness(task="regression")
+    errors = 1e6 * rig.rng.standard_t(2, 300_000)
+    rig.predict(errors, true=np.zeros(len(errors)))
+    rig.wait()
+    assert rig.view.change_points == []
