@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -37,14 +38,63 @@ def find_mosquitto():
     return shutil.which(os.environ.get("MOSQUITTO", "mosquitto"), path=search)
 
 
-class Mosquitto:
+class RunningBroker:
+    """A broker's process on a free port, and clients for it."""
+
+    protocol = paho.MQTTv5
+    username = password = None
+
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def publish(self, topic, payloads, *, retain=False, properties=None, qos=1):
+        """Publish, and wait until the broker has all. What is not bytes goes as JSON."""
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=self.protocol)
+        client.username_pw_set(self.username, self.password)
+        client.connect("127.0.0.1", self.port)
+        while not client.is_connected():
+            assert client.loop() == paho.MQTT_ERR_SUCCESS
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sent = []
+        for payload in payloads:
+            body = payload if isinstance(payload, bytes) else json.dumps(payload)
+            sent.append(client.publish(topic, body, qos, retain, properties))
+            while len(sent) >= 20 and not sent[-20].is_published():
+                assert client.loop() == paho.MQTT_ERR_SUCCESS
+        while sent and not sent[-1].is_published():
+            assert client.loop() == paho.MQTT_ERR_SUCCESS
+        client.disconnect()
+
+    @contextmanager
+    def listening(self, topic):
+        """A list that gathers the payloads on `topic` during the block."""
+        payloads, granted = [], []
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.username_pw_set(self.username, self.password)
+        client.on_message = lambda _, __, message: payloads.append(message.payload)
+        client.on_subscribe = lambda *answer: granted.append(answer)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe(topic, 1)
+        client.loop_start()
+        try:
+            wait_for(lambda: granted)
+            yield payloads
+        finally:
+            client.disconnect()
+            client.loop_stop()
+            granted.clear()  # it holds the client, whose sockets close only when it goes
+
+
+class Mosquitto(RunningBroker):
     """A broker that keeps its sessions across `stop` and `start`, and queues without limit."""
 
     def __init__(self, folder, *config):
-        self.folder = folder
-        self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.process = None
+        super().__init__(folder)
         lines = [
             f"user {getpass.getuser()}",
             "persistence true",
@@ -68,42 +118,8 @@ class Mosquitto:
         assert self.process.poll() is None, log.read_text()
         return self
 
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-
-    def publish(self, topic, payloads, *, retain=False, properties=None):
-        """Publish at QoS 1 and wait until the broker has all. What is not bytes goes as JSON."""
-        client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)
-        client.connect("127.0.0.1", self.port)
-        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        sent = []
-        for payload in payloads:
-            body = payload if isinstance(payload, bytes) else json.dumps(payload)
-            sent.append(client.publish(topic, body, 1, retain, properties))
-            while len(sent) >= 20 and not sent[-20].is_published():
-                assert client.loop() == paho.MQTT_ERR_SUCCESS
-        while sent and not sent[-1].is_published():
-            assert client.loop() == paho.MQTT_ERR_SUCCESS
-        client.disconnect()
-
-    @contextmanager
-    def listening(self, topic):
-        """A list that gathers the payloads on `topic` during the block."""
-        payloads, granted = [], []
-        client = paho.Client(paho.CallbackAPIVersion.VERSION2)
-        client.on_message = lambda _, __, message: payloads.append(message.payload)
-        client.on_subscribe = lambda *answer: granted.append(answer)
-        client.connect("127.0.0.1", self.port)
-        client.subscribe(topic, 1)
-        client.loop_start()
-        try:
-            wait_for(lambda: granted)
-            yield payloads
-        finally:
-            client.disconnect()
-            client.loop_stop()
-            granted.clear()  # it holds the client, whose sockets close only when it goes
+    def reload(self):
+        self.process.send_signal(signal.SIGHUP)
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ def test_an_address_is_shown_without_its_secrets(url, shown):
 
 
 @pytest.mark.parametrize(
-    "url", ["http://ml:secret@localhost", "mqtt://ml:secret", "mqtt://ml:1/secret@localhost", ""]
+    "url",
+    ["http://ml:secret@localhost", "mqtt://ml:secret", "mqtt://ml:1/secret@localhost", "", "-"],
 )
 def test_a_bad_address_is_not_quoted(url):
     with pytest.raises(InputError) as refusal:

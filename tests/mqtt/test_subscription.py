@@ -8,7 +8,7 @@ import pytest
 import streammetrics as sm
 from streammetrics_adapters import aconsume, atrack
 from streammetrics_adapters.errors import InputError
-from streammetrics_adapters.mqtt import subscribe
+from streammetrics_adapters.mqtt import subscribe, subscription
 from tests.pages import blocks
 
 
@@ -63,3 +63,22 @@ def test_the_manuals_example(mosquitto, capsys):
     (example,) = blocks("docs/watch.md")
     exec(example.replace("mqtt://localhost", mosquitto.url), {})
     assert capsys.readouterr().out.splitlines()[-1] == "1.0"
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_QUEUED", 20), ("MAX_QUEUED_BYTES", 40)])
+def test_a_reader_that_falls_behind_gets_no_gap_but_an_error(mosquitto, monkeypatch, limit, value):
+    monkeypatch.setattr(subscription, limit, value)
+    mosquitto.publish("p", [10], retain=True)
+    read = []
+
+    async def read_slowly():
+        async for record in subscribe(mosquitto.url, "p"):
+            if not read:
+                await asyncio.to_thread(mosquitto.publish, "p", range(11, 99))
+            read.append(record.payload)
+            await asyncio.sleep(0.005)
+
+    with pytest.raises(ConnectionError, match="faster than they were read"):
+        asyncio.run(read_slowly())
+    assert read == list(range(10, 10 + len(read)))
+    assert len(read) > 20

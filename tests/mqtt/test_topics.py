@@ -29,7 +29,17 @@ def test_disjoint_filters_bring_each_wanted_topic_once(filters):
             assert sum(topic_matches_sub(text, topic) for text in subscribed) == 1
 
 
-@pytest.mark.parametrize("text", ["", "a/#/b", "a+", "a/b#", "a\0", "a" * 70_000], ids=len)
+@pytest.mark.parametrize(
+    "text", ["", "a/#/b", "a+", "a/b#", "$share/g", "$share/+/a", "a\0", "a" * 70_000], ids=len
+)
 def test_bad_filters(text):
     with pytest.raises(InputError, match="is not a topic"):
         check_filter(text)
+
+
+@pytest.mark.parametrize("prefix", ["$share/g/", "$queue/"])
+def test_widened_filters_stay_shared(prefix):
+    assert disjoint([f"{prefix}a/+", f"{prefix}+/b", "c"]) == [f"{prefix}+/+", "c"]
+    assert disjoint([f"{prefix}a/#", f"{prefix}a/b"]) == [f"{prefix}a/#"]
+    with pytest.raises(InputError, match="not shared alike"):
+        disjoint([f"{prefix}a/#", "a/b"])

@@ -8,6 +8,7 @@ from streammetrics_adapters.service.config import Config
 from streammetrics_adapters.service.process import running
 from tests.brokers import wait_for
 from tests.monitor.offline import BINARY
+from tests.sources.memory import Feed
 from tests.sources.relay import Relay
 
 
@@ -56,3 +57,17 @@ def live(tmp_path):
 def relay(mosquitto):
     with Relay(mosquitto.port) as started:
         yield started
+
+
+@pytest.fixture
+def start_feed():
+    """Make a `Feed`. Ask for this after the broker, so that it stops first."""
+    made = []
+    yield lambda: made.append(Feed()) or made[-1]
+    for each in made:
+        each.stop()
+
+
+@pytest.fixture
+def feed(start_feed):
+    return start_feed()

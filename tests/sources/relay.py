@@ -1,4 +1,4 @@
-"""A link between a client and a test's broker that can lose, change and cut what it carries."""
+"""A link between clients and a test's broker that can lose, change and cut what it carries."""
 
 import select
 import socket
@@ -13,6 +13,8 @@ class Relay:
         self._port, self._listener = port, socket.create_server(("127.0.0.1", 0))
         self.url = f"mqtt://127.0.0.1:{self._listener.getsockname()[1]}"
         self.to_broker = self.to_client = bytes
+        self.connections = 0
+        self._links = []
         self._cut, self._closed = threading.Event(), False
         self._thread = threading.Thread(target=self._run)
 
@@ -22,37 +24,58 @@ class Relay:
 
     def __exit__(self, *error):
         self._closed = True
-        self.cut()
         self._thread.join()
         self._listener.close()
 
     def cut(self):
-        """End the connection. The next one is carried faithfully."""
+        """End the connections. The next ones are carried faithfully."""
         self._cut.set()
 
     def answer(self, data):
-        """Speak to the client in the broker's place."""
-        self._client.sendall(data)
+        """Speak to the latest client in the broker's place."""
+        self._links[-1][0].sendall(data)
 
     def _run(self):
         while not self._closed:
-            if select.select([self._listener], [], [], 0.01)[0]:
-                self._client = self._listener.accept()[0]
-                with self._client, suppress(OSError):
-                    self._carry(self._client)
+            ends = [end for link in self._links for end in link]
+            ready = select.select([self._listener, *ends], [], [], 0.01)[0]
+            for link in list(self._links):
+                if not self._carry(*link, ready):
+                    self._end(link)
             if self._cut.is_set():
+                while self._links:
+                    self._end(self._links[0])
                 self.to_broker = self.to_client = bytes
                 self._cut.clear()
+            if self._listener in ready:
+                self._accept()
+        while self._links:
+            self._end(self._links[0])
 
-    def _carry(self, client):
-        with socket.create_connection(("127.0.0.1", self._port)) as broker:
-            for end in (client, broker):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while not self._cut.is_set():
-                for source in select.select([client, broker], [], [], 0.01)[0]:
+    def _accept(self):
+        client = self._listener.accept()[0]
+        try:
+            link = client, socket.create_connection(("127.0.0.1", self._port))
+        except OSError:
+            client.close()
+            return
+        for end in link:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._links.append(link)
+        self.connections += 1
+
+    def _carry(self, client, broker, ready):
+        """Returns whether both ends are still there."""
+        with suppress(OSError):
+            for source, target in ((client, broker), (broker, client)):
+                if source in ready:
                     if not (data := source.recv(1 << 16)):
-                        return
-                    if source is client:
-                        broker.sendall(self.to_broker(data))
-                    else:
-                        client.sendall(self.to_client(data))
+                        return False
+                    target.sendall((self.to_broker if source is client else self.to_client)(data))
+            return True
+        return False
+
+    def _end(self, link):
+        self._links.remove(link)
+        for end in link:
+            end.close()

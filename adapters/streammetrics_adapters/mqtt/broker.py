@@ -41,7 +41,7 @@ class Broker:
             self.host = (parts.hostname or "").encode("idna").decode()
         except (ValueError, KeyError):
             raise InputError(_FORM) from None
-        if parts.scheme not in _PORTS or not self.host:
+        if parts.scheme not in _PORTS or not self.host or self.host.startswith("-"):
             raise InputError(_FORM)
         if "@" in parts.path + parts.query + parts.fragment:
             raise InputError(f"the broker's address is unclear; put its password in {PASSWORD}")
@@ -79,9 +79,10 @@ class Broker:
 
     def check_subscription(self, topic: str, code: ReasonCode) -> None:
         if code.is_failure:
+            unsupported = "not supported" in str(code)
             raise InputError(
                 f"{self} refused the subscription to {brief(topic)} ({str(code).lower()}); "
-                "check what the broker lets this user read"
+                + ("give plain topics" if unsupported else "check what it lets this user read")
             )
 
     def check_failure(self, error: BaseException | None) -> None:

@@ -1,5 +1,6 @@
 """Messages as async iterators, on aiomqtt."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,26 @@ from .topics import check_filter, covers, disjoint
 if TYPE_CHECKING:
     import aiomqtt
 
+MAX_QUEUED = 100_000
+MAX_QUEUED_BYTES = 64 << 20
+
+
+class _BoundedQueue(asyncio.Queue[Any]):
+    """Once it has been full it takes nothing more, and ends in None, so that no gap is hidden."""
+
+    _bytes, _overflowed = 0, False
+
+    def put_nowait(self, message: Any) -> None:
+        if not self._overflowed:
+            self._bytes += len(message.payload)
+            self._overflowed = self.qsize() >= MAX_QUEUED or self._bytes > MAX_QUEUED_BYTES
+            super().put_nowait(None if self._overflowed else message)
+
+    def get_nowait(self) -> Any:
+        if message := super().get_nowait():
+            self._bytes -= len(message.payload)
+        return message
+
 
 async def subscribe(url: str, *topics: str, **access: Any) -> AsyncGenerator[Record, None]:
     """Each message on `topics`, decoded, for `aconsume` and `atrack`.
@@ -21,7 +42,8 @@ async def subscribe(url: str, *topics: str, **access: Any) -> AsyncGenerator[Rec
     `access` takes `username`, `password_file`, `ca_file`, `cert_file` and `key_file`. A message
     that does not decode has the `BadValue` as its payload, for the consumer to raise or count.
     A broker that is absent or goes away raises `ConnectionError`: nothing is kept for a
-    subscriber that is not connected, so going on would hide a gap.
+    subscriber that is not connected, so going on would hide a gap. So does a reader that falls
+    100,000 messages or 64 MiB behind, once it has read those.
     """
     async with aclosing(messages(url, *topics, **access)) as stream:
         async for topic, payload in stream:
@@ -46,12 +68,18 @@ async def messages(
     filters = disjoint(topics)
     widened = not set(filters) <= set(topics)
     try:
-        async with client(broker) as connection:
+        async with client(broker, queue_type=_BoundedQueue) as connection:
             codes = await connection.subscribe([(topic, 1) for topic in filters])
             for topic, code in zip(filters, codes, strict=True):
                 assert isinstance(code, ReasonCode)
                 broker.check_subscription(topic, code)
             async for message in connection.messages:
+                if message is None:
+                    raise ConnectionError(
+                        f"messages from {broker} came faster than they were read, and the limit of "
+                        f"{MAX_QUEUED:,} messages or {MAX_QUEUED_BYTES >> 20} MiB in waiting was "
+                        "reached; read faster, or use `streammetrics watch`"
+                    )
                 topic = message.topic.value
                 if not widened or any(covers(wanted, topic) for wanted in topics):
                     yield topic, bytes(message.payload)
@@ -62,7 +90,7 @@ async def messages(
         raise ConnectionError(f"no connection to {broker}: {error}") from None
 
 
-def client(broker: Broker, identifier: str | None = None) -> "aiomqtt.Client":
+def client(broker: Broker, identifier: str | None = None, **options: Any) -> "aiomqtt.Client":
     """An aiomqtt client for `broker`, to be entered with `async with`."""
     import aiomqtt
 
@@ -75,4 +103,5 @@ def client(broker: Broker, identifier: str | None = None) -> "aiomqtt.Client":
         transport=broker.transport,
         websocket_path=broker.path,
         tls_context=broker.tls,
+        **options,
     )

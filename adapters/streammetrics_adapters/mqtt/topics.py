@@ -1,13 +1,18 @@
 """Topic filters: checking them, comparing them, and subscribing so that no message comes twice."""
 
+import re
 from collections.abc import Iterable
 from itertools import combinations, zip_longest
 
 from ..errors import InputError, brief
 
+_SHARED = re.compile(r"\$share/[^/+#]+/|\$queue/")
+
 
 def check_filter(text: str) -> None:
     levels = _levels(text)
+    if text.startswith("$share/") and not sharing(text):
+        raise InputError(f"{brief(text)} is not a topic: write $share/GROUP/TOPIC")
     if not any(levels) or not text.isprintable() or len(text.encode()) > 65535:
         raise InputError(f"{brief(text)} is not a topic")
     if "#" in levels[:-1] or any(len(level) > 1 and {"+", "#"} & set(level) for level in levels):
@@ -29,6 +34,11 @@ def covers(wide: str, narrow: str) -> bool:
     return True
 
 
+def sharing(text: str) -> str:
+    """The prefix that makes a subscription shared, such as `$share/group/`, or else nothing."""
+    return found[0] if (found := _SHARED.match(text)) else ""
+
+
 def disjoint(filters: Iterable[str]) -> list[str]:
     """Filters that match all that these do, and of which no two match one topic.
 
@@ -38,6 +48,12 @@ def disjoint(filters: Iterable[str]) -> list[str]:
     kept = list(dict.fromkeys(filters))
     for first, second in combinations(kept, 2):
         if both := _union(first, second):
+            if (prefix := sharing(first)) != sharing(second):
+                raise InputError(
+                    f"{brief(first)} and {brief(second)} overlap but are not shared alike, so "
+                    "messages would come twice; give both the same prefix, or narrow one"
+                )
+            both = prefix + both.removeprefix(prefix)
             return disjoint([both, *(text for text in kept if text not in (first, second))])
     return kept
 
@@ -66,5 +82,5 @@ def _hidden(wildcard: str, level: str) -> bool:
 
 
 def _levels(text: str) -> list[str]:
-    levels = text.split("/")
-    return levels[2:] if levels[0] == "$share" and len(levels) > 2 else levels
+    """Without the prefix. Some brokers take `$queue/` off a topic, and others leave it on."""
+    return text.removeprefix(sharing(text)).split("/")
