@@ -2,23 +2,23 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
 
 import streammetrics as sm
 
+from .tasks import task_of
+
 Span = tuple[float, float]
 UNDEFINED = (math.nan, math.nan)
+Verdict = Literal["better", "worse", "unknown"]
 
-# By a key that only one task has. The first decides which groups are worst.
-_HEADLINES = {
-    "f1": ("f1", "precision", "recall", "accuracy", "roc_auc", "log_loss"),
-    "macro_f1": ("macro_f1", "accuracy", "balanced_accuracy", "mcc", "log_loss"),
-    "mae": ("mae", "rmse", "bias", "wape", "r2"),
-}
+_VERDICTS: dict[str | None, Verdict] = {"a": "worse", "b": "better", None: "unknown"}
 
 
-class Scored(Protocol):
+class Measured(Protocol):
     """Values by key, with "n" among them, and their 95% intervals."""
 
     @property
@@ -28,9 +28,24 @@ class Scored(Protocol):
     def intervals(self) -> Mapping[str, Span]: ...
 
 
-class Scores(NamedTuple):
+class Measurement(NamedTuple):
     values: dict[str, float]
     intervals: dict[str, Span]
+
+
+class Contest(msgspec.Struct, frozen=True):
+    """A challenger against the champion, on the samples that both predicted."""
+
+    champion: str
+    challenger: str
+    key: str
+    """The metric that `verdict` goes by."""
+    verdict: Verdict
+    n: int
+    differences: Mapping[str, float]
+    """The challenger's value minus the champion's, by key."""
+    intervals: Mapping[str, Span]
+    verdicts: Mapping[str, Verdict]
 
 
 def readings(metric: sm.Metric, keys: Iterable[str] | None = None) -> dict[str, Any]:
@@ -44,29 +59,54 @@ def readings(metric: sm.Metric, keys: Iterable[str] | None = None) -> dict[str, 
     return {f"{average}_{words}" if average else words: metric}
 
 
-def scores(
+def measure(
     metric: sm.Metric, keys: Iterable[str] | None = None, *, intervals: int | None = None
-) -> Scores:
+) -> Measurement:
     """The figures of a plain metric; of a suite, for all keys or only for `keys`.
 
     Intervals cost more than values, so they can be limited to the first so many keys.
     """
     parts = readings(metric, keys)
     values = {"n": metric.n} | {key: part.get() for key, part in parts.items()}
-    return Scores(values, {key: parts[key].interval() for key in list(parts)[:intervals]})
+    return Measurement(values, {key: parts[key].interval() for key in list(parts)[:intervals]})
+
+
+scores = measure
+
+
+def shortfall(value: float, higher_is_better: bool | None) -> float:
+    """A number that grows as `value` gets worse. A bias is bad on either side of zero."""
+    if math.isnan(value):
+        return math.nan
+    return abs(value) if higher_is_better is None else -value if higher_is_better else value
 
 
 def headline(metric: sm.Metric) -> list[str]:
     """The few keys to show where there is no room for all."""
-    keys = list(readings(metric))
-    chosen: Sequence[str] = next((_HEADLINES[key] for key in _HEADLINES if key in keys), keys)
-    return [key for key in chosen if key in keys]
+    keys, task = list(readings(metric)), task_of(metric)
+    return [key for key in task.headline if key in keys] if task else keys
+
+
+def contest(champion: str, challenger: str, pair: Any, key: str | None = None) -> Contest:
+    """What an `sm.Paired` of a suite shows. The verdict goes by `key`, or by the task's first."""
+    intervals, values = pair.interval(), pair.get()
+    verdicts = {each: _VERDICTS[pair.winner(each)] for each in intervals}
+    key = key or headline(pair.metric)[0]
+    differences = {each: values[each] for each in intervals}
+    return Contest(
+        champion, challenger, key, verdicts[key], pair.n, differences, intervals, verdicts
+    )
 
 
 def confusion_of(metric: sm.Metric) -> sm.Confusion | None:
     if isinstance(metric, sm.Binary | sm.Multiclass):
         return metric.confusion()
     return metric.get() if isinstance(metric, sm.ConfusionMatrix) else None
+
+
+def is_weighted(confusion: sm.Confusion, n: int) -> bool:
+    """Whether the cells are sums of weights, and so do not add up to the number of samples."""
+    return not math.isclose(sum(sum(row.values()) for row in confusion.values()), n)
 
 
 def layers(metric: sm.Metric) -> list[sm.Metric]:
@@ -88,6 +128,8 @@ class Breakdown:
     def __init__(self, metric: sm.Metric) -> None:
         self.whole: Any = layers(metric)[-1].empty()
         self.groups: dict[Hashable, sm.Metric] = {}
+        self.alone: dict[str, sm.Metric] = {}
+        """Of groups of several fields, a caller may put each field's own here: "site=north"."""
         self.windows: dict[Span, sm.Metric] = {}
         for keys, span, cell in _cells(metric, (), None):
             self.whole.merge(cell)

@@ -1,17 +1,20 @@
 """How names, shares and times are written for people."""
 
 import math
+import os
 import re
-from collections.abc import Hashable
-from datetime import UTC, datetime
+from collections.abc import Hashable, Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from streammetrics.metrics.tables import amount, figure
 
 DASH = figure(math.nan)
 
 _CAPITALS = {"auc", "f1", "fpr", "ks", "mae", "mape", "mcc", "mse", "msle", "rmse", "rmsle"}
-_SPELLINGS = {word: word.upper() for word in (*_CAPITALS, "roc", "smape", "wape")} | {"r2": "R²"}
-_UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+_CAPITALS |= {"npv", "roc", "smape", "wape"}
+_SPELLINGS = {word: word.upper() for word in _CAPITALS} | {"r2": "R²"}
+_UNITS = (("y", 365 * 86400.0), ("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _AMBIGUOUS = re.compile("[/'\"]")
 # Control codes, line separators, overrides of the writing direction, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -50,6 +53,28 @@ def name(key: Hashable, longest: int = 200) -> str:
     return printable(text if len(text) <= longest else f"{text[: longest - 1]}…")
 
 
+def short_names(keys: Sequence[Hashable], longest: int) -> list[str]:
+    """Names of about `longest` characters that stay different from each other.
+
+    Long names lose the beginning that they share, and then their middle.
+
+    >>> short_names(["cat", "vehicle/road/lorry", "vehicle/road/motorcycle"], 10)
+    ['cat', '…lorry', '…moto…ycle']
+    """
+    names = [name(key) for key in keys]
+    long = [each for each in names if len(each) > longest]
+    prefix = os.path.commonprefix(long) if len(long) > 1 else ""  # noqa: RUF071
+    shared = len(re.sub(r"[^\W_]*$", "", prefix))  # in whole words
+
+    def shorten(whole: str) -> str:
+        rest = f"…{whole[shared:]}" if shared and len(whole) > longest else whole
+        half = longest // 2
+        return rest if len(rest) <= longest else f"{rest[:half]}…{rest[half + 1 - longest :]}"
+
+    short = list(map(shorten, names))
+    return [f"{each} ({i})" if short.count(each) > 1 else each for i, each in enumerate(short, 1)]
+
+
 def heading(key: str) -> str:
     """A metric's key as a title.
 
@@ -80,19 +105,30 @@ def duration(seconds: float) -> str:
     return f"{round(seconds / size, 1):g} {unit}"
 
 
+def size(count: float) -> str:
+    """A number of bytes.
+
+    >>> size(512), size(2_500_000)
+    ('512 B', '2.5 MB')
+    """
+    power = min(int(math.log10(max(count, 1))) // 3, 4)
+    return f"{round(count / 1000**power, 1):g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
 def is_date(seconds: float) -> bool:
     """Whether a time is a date. A training loop may pass its step number as the time."""
     return 1e8 <= seconds < 2e11
 
 
-def moment(seconds: float) -> str:
-    """A time in UTC, without the parts that are zero.
+def moment(seconds: float, zone: tzinfo | None = UTC) -> str:
+    """A date and time, without the parts that are zero. With no `zone`, in this machine's.
 
     >>> moment(1_700_000_000), moment(1_699_920_000), moment(300)
-    ('2023-11-14 22:13:20', '2023-11-14', '300')
+    ('2023-11-14 22:13:20', '2023-11-14', '1970-01-01 00:05')
     """
-    if not is_date(seconds):
+    try:
+        time = (_EPOCH + timedelta(seconds=seconds)).astimezone(zone).replace(tzinfo=None)
+    except (OverflowError, ValueError):  # outside the years 1 to 9999
         return f"{seconds:.12g}"
-    time = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
     text = time.isoformat(" ", "milliseconds")
     return text.removesuffix(".000").removesuffix(":00").removesuffix(" 00:00")

@@ -1,97 +1,85 @@
-"""The page and the report in Chromium."""
+"""The page from a real server, in Chromium and Firefox, and the report."""
 
 import contextlib
-import shutil
 
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import streammetrics as sm
 from streammetrics_adapters.report import html_report
 from streammetrics_adapters.server.app import serve
+from tests.brokers import wait_for
 from tests.monitor.fed import MARKUP, SHOWN, Fed, column, scored
+from tests.report import firefox
+from tests.report.browsers import in_view, panel, tile, traces, visit
 
-expect.set_options(timeout=60_000)
 pytestmark = pytest.mark.xdist_group("browser")
 
 
-# Not for the session: playwright keeps an event loop running, which would break `asyncio.run`.
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def report(browser, folder, models, **options):
+    path = folder / "report.html"
+    path.write_text(html_report(models, **options), encoding="utf-8")
+    return visit(browser, path.as_uri())
 
 
-@contextlib.contextmanager
-def visit(browser, url, **device):
-    """A page that must raise no error and ask for nothing outside `url`."""
-    with browser.new_context(**{"viewport": {"width": 1280, "height": 2400}} | device) as context:
-        page, errors, asked = context.new_page(), [], []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
-        page.on("request", lambda request: asked.append(request.url))
-        page.goto(url)
-        yield page
-        assert errors == []
-        assert [each for each in asked if not each.startswith((url, "data:"))] == []
+@pytest.fixture(params=["chromium", "firefox"])
+def open_tab(request, tmp_path):
+    if request.param == "firefox":
+        return lambda url: firefox.visit(url, tmp_path)
+    return lambda url: visit(request.getfixturevalue("chromium"), url)
 
 
-def panel(page, title):
-    return page.locator(".panel", has=page.get_by_role("heading", name=title, exact=True))
+def test_a_shift_on_call(open_tab):
+    def texts(selector):
+        return tab.evaluate(f"[...document.querySelectorAll({selector!r})].map(n => n.textContent)")
 
+    def see(selector, words):
+        wait_for(lambda: words in "|".join(texts(selector)))
 
-def tile(within, label):
-    return within.locator(f".tiles > div:has(> small:text-is('{label}')) > b")
-
-
-def test_a_shift_on_call(browser):
     records = scored(1500) + scored(100, "east", noise=2) + scored(400, "west", noise=30)
+    groups, every = '[aria-label="Groups"]', '[aria-label="All metrics"]'
     with Fed(by="site", time="t", alert="f1 < 0.8") as monitor, contextlib.ExitStack() as server:
         url = server.enter_context(serve([monitor], "0"))
-        with visit(browser, url) as page:
-            card = page.locator(".card")
-            expect(card).to_contain_text("Waiting for predictions on models, with 'p' and 'y'.")
-            expect(tile(card, "F1")).to_have_text("–")
+        with open_tab(url) as tab:
+            see(".card", "Waiting for predictions on models, with 'p' and 'y'.")
+            assert set(texts(".card b")) == {"–"}
 
             monitor.send(records)
-            expect(card).to_contain_text("2,000 samples in the last 1h")
-            expect(page).to_have_title("Firing · streammetrics")
-            rows = panel(page, "Groups").locator("td button")
-            expect(rows).to_have_text(["west", "east", "north"])
-            panel(page, "Groups").get_by_role("button", name="Samples").click()
-            expect(rows).to_have_text(["east", "west", "north"])
+            see(".card", "2,000 samples in the last 1h")
+            see("title", "Firing · streammetrics")
+            see(f"{groups} td button", "west|east|north")
+            see('[aria-label="ROC"] .legendtext', "default (AUC 0.")
+            tab.click(f"{groups} th:nth-child(2) button")
+            see(f"{groups} td button", "east|west|north")
 
-            slider = panel(page, "Try a threshold")
-            slider.get_by_role("slider").fill("10")
-            threshold = float(slider.locator("label b").inner_text())
+            tab.click("[type=range]")
+            threshold = float(tab.evaluate("document.querySelector('[type=number]').value"))
             alarms = [r for r in records if r["p"] >= threshold and not r["y"]]
-            expect(tile(slider, "False positives")).to_have_text(f"{len(alarms):,}")
-            dot = panel(page, "ROC").locator(".chart").evaluate("chart => chart.data.at(-1).x[0]")
+            see(".slider .tiles div", f"|False positives{len(alarms):,}|")
+            dot = tab.evaluate("document.querySelector('[aria-label=ROC] .chart').data.at(-1).x[0]")
             assert dot == pytest.approx(len(alarms) / column(records, "y").count(0))
 
             monitor.send([{"y": 0, "p": 1, "site": "north", "t": records[0]["t"]}])
-            expect(card).to_contain_text("2,001 samples")
-            expect(rows).to_have_text(["east", "west", "north"])  # the reader's order stays
+            see(".card", "2,001 samples")
+            assert texts(f"{groups} td button") == ["east", "west", "north"]  # the reader's order
 
-            card.get_by_role("button", name="for west").click()
-            expect(panel(page, "All metrics")).to_contain_text("400 samples")
-            page.go_back()
-            expect(panel(page, "All metrics")).to_contain_text("2,001 samples")
+            tab.click(".card .notice button")
+            see(every, "400 samples")
+            tab.evaluate("history.back()")
+            see(every, "2,001 samples")
 
             server.close()
-            expect(page.get_by_role("status")).to_contain_text("No answer since")
+            see("[role=status]", "No answer since")
 
 
-def test_on_a_dark_phone_behind_a_token_users_text_stays_text(browser):
+def test_on_a_dark_phone_behind_a_token_users_text_stays_text(chromium):
     phone = {"viewport": {"width": 360, "height": 2400}, "is_mobile": True, "color_scheme": "dark"}
     login = {"http_credentials": {"username": "anyone", "password": "secret"}}
     with Fed(task="multiclass", by="site") as monitor, serve([monitor], "0", "secret") as url:
         good = [{"y": "<b>$a$</b>", "p": "cat", "site": site} for site in (MARKUP, "long" * 40)]
         monitor.send([*good, MARKUP.encode()])
-        with visit(browser, url, **phone, **login) as page:
+        with visit(chromium, url, **phone, **login) as page:
             expect(panel(page, "Confusion").locator(".ytick").first).to_have_text("<b>$a$</b>")
             expect(panel(page, "Rejected messages")).to_contain_text('<b id="bold">')
             panel(page, "Groups").get_by_role("button", name=SHOWN).click()
@@ -101,23 +89,65 @@ def test_on_a_dark_phone_behind_a_token_users_text_stays_text(browser):
             expect(page.locator("body")).to_have_css("background-color", "rgb(13, 16, 21)")
 
 
-def test_the_report_needs_no_other_file_and_keeps_text_as_text(browser, tmp_path):
+def test_the_report_needs_no_other_file_and_keeps_text_as_text(chromium, tmp_path):
     models = {}
     for name, noise in [(MARKUP, 1), ("challenger", 3)]:
         records = scored(200, noise=noise)
         models[name] = sm.Tumbling(sm.GroupBy(sm.Binary()), period="1m")
         y, p, t = (column(records, field) for field in "ypt")
         models[name].update_many(y, p, t=t, key=[MARKUP, *map(str, range(199))])
-    path = tmp_path / "report.html"
-    path.write_text(html_report(models, title=MARKUP, notes=[MARKUP]), encoding="utf-8")
-    with visit(browser, path.as_uri()) as page:
+    with report(chromium, tmp_path, models, title=MARKUP, notes=[MARKUP]) as page:
         expect(page).to_have_title(f"{SHOWN} · streammetrics")
-        expect(panel(page, "ROC").locator(".legendtext")).to_contain_text([SHOWN, "challenger"])
-        expect(panel(page, "F1 over time").locator(".legendtext").first).to_have_text(SHOWN)
-        groups = panel(page, "Groups").first
+        expect(panel(page, "ROC").locator(".legendtext")).to_contain_text(
+            [SHOWN[:12], "challenger"]
+        )
+        expect(panel(page, "F1 over time").locator(".legendtext").first).to_contain_text(SHOWN[:12])
+        groups = panel(page, "Groups")
         expect(groups.locator("tbody tr")).to_have_count(100)
         groups.get_by_role("button", name="Show more").click()
         expect(groups.locator("tbody tr")).to_have_count(200)
         groups.get_by_role("searchbox").fill("BOLD")
         expect(groups.locator("td:first-child")).to_have_text([SHOWN])
         assert page.locator("#bold").count() == 0
+
+
+def test_a_weighted_report_of_two_models_says_how_it_was_made_and_prints(chromium, tmp_path):
+    models = {}
+    for version, noise in [("2027-01-03", 3), ("2027-02-14", 1)]:
+        records, name = scored(600, noise=noise), f"{'gradient_boosted_trees_' * 4}{version}"
+        y, p, t = (column(records, field) for field in "ypt")
+        models[name] = sm.Tumbling(sm.GroupBy(sm.Binary()), period="1m")
+        models[name].update_many(y, p, [250.0] * 600, t=t, key=["a", "b", "c"] * 200)
+    method = {"Weights": "amount", "Threshold": "0.5", "Left out": "12 rows without a label"}
+    with report(chromium, tmp_path, models, method=method) as page:
+        expect(tile(panel(page, "How this report was made"), "Weights")).to_have_text("amount")
+        expect(tile(page.locator(".slider"), "True negatives, weighted")).to_be_visible()
+        expect(panel(page, "Confusion").first).to_contain_text("Counts are sums of weights.")
+        for title, row in [("All metrics", "log_loss"), ("Groups", "b")]:
+            expect(panel(page, title)).to_have_count(1)
+            cells = panel(page, title).locator(f"tr:has(span:text-is('{row}')) td")
+            expect(cells.last).to_have_class("best")
+            cells.last.evaluate("node => scrollBy(0, node.getBoundingClientRect().top - 300)")
+            assert in_view(cells.last)
+
+        page.evaluate(
+            """addEventListener("beforeprint", () => {
+                const box = (node) => node.getBoundingClientRect();
+                window.charts = [...document.querySelectorAll(".chart")].map((chart) =>
+                    [box(chart.querySelector("svg")).width, box(chart).width]);
+                window.paper = box(document.querySelector("main")).width;
+            })"""
+        )
+        page.pdf(format="A4")
+        assert page.evaluate("paper") <= (210 - 2 * 12) / 25.4 * 96
+        assert all(abs(drawn - room) <= 1 for drawn, room in page.evaluate("charts"))
+
+
+def test_a_regression_report_without_times_plots_errors_against_predictions(chromium, tmp_path):
+    y = np.linspace(0, 100, 400)
+    p, suite = np.minimum(y, 80), sm.Regression()
+    suite.update_many(y, p)
+    with report(chromium, tmp_path, {"m": suite}, points={"m": (y, p)}) as page:
+        mean = traces(page, "Errors against predictions")["m, mean error"]
+    assert mean["y"][:7] == [0] * 7
+    assert np.mean(mean["y"]) == pytest.approx(np.mean(p - y))

@@ -1,6 +1,7 @@
 """What the page is given to draw."""
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +22,7 @@ def legend(chart):
 
 
 def names(listing):
-    return [row[0].text for row in listing.table.rows]
+    return [row[0].text for row in listing.rows]
 
 
 def test_an_empty_monitor_says_what_it_waits_for():
@@ -54,7 +55,7 @@ def test_the_monitor_that_fires_is_shown_with_its_worst_group_first():
         b.send(scored(2000) + scored(500, "east", noise=2) + scored(500, "west", noise=30))
         cards, panels = show(a, b)
     assert [card.state for card in cards] == ["live", "firing"]
-    assert cards[1].notices[0].link == {"monitor": "b", "group": "west", "metric": "f1"}
+    assert cards[1].notices[0].link.items() >= {"group": "west", "metric": "f1"}.items()
     assert names(panels["Groups"]) == ["west", "east", "north"]
     assert [name[0] for name in legend(panels["ROC"])] == ["a", "b"]
     assert legend(panels["F1 over time"])[-1] == "west (firing)"
@@ -88,7 +89,8 @@ def test_the_estimate_is_drawn_beside_the_measurement_and_marked(days_late):
 def test_regression_shows_error_and_bias_and_a_bias_is_bad_on_either_side():
     errors = {"over": 2, "right": 0, "under": -5}
     with Fed(task="regression", by="site") as monitor:
-        monitor.send({"y": 10, "p": 10 + error, "site": site} for site, error in errors.items())
+        for noise in np.linspace(-1, 1, 20).tolist():
+            monitor.send({"y": 10, "p": 10 + e + noise, "site": s} for s, e in errors.items())
         _, panels = show(monitor, metric="bias")
     assert {"Bias over time", "MAE over time"} <= panels.keys()
     assert names(panels["Groups"]) == ["under", "over", "right"]
@@ -110,14 +112,14 @@ def test_a_choice_narrows_the_details_and_an_unknown_one_is_ignored():
 
         assert samples(samples="total") == ("340", "all time")
         assert samples(group="south") == ("40", "south · last 100 samples")
-        unknown = dict.fromkeys(["monitor", "group", "metric", "history", "samples"], "?")
+        unknown = dict.fromkeys(["monitor", "metric", "history", "samples", "since", "until"], "?")
         assert samples(**unknown) == ("100", "last 100 samples")
 
 
 def test_a_thousand_classes_make_a_small_matrix():
     with Fed(task="multiclass") as monitor:
         _, panels = show(monitor.send({"y": i, "p": i // 2 * 2} for i in range(1000)))
-    assert len(panels["Confusion"].figure["data"][0]["z"]) == 20
+    assert len(panels["Confusion"].figure["data"][0]["z"]) == 10
     assert len(names(panels["Classes"])) == 1000
 
 

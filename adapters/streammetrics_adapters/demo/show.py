@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from streammetrics.metrics.tables import figure
 
 from ..monitor import api
-from ..report import cards
 from ..terminal import display, print_report
 from .plant import LABEL_DELAY
 from .stage import RULE, Stage
@@ -60,7 +59,7 @@ def _report(stage: Stage) -> None:
     for monitor in stage.service.monitors:
         groups = sorted(monitor.groups(), key=lambda site: site.name)
         sites = ", ".join(f"{site.name} {site.values['f1']:.2f}" for site in groups)
-        notes.append(f"{monitor.name}, F1 in the {cards.window(monitor.settings)}: {sites}")
+        notes.append(f"{monitor.name}, recent F1: {sites}")
     for view in views:
         firing = [alert for alert in view.alerting.alerts if alert.state == "firing"]
         notes += [f"{view.name}, alert firing: {alert.text}" for alert in firing]

@@ -8,7 +8,7 @@ from typing import Any
 
 import streammetrics as sm
 
-from ..breakdown import Breakdown, confusion_of, headline, layers, readings, scores
+from ..breakdown import Breakdown, confusion_of, headline, layers, measure, readings
 from ..errors import brief, nearest
 from ..text import heading
 from . import figures
@@ -42,7 +42,7 @@ def thresholds(metric: sm.Metric) -> Any:
 
 
 def confusion(metric: sm.Metric) -> Any:
-    """The confusion matrix of a suite or a `ConfusionMatrix`, for its commonest 20 classes."""
+    """The confusion matrix. Of more than 20 classes, it shows those that are confused the most."""
     plain = Breakdown(_one(metric)).whole
     if (counts := confusion_of(plain)) is None:
         raise TypeError(
@@ -64,7 +64,7 @@ def over_time(models: Models, *keys: str) -> Any:
             if key not in (known := readings(parts.whole)):
                 raise ValueError(f"there is no metric {brief(key)}; {nearest(key, known)}")
             name = f"{model} {heading(key)}" if len(named) > 1 else heading(key)
-            periods = {span: scores(window, [key]) for span, window in parts.windows.items()}
+            periods = {span: measure(window, [key]) for span, window in parts.windows.items()}
             timeline.measured(name, periods, key, len(shown))
             shown[name] = None
     return _plotted("Over time", timeline.figure(), width=None)

@@ -14,6 +14,7 @@ Trace = dict[str, Any]
 
 COLOURS = ("#3b82f6", "#f08c1a", "#10a98a", "#a56bf0", "#e6569b", "#84a80d", "#1fb2d6", "#a1795a")
 GREY, RED = "#8892a0", "#e5484d"
+ZERO_LINE = {"zeroline": True, "zerolinecolor": "rgba(136,146,160,0.6)", "zerolinewidth": 1}
 
 
 def escaped(text: str) -> str:
@@ -49,6 +50,12 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
         "automargin": True,
     }
     return {"title": {"text": title, "standoff": 8, "font": {"size": 12}}, **grid, **settings}
+
+
+def message(words: str) -> Figure:
+    """A sentence in place of a figure, whose axes would have nothing to go by."""
+    note = {"text": words, "showarrow": False, "xref": "paper", "yref": "paper"}
+    return framed([], {"visible": False}, {"visible": False}, annotations=[note])
 
 
 def framed(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:

@@ -1,7 +1,10 @@
 """Curves and the confusion matrix, of plain metrics by name."""
 
+import heapq
+import itertools
 import math
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,10 +16,13 @@ from streammetrics.metrics.tables import amount, figure
 
 from .. import text
 from ..breakdown import readings
-from .drawing import GREY, RED, Figure, Trace, axis, colour, escaped, faded, framed, line
+from .drawing import GREY, RED, ZERO_LINE, Figure, Trace, axis, colour, escaped, faded, framed, line
 
 POINTS = 300
+DOTS = 1000
 CLASSES = 20
+
+Matrix = Mapping[Any, Mapping[Any, float]]
 
 
 def thinned(x: NDArray[Any], y: NDArray[Any], points: int = POINTS) -> NDArray[np.intp]:
@@ -58,7 +64,7 @@ def calibration(models: Mapping[str, Any]) -> Figure:
             | {
                 "mode": "lines+markers",
                 "marker": {"size": (5 + 9 * np.sqrt(weight / weight.sum())).tolist(), "opacity": 1},
-                "text": [text.counted(w, "sample") for w in weight.tolist()],
+                "text": [f"{text.percent(w)} of all" for w in (weight / weight.sum()).tolist()],
                 "hovertemplate": "score %{x:.3f}<br>positive %{y:.1%}<br>%{text}<extra></extra>",
             }
         )
@@ -76,18 +82,38 @@ def rates(counts: Counts) -> dict[str, float]:
     }
 
 
-def cuts(metric: Any) -> dict[float, Counts]:
-    """The counts at round thresholds, ascending, that cover the ROC curve and the scores' range."""
+def round_thresholds(metric: Any) -> list[float]:
+    """Round thresholds, ascending, that cover the ROC curve and the range of the scores."""
     fpr, tpr, thresholds = (column[1:] for column in metric.roc_curve())
     if not len(thresholds):
-        return {}
+        return []
     kept, steps = thinned(fpr, tpr), np.linspace(0, 1, 30)
     along = thresholds[kept[:: 1 + len(kept) // 60]]
     across = thresholds[-1] * (1 - steps) + thresholds[0] * steps  # a difference could overflow
     # Scores that crowd together, as near 1, need more digits to stay apart.
     digits = next((d for d in range(2, 15) if len(_rounded(along, d)) >= 0.8 * len(along)), 17)
-    chosen = sorted(_rounded(along, digits) | _rounded(across, 2))
-    return {cut: metric.confusion_at(cut) for cut in chosen}
+    return sorted(_rounded(along, digits) | _rounded(across, 2))
+
+
+def called_positive(metric: Any, thresholds: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The TP and FP that `metric.confusion_at` finds, for many thresholds at once."""
+    low, high, *weights = metric.score_bins()
+    if not len(low):
+        return np.zeros(len(thresholds)), np.zeros(len(thresholds))
+    at = np.searchsorted(high, thresholds).clip(max=len(low) - 1)
+    with np.errstate(all="ignore"):  # a bin of one score has no width
+        cut = np.nan_to_num((high[at] - thresholds) / (high[at] - low[at])).clip(0, 1)
+    above = np.where(thresholds <= low[at], 1, cut)
+    tp, fp = (np.append(w[::-1].cumsum()[::-1], 0)[at + 1] + above * w[at] for w in weights)
+    return tp, fp
+
+
+def cuts(metric: Any) -> dict[float, Counts]:
+    """The counts at each of the `round_thresholds`."""
+    thresholds = round_thresholds(metric)
+    tp, fp = called_positive(metric, np.array([-math.inf, *thresholds]))
+    rows = np.column_stack([tp, fp, tp[0] - tp, fp[0] - fp])[1:].tolist()
+    return {threshold: Counts(*row) for threshold, row in zip(thresholds, rows, strict=True)}
 
 
 def against_threshold(counts: Mapping[float, Counts]) -> Figure:
@@ -100,12 +126,19 @@ def against_threshold(counts: Mapping[float, Counts]) -> Figure:
     return framed(traces, axis("Threshold"), y, hovermode="x")
 
 
-def confusion(table: Mapping[Any, Mapping[Any, float]]) -> Figure:
-    """The commonest `CLASSES` classes. A cell's depth of colour is its share of its row."""
+def mistakes(table: Matrix, count: int) -> list[tuple[Any, Any]]:
+    """The `count` commonest pairs of a true class and another that was predicted for it."""
+    cells = ((t, p, n) for t, row in table.items() for p, n in row.items() if n and t != p)
+    return [(true, pred) for true, pred, _ in heapq.nlargest(count, cells, key=itemgetter(2))]
+
+
+def confusion(table: Matrix, limit: int = CLASSES) -> Figure:
+    """At most `limit` classes, those of the commonest mistakes. Colour is the share of the row."""
     support = {label: sum(row.values()) for label, row in table.items()}
-    commonest = set(sorted(support, key=lambda label: -support[label])[:CLASSES])
-    labels = [label for label in table if label in commonest]
-    names = {label: escaped(text.name(label, 18)) for label in labels}
+    confused = itertools.chain(*mistakes(table, limit**2), sorted(table, key=lambda c: -support[c]))
+    shown = set(list(dict.fromkeys(confused))[:limit])
+    labels = [label for label in table if label in shown]
+    names = {label: escaped(text.name(label, 80)) for label in labels}
 
     def depth(true: Any, predicted: Any) -> float:
         # The root brings out rare mistakes, which are most of what there is to see.
@@ -132,11 +165,32 @@ def confusion(table: Mapping[Any, Mapping[Any, float]]) -> Figure:
         "xgap": 2,
         "ygap": 2,
     }
-    ticks = {"tickvals": list(range(len(labels))), "ticktext": list(names.values())}
+    short = list(map(escaped, text.short_names(labels, 18)))
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": short}
     plain = {"showgrid": False, "ticks": "", "ticklabelstandoff": 4, "fixedrange": True, **ticks}
-    part = f" (the commonest {CLASSES} of {len(table):,} classes)" if len(table) > CLASSES else ""
+    part = f" (the {limit} most confused of {len(table):,})" if len(table) > limit else ""
     x = axis(f"Predicted{part}", autotickangles=[0, -45, -90], ticklabeloverflow="allow", **plain)
     return framed([heatmap], x, axis("True", autorange="reversed", **plain))
+
+
+def residuals(models: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> Figure:
+    """Each error against its prediction, and a line through the mean error of each tenth."""
+    traces = []
+    for i, (name, (y_true, y_pred)) in enumerate(models.items()):
+        order = np.argsort(y_pred)
+        x, y = y_pred[order], (y_pred - y_true)[order]
+        kept = slice(None, None, 1 + len(x) * len(models) // DOTS)
+        dots = {"size": 4 if len(x) > 50 else 7, "color": faded(colour(i), 0.4)}
+        hover = "predicted %{x:.4~g}<br>error %{y:.4~g}<extra></extra>"
+        own = {"legendgroup": str(i), "hovertemplate": hover}
+        traces.append(
+            line(x[kept].tolist(), y[kept].tolist(), name, colour(i))
+            | {"mode": "markers", "marker": dots, "showlegend": False, **own}
+        )
+        bins = max(min(10, len(x) // 20), 1)
+        means = ([float(part.mean()) for part in np.array_split(v, bins)] for v in (x, y))
+        traces.append(line(next(means), next(means), f"{name}, mean error", colour(i)) | own)
+    return framed(traces, axis("Prediction"), axis("Prediction − truth", **ZERO_LINE))
 
 
 def _rounded(values: NDArray[Any], digits: int) -> set[float]:

@@ -1,22 +1,23 @@
-"""What there is to show, as plain text and numbers. `static/page.js` and the terminal draw it."""
+"""What there is to show, as plain text and numbers. The page's scripts and the terminal draw it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
+Link = dict[str, str]
+"""The choices that a click makes, by their names in the page's address. "" undoes a choice."""
 
-class Cell(Struct, array_like=True):
+
+class Cell(Struct, array_like=True, omit_defaults=True):
     text: str
     value: float | str
     """What the column is sorted by."""
     note: str = ""
+    """The 95% interval."""
     state: str = ""
-
-
-class Table(Struct):
-    columns: list[str]
-    rows: list[list[Cell]]
+    """An alert's state, a verdict, or `best` for the best value of a row."""
+    link: Link | None = None
 
 
 class Tile(Struct):
@@ -25,22 +26,29 @@ class Tile(Struct):
     notes: Sequence[str] = ()
 
 
-class Notice(Struct):
+class Callout(Struct):
+    """A sentence that needs attention, with a word for its kind."""
+
     state: str
     text: str
     since: float | None = None
-    link: dict[str, str] = {}
-    """The controls that a click sets, to show what the notice is about."""
+    link: Link | None = None
 
 
 class Card(Struct):
-    """One model at a glance."""
+    """One monitor, group or model at a glance."""
 
     title: str
     state: str
     notes: Sequence[str]
     tiles: Sequence[Tile]
-    notices: Sequence[Notice] = ()
+    notices: Sequence[Callout] = ()
+    until: float | None = None
+    """Where the window ends, if not now. It completes the first note."""
+    stale: bool = False
+    """Whether the values are not current."""
+    chosen: bool = False
+    """Whether the panels are about this card."""
 
 
 class Control(Struct):
@@ -50,14 +58,20 @@ class Control(Struct):
     name: str
     options: list[tuple[str, str]]
     value: str
+    resets: Sequence[str] = ()
+    """The choices that a change of this one undoes."""
 
 
-class _Scoped(Struct, kw_only=True):
+class _Optional(Struct, kw_only=True):
     scope: str = ""
     """Which model, group and samples are shown."""
+    until: float | None = None
+    """Where the window ends, if not now. It completes `scope`."""
+    links: Sequence[tuple[str, Link | str]] = ()
+    """Each link's words, and its choices or else the address of a download."""
 
 
-class Panel(_Scoped, tag_field="kind", tag=str.lower):
+class Panel(_Optional, tag_field="kind", tag=str.lower):
     title: str
     note: str
     width: int
@@ -66,38 +80,52 @@ class Panel(_Scoped, tag_field="kind", tag=str.lower):
 
 class Chart(Panel):
     figure: dict[str, Any]
+    zooms: bool = False
+    """Whether a zoom chooses the times `since` and `until`, which brings finer periods."""
 
 
 class Listing(Panel):
-    table: Table
-    link: str = ""
-    """The control that a click on a row's first cell sets."""
+    """A table."""
+
+    columns: list[str]
+    rows: list[list[Cell]]
+    order: str = ""
+    """How the rows are ordered, until the reader sorts them otherwise."""
 
 
 class Facts(Panel):
-    tiles: list[Tile]
+    tiles: Sequence[Tile]
+    prose: bool = False
+    """Whether the values are words, and not numbers."""
 
 
-class Feed(Panel):
-    notices: list[Notice]
-
-
-class Cut(Struct):
-    threshold: float
-    text: str
-    rates: dict[str, float]
-    values: list[str]
+class Log(Panel):
+    notices: list[Callout]
 
 
 class Slider(Panel):
-    labels: list[str]
-    cuts: list[Cut]
+    """The true and false positives at each of many thresholds, of which the first is the lowest."""
+
+    thresholds: list[float]
+    tp: list[float]
+    fp: list[float]
+    positives: float
+    negatives: float
+    limits: tuple[float, float, float]
+    """The slider's lowest value, highest value and step."""
     threshold: float
     """Where the slider starts."""
+    weighted: bool
 
 
 class Page(Struct):
     title: str
     cards: Sequence[Card]
-    panels: Sequence[Panel]
+    panels: Sequence[Panel] = ()
     controls: Sequence[Control] = ()
+    status: Callout | None = None
+    """Whether the streams are live, for the header."""
+    monitor: str = ""
+    """The monitor that the panels are about."""
+    alarm: str = ""
+    """The state that the tab's title shows, if a monitor needs attention."""

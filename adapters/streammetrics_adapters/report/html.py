@@ -1,77 +1,53 @@
 """A report on finished metrics: one HTML file that needs nothing else to be read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import msgspec
 
-import streammetrics as sm
-
-from .. import text
-from ..breakdown import Breakdown, headline, readings, scores
-from ..plots.timeline import Timeline
-from . import panels, tables
-from .content import Card, Chart, Listing, Notice, Page, Panel
+from ..breakdown import Contest
+from .content import Page
+from .finished import Models, Report
+from .panels import Points
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_FILE = re.compile(
+    r'<link rel="stylesheet" href="(?P<style>.+)">|<script src="(?P<script>.+)"></script>'
+)
 
 
 def html_report(
-    models: Mapping[str, sm.Metric], *, title: str = "", notes: Sequence[str] = ()
+    models: Models,
+    *,
+    title: str = "",
+    notes: Sequence[str] = (),
+    method: Mapping[str, str] = {},
+    contests: Sequence[Contest] = (),
+    points: Points | None = None,
 ) -> str:
-    """The dashboard's figures for metrics, suites, windows or groups, with plotly.js inside."""
-    parts = {name: Breakdown(metric) for name, metric in models.items()}
-    wholes = {name: part.whole for name, part in parts.items()}
-    cards = [
-        Card(
-            text.name(name),
-            "",
-            [text.counted(whole.n, "sample")],
-            tables.tiles(whole, headline(whole)),
-        )
-        for name, whole in wholes.items()
-    ]
-    cards[-1].notices = [Notice("note", text.printable(note)) for note in notes]
-    first, *others = wholes
-    shown = [*_timelines(parts), *panels.curves(wholes, first)]
-    if others:
-        for name in others:
-            shown += panels.classes(wholes[name], text.name(name))
-        shown.append(Listing("All metrics", "Side by side.", 4, tables.side_by_side(wholes)))
-    elif isinstance(wholes[first], sm.Suite):
-        shown.append(panels.every_metric(wholes[first]))
-    shown += panels.listings(parts)
-    return _document(Page(text.printable(title), cards, shown))
+    """The dashboard's figures for metrics, suites, windows or groups, with plotly.js inside.
 
-
-def _timelines(parts: Mapping[str, Breakdown]) -> Iterator[Panel]:
-    first = next(iter(parts.values()))
-    keys = headline(first.whole) if first.windows else []
-    for key in keys[:1] + [key for key in keys[1:] if key in ("bias", "roc_auc")]:
-        timeline = Timeline()
-        for i, (name, part) in enumerate(parts.items()):
-            if key in readings(part.whole):
-                periods = {span: scores(window, [key]) for span, window in part.windows.items()}
-                timeline.measured(name, periods, key, i)
-        note = "The band is the 95% interval."
-        yield Chart(f"{text.heading(key)} over time", note, 3, timeline.figure())
+    `method` says how the metrics were made, as in {"Weights": "amount"}. `points` has arrays of
+    some truths and predictions by model, for a plot of the errors against the predictions.
+    """
+    return _document(Report(models, notes, method, contests).page(title, points or {}))
 
 
 def _document(page: Page) -> str:
+    """`index.html`, with the content and with each file that it names put inside it."""
     static = files(__package__) / "static"
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     # In JSON, "<" can be written so that no text of a user's ends the script element.
     data = msgspec.json.encode(page).decode().replace("<", "\\u003c")
-    inlined = {
-        '<link rel="stylesheet" href="page.css">': (
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-            f"<style>{(static / 'page.css').read_text('utf-8')}</style>"
-        ),
-        '<script src="plotly.min.js"></script>': f"<script>{plotly}</script>",
-        '<script src="page.js"></script>': (
-            f'<script id="content" type="application/json">{data}</script>'
-            f"<script>{(static / 'page.js').read_text('utf-8')}</script>"
-        ),
-    }
-    lines = (static / "index.html").read_text("utf-8").splitlines()
-    return "\n".join(inlined.get(line, line) for line in lines)
+
+    def inlined(tag: re.Match[str]) -> str:
+        if style := tag["style"]:
+            return (
+                f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+                f"<style>{(static / style).read_text('utf-8')}</style>"
+                f'<script id="content" type="application/json">{data}</script>'
+            )
+        folder = files("plotly") / "package_data" if tag["script"] == "plotly.min.js" else static
+        return f"<script>{(folder / tag['script']).read_text('utf-8')}</script>"
+
+    return _FILE.sub(inlined, (static / "index.html").read_text("utf-8"))

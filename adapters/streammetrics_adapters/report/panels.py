@@ -1,68 +1,76 @@
-"""The panels that finished metrics fill, on the page, in the report and in the terminal."""
+"""The panels that plain metrics fill, on the page and in the report."""
 
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 import streammetrics as sm
-from streammetrics.metrics.tables import amount, figure
 
 from .. import text
-from ..breakdown import Breakdown, confusion_of, headline, readings, scores
+from ..breakdown import confusion_of, is_weighted, readings
 from ..plots import figures
 from ..plots.drawing import Figure, colour
+from ..tasks import task_of
 from . import tables
-from .content import Chart, Cut, Facts, Listing, Panel, Slider
+from .content import Chart, Facts, Listing, Panel, Slider
 
-_COUNTS = ["True positives", "False positives", "False negatives", "True negatives"]
+MATRIX_CLASSES = 10
+"""More would not leave room for their names and counts."""
+
+Points = Mapping[str, tuple[NDArray[Any], NDArray[Any]]]
+"""Some of each model's truths, and its predictions for them."""
 
 
-def curves(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
-    """Curves overlay all `models`. What has room for only one shows the `chosen`."""
-    metric, whose = models[chosen], text.name(chosen) if len(models) > 1 else ""
-    if not metric.n:
+def details(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
+    """Curves and tables hold all `models`. What has room for only one shows the `chosen`."""
+    metric, whose = models[chosen], text.name(chosen, 64) if len(models) > 1 else ""
+    if not is_complete(metric):
         return
-    ranked = {name: m for name, m in models.items() if _ranks(m)}
+    ranked = {name: m for name, m in models.items() if is_complete(m) and _ranks(m)}
     if chosen in ranked:
-        index, counts = list(ranked).index(chosen), figures.cuts(metric)
+        index = list(ranked).index(chosen)
         roc = _dotted(figures.roc(ranked), "fpr", "recall", index)
         yield Chart("ROC", "The dot follows the threshold slider.", 2, roc)
         pr = _dotted(figures.precision_recall(ranked), "recall", "precision", index)
         yield Chart("Precision and recall", "The dotted line is chance.", 2, pr)
-        yield _slider(metric, counts, whose)
-        note = "What each threshold trades off."
-        yield Chart("By threshold", note, 2, figures.against_threshold(counts), scope=whose)
-    yield from classes(metric, whose)
-    calibrated = {name: m for name, m in models.items() if "calibration_error" in readings(m)}
+        yield _slider(metric, whose)
+        trade = figures.against_threshold(figures.cuts(metric))
+        yield Chart("By threshold", "What each threshold trades off.", 2, trade, scope=whose)
+    yield from confusions(metric, whose)
+    yield from classes(models, chosen)
+    calibrated = {name: m for name, m in models.items() if _calibrates(m)}
     if chosen in calibrated:
         note = "On the dotted line, scores come true as often as they say."
         yield Chart("Calibration", note, 2, figures.calibration(calibrated))
 
 
-def classes(metric: Any, whose: str) -> Iterator[Panel]:
-    if confusion := confusion_of(metric):
-        note, width = "Shaded by share of the true class.", 2 if len(confusion) <= 2 else 3
-        yield Chart("Confusion", note, width, figures.confusion(confusion), scope=whose)
-    if isinstance(metric, sm.Multiclass):
-        yield Listing("Classes", "Worst first, by F1.", 3, tables.classes(metric), scope=whose)
+def classes(models: Mapping[str, Any], chosen: str) -> Iterator[Listing]:
+    """A row for each class, with the `chosen` model first."""
+    having = {name: m for name, m in models.items() if m.n and _has_panel(m, "classes")}
+    if chosen in having:
+        yield tables.classes({chosen: having[chosen]} | having)
 
 
-def listings(parts: Mapping[str, Breakdown]) -> Iterator[Listing]:
-    """Each model's groups, and then each one's windows."""
-    models = [
-        (part, keys, text.name(name) if len(parts) > 1 else "")
-        for name, part in parts.items()
-        if (keys := headline(part.whole))
-    ]
-    for part, keys, whose in models:
-        if part.groups:
-            groups = [(text.name(k), scores(g, keys, intervals=1)) for k, g in part.groups.items()]
-            note = f"Worst first, by {text.heading(keys[0])}."
-            yield Listing("Groups", note, 6, tables.groups(groups, part.whole, keys), scope=whose)
-    for part, keys, whose in models:
-        if part.windows:
-            windows = {s: scores(w, keys, intervals=1) for s, w in reversed(part.windows.items())}
-            yield Listing("Windows", "Newest first.", 6, tables.windows(windows, keys), scope=whose)
+def confusions(metric: Any, whose: str) -> Iterator[Panel]:
+    """The commonest mistakes among several classes, and the matrix."""
+    if not (is_complete(metric) and (confusion := confusion_of(metric))):
+        return
+    if len(confusion) > 2 and (mistakes := tables.mistakes(confusion, metric.n)).rows:
+        mistakes.scope = whose
+        yield mistakes
+    note = "Shaded by share of the true class."
+    note += f" {tables.WEIGHTED}" * is_weighted(confusion, metric.n)
+    matrix = figures.confusion(confusion, MATRIX_CLASSES)
+    yield Chart("Confusion", note, 2 if len(confusion) <= 2 else 3, matrix, scope=whose)
+
+
+def residuals(points: Points) -> Iterator[Panel]:
+    if points := {name: pair for name, pair in points.items() if len(pair[0])}:
+        note = "Where the line leaves zero, predictions of that size are too high or too low."
+        yield Chart("Errors against predictions", note, 3, figures.residuals(points))
 
 
 def every_metric(metric: sm.Metric, whose: str = "") -> Facts:
@@ -70,8 +78,21 @@ def every_metric(metric: sm.Metric, whose: str = "") -> Facts:
     return Facts("All metrics", note, 3, tables.tiles(metric, readings(metric)), scope=whose)
 
 
+def is_complete(metric: sm.Metric) -> bool:
+    """Whether there are samples, and from every band of scores, as curves and counts need."""
+    return metric.n > 0 and not getattr(metric, "undefined", None)
+
+
+def _has_panel(metric: sm.Metric, name: str) -> bool:
+    return (task := task_of(metric)) is not None and name in task.panels
+
+
 def _ranks(metric: sm.Metric) -> bool:
     return not readings(metric).keys().isdisjoint(["roc_auc", "average_precision", "ks"])
+
+
+def _calibrates(metric: sm.Metric) -> bool:
+    return "calibration_error" in readings(metric) and hasattr(metric, "reliability_curve")
 
 
 def _dotted(curves: Figure, x: str, y: str, index: int) -> Figure:
@@ -81,16 +102,22 @@ def _dotted(curves: Figure, x: str, y: str, index: int) -> Figure:
     return curves | {"data": [*curves["data"], dot | {"hoverinfo": "skip", "showlegend": False}]}
 
 
-def _slider(metric: Any, counts: Mapping[float, sm.Counts], whose: str) -> Slider:
+def _slider(metric: Any, whose: str) -> Slider:
+    """The slider has about 100 round steps. Ten times as many thresholds can be typed."""
     own, best = metric.settings.get("threshold", 0.5), metric.best_threshold("f1")
-    marked = {cut: metric.confusion_at(cut) for cut in (own, best) if math.isfinite(cut)}
-    cuts = []
-    for threshold, cells in sorted({**counts, **marked}.items()):
-        rates = figures.rates(cells)
-        # A threshold inside a bin shares its weight out; whole samples are the honest unit then.
-        rounded = [round(c) if sum(cells) >= 1000 else c for c in cells]
-        values = [*map(amount, rounded), *map(figure, rates.values())]
-        cuts.append(Cut(threshold, f"{threshold:.6g}", rates, values))
+    rounded = figures.round_thresholds(metric)
+    low, high = (0.0, 1.0) if all(0 <= t <= 1 for t in rounded) else (rounded[0], rounded[-1])
+    step = 10.0 ** round(math.log10(high / 100 - low / 100 or 0.01))
+    first, last = math.floor(low / step), math.ceil(high / step)
+    grid = [float(f"{step * i / 10:.12g}") for i in range(10 * first, 10 * last + 1)]
+    thresholds = sorted({t for t in (*grid, *rounded, own, best) if math.isfinite(t)})
+    tp, fp = figures.called_positive(metric, np.array([-math.inf, *thresholds]))
+    (positives, *true), (negatives, *false) = tp.tolist(), fp.tolist()
+    at = thresholds.index(own)
+    true[at], false[at], *_ = metric.confusion_at(own)  # exact, even where scores are binned
+    weighted = not math.isclose(positives + negatives, metric.n, rel_tol=1e-5)
     note = f"In use: {own:g}." + (f" Best F1 at {best:.6g}." if math.isfinite(best) else "")
-    labels = [*_COUNTS, *map(text.heading, cuts[0].rates)]
-    return Slider("Try a threshold", note, 2, labels, cuts, own, scope=whose)
+    note += f" {tables.WEIGHTED}" * weighted
+    counts = thresholds, true, false, positives, negatives
+    limits = grid[0], grid[-1], step
+    return Slider("Try a threshold", note, 2, *counts, limits, own, weighted, scope=whose)

@@ -1,26 +1,46 @@
-"""The tables and tiles that the page, the report and the terminal have in common."""
+"""The tables and tiles that the page, the report and the terminal have in common.
+
+Each table takes one model or several by name. Several stand side by side, with the best marked.
+"""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streammetrics as sm
 from streammetrics.metrics.tables import amount, figure, span
 
 from .. import text
-from ..breakdown import UNDEFINED, Scored, Span, readings, scores
-from .content import Cell, Table, Tile
+from ..breakdown import (
+    UNDEFINED,
+    Measured,
+    Measurement,
+    Span,
+    is_weighted,
+    measure,
+    readings,
+    shortfall,
+)
+from ..plots import figures
+from .content import Cell, Link, Listing, Tile
+
+MISTAKES = 50
+WEIGHTED = "Counts are sums of weights."
 
 _URGENCY = {"firing": 0, "suspect": 1}
+_NOTHING = Measurement({"n": 0}, {})
 
 
-def words(value: Hashable) -> Cell:
-    shown = text.name(value)
-    return Cell(shown, shown)
+def words(value: Hashable, state: str = "", link: Link | None = None) -> Cell:
+    return Cell(text.name(value), text.group_name(value), state=state, link=link)
 
 
 def count(value: float) -> Cell:
     return Cell(amount(value), value)
+
+
+def share(value: float) -> Cell:
+    return Cell(text.percent(value), value)
 
 
 def number(value: float, interval: Span = UNDEFINED) -> Cell:
@@ -28,91 +48,145 @@ def number(value: float, interval: Span = UNDEFINED) -> Cell:
 
 
 def tiles(
-    metric: Any, keys: Iterable[str], estimate: Mapping[str, float | None] = {}
+    metric: Any, keys: Iterable[str], remarks: Mapping[str, Sequence[str]] = {}
 ) -> list[Tile]:
     """Accuracy alone misleads, so it stands beside what always the commonest class would score."""
-    values, intervals = scores(metric, keys)
+    values, intervals = measure(metric, keys)
     shown = []
     for key, interval in intervals.items():
-        notes = [span(interval)]
-        if (estimated := estimate.get(key)) is not None:
-            notes.append(f"estimate {figure(estimated)}")
-        if key == "accuracy" and isinstance(metric, sm.Binary | sm.Multiclass) and metric.n:
+        notes = [span(interval), *remarks.get(key, ())]
+        if key == "accuracy" and hasattr(metric, "baseline") and metric.n:
             notes.append(f"baseline {figure(metric.baseline())}")
         shown.append(Tile(text.heading(key), figure(values[key]), notes))
     return shown
 
 
-def side_by_side(models: Mapping[str, Any]) -> Table:
+def metrics(models: Mapping[str, Any]) -> Listing:
     """Every metric in a row, under the key that rules use, with a column for each model."""
-    scored = [scores(metric) for metric in models.values()]
-    rows = [[words("samples"), *(count(s.values["n"]) for s in scored)]]
-    for key in dict.fromkeys(key for s in scored for key in s.intervals):
-        rows.append([words(key), *(_measure(s, key) for s in scored)])
+    measured = [measure(metric) for metric in models.values()]
+    kinds = {key: part for metric in models.values() for key, part in readings(metric).items()}
+    rows = [[words("samples"), *(count(each.values["n"]) for each in measured)]]
+    for key, kind in kinds.items():
+        rows.append([words(key), *_compared(measured, key, kind.higher_is_better)])
         if key == "accuracy" and all(hasattr(m, "baseline") for m in models.values()):
             baselines = (number(metric.baseline()) for metric in models.values())
             rows.append([words("  always the commonest class"), *baselines])
-    return Table(["Metric", *map(text.name, models)], rows)
+    note = "The best value of each row is marked." if len(models) > 1 else ""
+    return Listing("All metrics", note, 6, ["Metric", *map(text.name, models)], rows)
 
 
 def groups(
-    scored: Iterable[tuple[str, Scored]],
-    metric: sm.Metric,
+    models: Mapping[str, Mapping[Any, Measured]],
     keys: Sequence[str],
-    states: Mapping[str, str] = {},
-) -> Table:
-    """Worst first: groups with an alert, then by the first key, with the undefined last."""
-    higher_is_better = readings(metric)[keys[0]].higher_is_better
+    higher_is_better: bool | None,
+    cell: Callable[[Any], Cell] = words,
+) -> Listing:
+    """Groups with an alert come first, and then those that are most surely bad for the first model.
 
-    def rank(group: tuple[str, Scored]) -> tuple[int, float]:
-        value = group[1].values[keys[0]]
-        merit = value if higher_is_better else -abs(value)  # a bias is bad on either side
-        return _URGENCY.get(states.get(group[0], ""), 2), math.inf if math.isnan(merit) else merit
+    A group is ranked by the best value within its interval, so that the bad luck of a few samples
+    does not outrank a weak spot with many.
+    """
+    first = next(iter(models.values()))
+    cells = {name: cell(name) for model in models.values() for name in model}
 
-    rows = [
-        (Cell(text.name(name), name, state=states.get(name, "")), group)
-        for name, group in sorted(scored, key=rank)
-    ]
-    return _scored("Group", rows, keys)
+    def rank(name: Any) -> tuple[int, float, float]:
+        group = first.get(name, _NOTHING)
+        low, high = group.intervals.get(keys[0], UNDEFINED)
+        value = group.values.get(keys[0], math.nan)
+        best = {True: high, False: low, None: min(max(low, 0), high)}[higher_is_better]
+        surely, seemingly = (shortfall(each, higher_is_better) for each in (best, value))
+        return _URGENCY.get(cells[name].state, 2), _falling(surely), _falling(seemingly)
+
+    names = {name: cells[name] for name in sorted(cells, key=rank)}
+    listing = _by_row("Groups", "Group", names, models, keys, higher_is_better)
+    lead = "Alerts first, then the worst" if any(c.state for c in cells.values()) else "Worst first"
+    listing.order = f"{lead}, by the better end of the {text.heading(keys[0])} interval."
+    return listing
 
 
-def windows(scored: Mapping[Span, Scored], keys: Sequence[str]) -> Table:
-    dated = all(text.is_date(start) for start, _ in scored)
-    rows = [(words(text.moment(start)), period) for (start, _), period in scored.items()]
-    return _scored("From (UTC)" if dated else "From", rows, keys)
+def windows(
+    models: Mapping[str, Mapping[Span, Measured]],
+    keys: Sequence[str],
+    higher_is_better: bool | None,
+) -> Listing:
+    spans = sorted({each for model in models.values() for each in model}, reverse=True)
+    dated = any(text.is_date(start) for start, _ in spans)
+    names = {s: words(text.moment(s[0]) if dated else f"{s[0]:.12g}") for s in spans}
+    heading = "From (UTC)" if dated else "From"
+    listing = _by_row("Windows", heading, names, models, keys, higher_is_better)
+    listing.order = "Newest first."
+    return listing
 
 
-def classes(suite: sm.Multiclass) -> Table:
-    """Worst first by F1, without the columns that are undefined throughout."""
-    report = suite.per_class()
+def classes(models: Mapping[str, Any], noun: str = "Class", title: str = "Classes") -> Listing:
+    """Worst first by the first model's F1, without the columns that are undefined throughout."""
+    reports = {name: metric.per_class() for name, metric in models.items()}
+    first = next(iter(reports.values()))
     keys = [
         key
         for key in ("f1", "precision", "recall", "roc_auc")
-        if not all(math.isnan(figures[key]) for figures in report.values())
+        if key == "f1" or not all(math.isnan(row.get(key, math.nan)) for row in first.values())
     ]
-    rows = [
-        [words(label), count(figures["support"]), *(number(figures[key]) for key in keys)]
-        for label, figures in sorted(report.items(), key=lambda item: item[1]["f1"])
-    ]
-    return Table(["Class", "Support", *map(text.heading, keys)], rows)
+    measured = {
+        name: {label: Measurement(row | {"n": row["support"]}, {}) for label, row in report.items()}
+        for name, report in reports.items()
+    }
+    labels = dict.fromkeys(label for report in reports.values() for label in report)
+    worst = sorted(labels, key=lambda c: _falling(-first[c]["f1"] if c in first else math.nan))
+    listing = _by_row(title, noun, {label: words(label) for label in worst}, measured, keys, True)
+    listing.columns[1], listing.order, listing.width = "Support", "Worst first, by F1.", 3
+    return listing
 
 
-def confusion(counts: sm.Confusion) -> Table:
+def confusion(counts: sm.Confusion, n: int) -> Listing:
     rows = [[words(true), *(count(counts[true][p]) for p in counts)] for true in counts]
-    return Table(["True \\ predicted", *map(text.name, counts)], rows)
+    columns = ["True \\ predicted", *map(text.name, counts)]
+    return Listing("Confusion", WEIGHTED * is_weighted(counts, n), 3, columns, rows)
 
 
-def _measure(scored: Scored, key: str) -> Cell:
-    return number(scored.values.get(key, math.nan), scored.intervals.get(key, UNDEFINED))
+def mistakes(counts: sm.Confusion, n: int) -> Listing:
+    rows = []
+    for true, predicted in figures.mistakes(counts, MISTAKES):
+        wrong, support = counts[true][predicted], sum(counts[true].values())
+        rows.append([words(true), words(predicted), count(wrong), share(wrong / support)])
+    columns = ["True class", "Predicted as", "Count", "Of the true class"]
+    note = WEIGHTED * is_weighted(counts, n)
+    return Listing("Commonest mistakes", note, 3, columns, rows, "The commonest first.")
 
 
-def _scored(title: str, rows: Sequence[tuple[Cell, Scored]], keys: Sequence[str]) -> Table:
-    """Only the first key has room for its interval."""
-    return Table(
-        [title, "Samples", *map(text.heading, keys)],
-        [
-            [name, count(s.values["n"]), _measure(s, keys[0])]
-            + [number(s.values[key]) for key in keys[1:]]
-            for name, s in rows
-        ],
-    )
+def _falling(value: float) -> float:
+    """A key that sorts the largest value first, and what is undefined last."""
+    return math.inf if math.isnan(value) else -value
+
+
+def _compared(models: Sequence[Measured], key: str, higher_is_better: bool | None) -> list[Cell]:
+    """Each model's value, with the best marked unless another looks the same."""
+    cells = [number(m.values.get(key, math.nan), m.intervals.get(key, UNDEFINED)) for m in models]
+    defined = [cell for cell in cells if not math.isnan(float(cell.value))]
+    if len(defined) > 1:
+        best = min(defined, key=lambda cell: shortfall(float(cell.value), higher_is_better))
+        if [cell.text for cell in defined].count(best.text) == 1:
+            best.state = "best"
+    return cells
+
+
+def _by_row(
+    title: str,
+    heading: str,
+    names: Mapping[Any, Cell],
+    models: Mapping[str, Mapping[Any, Measured]],
+    keys: Sequence[str],
+    higher_is_better: bool | None,
+) -> Listing:
+    """One model has a column for each key. Several have one each, for the first key."""
+    rows, others = [], keys[1:] if len(models) == 1 else []
+    for name, cell in names.items():
+        row = [model.get(name, _NOTHING) for model in models.values()]
+        rows.append(
+            [cell, count(row[0].values["n"]), *_compared(row, keys[0], higher_is_better)]
+            + [number(row[0].values.get(key, math.nan)) for key in others]
+        )
+    if len(models) == 1:
+        return Listing(title, "", 6, [heading, "Samples", *map(text.heading, keys)], rows)
+    note = f"{text.heading(keys[0])} of each model, with the best marked."
+    return Listing(title, note, 6, [heading, "Samples", *map(text.name, models)], rows)

@@ -7,15 +7,16 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from ..report.content import Table
+from ..report.content import Listing
+from ..text import short_names
 
 DIM, BOLD = Style(dim=True), Style(bold=True)
 STATES = {
     state: Style.parse(style)
     for style, states in {
-        "green": ["ok", "live"],
-        "yellow": ["suspect", "waiting", "note"],
-        "bold red": ["firing", "offline"],
+        "green": ["ok", "live", "best", "better"],
+        "yellow": ["suspect", "waiting", "note", "unknown", "rebuilding", "corrected", "muted"],
+        "bold red": ["firing", "offline", "failing", "worse"],
     }.items()
     for state in states
 }
@@ -29,15 +30,17 @@ class _Column(NamedTuple):
     is_figure: bool = False
 
 
-def grid(table: Table, width: int, rows: int | None = None) -> Segments:
+def grid(table: Listing, width: int, rows: int | None = None) -> Segments:
     """Where `width` is short, long names are cut, the intervals go, and then the last columns."""
-    columns, remarks = _columns(table, rows), []
+    columns, remarks = _columns(table, table.columns, rows), []
     if rows is not None and len(table.rows) > rows:
         remarks.append(f"{len(table.rows) - rows:,} more")
 
     def excess() -> int:
         return sum(column.width + 2 for column in columns) - 2 - width
 
+    if excess() > 0:
+        columns = _columns(table, short_names(table.columns, 18), rows)
     if excess() > 0:
         names = columns[0]
         columns[0] = names._replace(width=max(names.width - excess(), min(names.width, 28)))
@@ -66,14 +69,16 @@ def grid(table: Table, width: int, rows: int | None = None) -> Segments:
     return Segments(segments)
 
 
-def _columns(table: Table, rows: int | None) -> list[_Column]:
+def _columns(table: Listing, headings: Sequence[str], rows: int | None) -> list[_Column]:
     def column(cells: list[Segment], is_figure: bool = False) -> _Column:
         return _Column(cells, max(cell_len(cell.text) for cell in cells), is_figure)
 
     columns = []
-    for i, heading in enumerate(table.columns):
+    for i, heading in enumerate(headings):
         cells = [row[i] for row in table.rows[:rows]]
-        columns.append(column([Segment(heading, BOLD), *(Segment(c.text) for c in cells)], i > 0))
+        is_figure = not all(isinstance(cell.value, str) for cell in cells)
+        texts = [Segment(heading, BOLD), *(Segment(cell.text) for cell in cells)]
+        columns.append(column(texts, i > 0 and is_figure))
         if any(cell.state for cell in cells):
             columns.append(
                 column([Segment(""), *(Segment(c.state, STATES.get(c.state)) for c in cells)])

@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,14 +16,15 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from .. import text
-from ..breakdown import headline
+from ..breakdown import headline, readings
+from ..budget import Budget
 from ..monitor import api
-from ..report import cards, tables
-from ..report.content import Card
+from ..report import cards, stream, tables
+from ..report.content import Card, Listing
 from .grid import STATES, grid
 
 if TYPE_CHECKING:
-    from ..monitor.status import Watched
+    from ..monitor.status import View, Watched
 
 LIVE_ROWS = 3
 SHARE = 0.05
@@ -65,15 +65,16 @@ class _Log(FileProxy):
 @contextlib.contextmanager
 def _repeating(show: Callable[[], None], seconds: float) -> Iterator[None]:
     """Call `show` now, every `seconds` or as seldom as its cost asks, and once at the end."""
-    stop = threading.Event()
+    stop, budget = threading.Event(), Budget(SHARE)
 
     def repeat() -> None:
         while True:
-            last, start = stop.is_set(), time.thread_time()
-            show()
+            last = stop.is_set()
+            with budget.spending():
+                show()
             if last:
                 return
-            stop.wait(max(seconds, (time.thread_time() - start) / SHARE))
+            stop.wait(max(seconds, budget.wait()))
 
     thread = threading.Thread(target=repeat, name="display", daemon=True)
     thread.start()
@@ -96,9 +97,8 @@ def _json_lines(monitors: Sequence["Watched"]) -> Callable[[], None]:
             printed[view.name] = news
             line = msgspec.json.encode(api.summary(view)) + b"\n"
             # Unbuffered: a thread stuck in a buffer's lock would abort the interpreter's exit.
-            with contextlib.suppress(
-                OSError
-            ):  # after `| head`, or on a full disk; monitoring goes on
+            # Monitoring goes on after `| head` has left, or on a full disk.
+            with contextlib.suppress(OSError):
                 while line:
                     line = line[os.write(sys.stdout.fileno(), line) :]
 
@@ -113,15 +113,13 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
     for monitor in monitors:
         view = monitor.view()
         card = _card(cards.card(view, monitor.settings))
-        health = [f"{tile.label.lower()} {tile.value}" for tile in cards.health(view)[1:]]
+        health = [f"{tile.label.lower()} {tile.value}" for tile in stream.health(view)[1:]]
         more: list[RenderableType] = [Text(", ".join(health), "dim")]
         for reason in view.rejections[:LIVE_ROWS]:
             line = f"{reason.count:,} rejected: {reason.reason}: {reason.example}"
             more.append(Text(text.printable(line), "yellow", no_wrap=True, overflow="ellipsis"))
-        keys = headline(view.window)
-        if groups := [(group.name, group) for group in monitor.groups(keys)]:
-            table = tables.groups(groups, view.window, keys, cards.group_states(view))
-            more += [Text(), grid(table, console.width - 2, LIVE_ROWS)]
+        if (groups := _groups(monitor, view)).rows:
+            more += [Text(), grid(groups, console.width - 2, LIVE_ROWS)]
         brief += [Text(), card]
         full += [Text(), card, Padding(Group(*more), (0, 0, 0, 2), expand=False)]
     fits = len(console.render_lines(Group(*full), pad=False)) < console.height - 1
@@ -129,9 +127,20 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
     return Group(*(full if fits else brief), Text())
 
 
+def _groups(monitor: "Watched", view: "View") -> Listing:
+    keys, states = headline(view.shown), cards.group_states(view)
+    groups = {group.name: group for group in monitor.groups(keys)}
+    direction = readings(view.shown)[keys[0]].higher_is_better
+    return tables.groups(
+        {"": groups}, keys, direction, lambda g: tables.words(g, states.get(g, ""))
+    )
+
+
 def _card(card: Card) -> RenderableType:
     title = Text.assemble((card.title, "bold"), "  ", _state(card.state), "  ")
-    title.append("; ".join(card.notes), "dim")
+    first, *others = card.notes
+    end = "" if card.until is None else f" up to {text.moment(int(card.until), None)}"
+    title.append("; ".join([first + end, *others]), "dim")
     tiles = Grid.grid(padding=(0, 2))
     for tile in card.tiles:
         tiles.add_row(
