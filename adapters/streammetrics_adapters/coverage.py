@@ -5,11 +5,13 @@ predictions are cut into bands of about equal coverage (the share that has a lab
 labelled pair is weighted by 1 / the coverage of its band.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -67,11 +69,18 @@ class Correction(msgspec.Struct, frozen=True):
     threshold: float | None = None
     classes: tuple[str, ...] | None = None
     """The predicted classes that have bands of their own. All others share theirs."""
+    groups: dict[str, Correction] = {}
+    """The groups, by `str`, that are labelled so unlike the rest that they have their own."""
 
     @classmethod
     def estimate(
-        cls, scores: Any, labelled: Any, threshold: float | None = None, classes: Any = None
-    ) -> Self | None:
+        cls,
+        scores: Any,
+        labelled: Any,
+        threshold: float | None = None,
+        classes: Any = None,
+        groups: Any = None,
+    ) -> Correction | None:
         """The correction for all predictions, or a random sample; None if none is needed.
 
         For a binary model pass its scores and threshold; if it gives labels, 1.0 for a positive
@@ -83,36 +92,79 @@ class Correction(msgspec.Struct, frozen=True):
             return None
         apart = None if classes is None else _classes_apart(classes, labelled)
         positions = _positions(scores, classes, apart)
-        axis = _Axis(np.sort(positions), np.sort(positions[labelled]))
-        strata = [-math.inf, *_fixed_cuts(threshold, apart), math.inf]
-        evidence = max(axis.contrast(low, high) for low, high in pairwise(strata))
-        starts = strata[:-1]
-        for low, high in pairwise(strata):
-            for cut, strength in axis.cuts(low, high):
-                starts.append(cut)
-                evidence = max(evidence, strength)
-        if evidence < _TO_CORRECT:
+        bands, evidence = _fit(positions, labelled, _fixed_cuts(threshold, apart))
+        pooled = cls(bands, threshold, apart)
+        low, high = pooled.coverages
+        if evidence < _TO_CORRECT or low > (1 - _NEGLIGIBLE) * high:
             return None
-        bands = [axis.band(low, high) for low, high in pairwise([*sorted(starts), math.inf])]
-        coverages = [band.labels / band.predictions for band in bands if band.predictions]
-        if min(coverages) > (1 - _NEGLIGIBLE) * max(coverages):
-            return None
-        return cls(tuple(bands), threshold, apart)
+        return pooled if groups is None else pooled._by_group(positions, labelled, groups)
 
-    def weights(self, scores: Any, classes: Any = None) -> Array:
+    def _by_group(self, positions: Array, labelled: Array, groups: Any) -> Correction:
+        """One site may inspect everything and another only what is flagged."""
+        names, codes = _coded(groups)
+        cells = codes * len(self.bands) + self._band_of(positions)
+        predictions, labels = (
+            np.bincount(rows, minlength=len(names) * len(self.bands)).reshape(len(names), -1)
+            for rows in (cells, cells[labelled])
+        )
+        misfit = _evidence(predictions, labels, predictions.sum(0), labels.sum(0)).sum(axis=1)
+        apart = (misfit > _TO_CORRECT + 2 * len(self.bands)) & (labels.sum(1) >= _BAND_LABELS)
+        if not apart.any():
+            return self
+
+        def fitted(rows: Array, groups: dict[str, Correction]) -> Correction:
+            cuts = _fixed_cuts(self.threshold, self.classes)
+            bands = _fit(positions[rows], labelled[rows], cuts)[0]
+            return msgspec.structs.replace(self, bands=bands, groups=groups)
+
+        rows = np.split(codes.argsort(kind="stable"), predictions.sum(axis=1).cumsum())
+        own = {names[i]: fitted(rows[i], {}) for i in np.flatnonzero(apart)}
+        if labels[~apart].sum() < _BAND_LABELS:
+            return msgspec.structs.replace(self, groups=own)
+        return fitted(~apart[codes], own)
+
+    def weights(self, scores: Any, classes: Any = None, groups: Any = None) -> Array:
         """What to multiply each labelled pair's weight by."""
-        return self._weights_at(_positions(scores, classes, self.classes))
+        positions = _positions(scores, classes, self.classes)
+        weights = self._weights_at(positions)
+        if self.groups and groups is not None:
+            names, codes = _coded(groups)
+            rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum())
+            for name, own in zip(names, rows, strict=False):
+                if name in self.groups:
+                    weights[own] = self.groups[name]._weights_at(positions[own])
+        return weights
+
+    def _every_band(self) -> list[Band]:
+        parts = self, *self.groups.values()
+        return [band for part in parts for band in part.bands if band.predictions]
+
+    @property
+    def coverages(self) -> tuple[float, float]:
+        """The lowest and the highest coverage of a band."""
+        shares = [band.labels / band.predictions for band in self._every_band()]
+        return min(shares), max(shares)
+
+    @property
+    def log_likelihood(self) -> float:
+        """The mean for a prediction: how well the bands explain which ones have a label."""
+        predictions, labels = np.array([(b.predictions, b.labels) for b in self._every_band()]).T
+        return float(_log_likelihood(predictions, labels).sum() / predictions.sum())
+
+    def _band_of(self, positions: Any) -> Array:
+        cuts = [band.start for band in self.bands[1:]]
+        return np.asarray(np.searchsorted(cuts, positions, "right"))
 
     def _weights_at(self, positions: Any) -> Array:
-        cuts = np.array([band.start for band in self.bands[1:]])
-        weights = np.array([band.weight for band in self.bands])
-        return np.take(weights, cuts.searchsorted(positions, "right"))
+        return np.take([band.weight for band in self.bands], self._band_of(positions))
 
-    def differs(self, other: "Correction | None") -> bool:
+    def differs(self, other: Correction | None) -> bool:
         """Whether `other` weights this one's labelled pairs differently by more than noise."""
         if other is None or (self.threshold, self.classes) != (other.threshold, other.classes):
             return True
-        if self._known_keys() != other._known_keys():
+        if self._known_keys() != other._known_keys() or self.groups.keys() != other.groups.keys():
+            return True
+        if any(own.differs(other.groups[name]) for name, own in self.groups.items()):
             return True
         strata = [-math.inf, *_fixed_cuts(self.threshold, self.classes), math.inf]
         for low, high in pairwise(strata):
@@ -130,15 +182,15 @@ class Correction(msgspec.Struct, frozen=True):
     @property
     def undefined(self) -> frozenset[str]:
         """The keys of the task's suite that depend on a band with predictions and no labels."""
-        return self._undefined_in(sm.Multiclass() if self.threshold is None else sm.Binary())
+        return self._undefined_in(sm.Binary() if self.classes is None else sm.Multiclass())
 
     def _undefined_in(self, suite: Any) -> frozenset[str]:
         known = self._known_keys()
-        return frozenset() if known is None else frozenset(suite.get()) - known - {"n"}
+        return frozenset() if known is None else frozenset(suite.empty().get()) - known - {"n"}
 
     def _known_keys(self) -> set[str] | None:
         """The keys that no unknown band affects, or None if no band is unknown."""
-        unknown = [band.start for band in self.bands if band.is_unknown]
+        unknown = [band.start for band in self._every_band() if band.is_unknown]
         if not unknown:
             return None
         if self.threshold is not None and max(unknown) < self.threshold:
@@ -146,17 +198,30 @@ class Correction(msgspec.Struct, frozen=True):
         return {"npv"} if self.threshold is not None and min(unknown) >= self.threshold else set()
 
     def blank(self, suite: M) -> M:
-        """`suite`, or if some of its keys are undefined, a copy in which those are NaN.
+        """`suite`, or if some of its keys are undefined, a copy in which those are NaN."""
+        keys = self._undefined_in(suite)
+        return blanked(suite, keys) if keys else suite
 
-        The copy names them in its attribute `undefined`.
-        """
-        if self._known_keys() is None:
-            return suite
-        blanked: Any = suite.copy()
-        blanked.undefined = self._undefined_in(suite.empty())
-        if not isinstance(blanked, _Blanked):
-            blanked.__class__ = _blanked_class(blanked.__class__)
-        return blanked  # type: ignore[no-any-return]
+
+def blanked(suite: M, keys: frozenset[str]) -> M:
+    """A copy of `suite`, still of its class, in which the keys in its `undefined` are NaN."""
+    copy: Any = suite.copy()
+    copy.undefined = keys & frozenset(copy.empty().get())
+    if not isinstance(copy, _Blanked):
+        copy.__class__ = _blanked_class(copy.__class__)
+    return copy  # type: ignore[no-any-return]
+
+
+def _fit(positions: Array, labelled: Array, cuts: list[float]) -> tuple[tuple[Band, ...], float]:
+    """Bands that also start at `cuts`, and the strongest evidence that their coverage differs."""
+    axis = _Axis(np.sort(positions), np.sort(positions[labelled]))
+    starts, evidence = [-math.inf, *cuts], 0.0
+    for low, high in pairwise([*starts, math.inf]):
+        evidence = max(evidence, axis.contrast(low, high))
+        for cut, strength in axis.cuts(low, high):
+            starts.append(cut)
+            evidence = max(evidence, strength)
+    return tuple(axis.band(*ends) for ends in pairwise([*sorted(starts), math.inf])), evidence
 
 
 class _Axis:
@@ -217,23 +282,21 @@ class _Axis:
 
 def _evidence(predictions: Any, labels: Any, all_predictions: Any, all_labels: Any) -> Any:
     """G for the hypothesis that a part's coverage differs from that of the rest."""
+    rest = _log_likelihood(all_predictions - predictions, all_labels - labels)
+    together = _log_likelihood(all_predictions, all_labels)
+    return 2 * (_log_likelihood(predictions, labels) + rest - together)
 
-    def log_likelihood(n: Any, k: Any) -> Any:
-        return sum(count * np.log(np.maximum(count, 1) / np.maximum(n, 1)) for count in (k, n - k))
 
-    rest = log_likelihood(all_predictions - predictions, all_labels - labels)
-    return 2 * (
-        log_likelihood(predictions, labels) + rest - log_likelihood(all_predictions, all_labels)
+def _log_likelihood(predictions: Any, labels: Any) -> Any:
+    whole = np.maximum(predictions, 1)
+    return sum(
+        part * np.log(np.maximum(part, 1) / whole) for part in (labels, predictions - labels)
     )
 
 
-def _coded(classes: Any) -> tuple[list[str], Array]:
-    """The distinct classes, and each prediction's index among them."""
-    column = np.asarray(classes)
-    if column.dtype != object:
-        distinct, codes = np.unique(column, return_inverse=True)
-        return list(map(str, distinct.tolist())), codes
-    items = column.tolist()  # sorting objects would be slow
+def _coded(column: Any) -> tuple[list[str], Array]:
+    """The distinct classes or groups, and each prediction's index among them."""
+    items = column.tolist() if hasattr(column, "tolist") else column
     index = {label: i for i, label in enumerate(dict.fromkeys(items))}
     return list(map(str, index)), np.fromiter(map(index.__getitem__, items), int, len(items))
 

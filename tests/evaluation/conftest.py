@@ -1,6 +1,6 @@
 import pytest
 
-from streammetrics_adapters.sources.files import inputs as sources
+from streammetrics_adapters.sources.files import formats as sources
 
 
 @pytest.fixture(autouse=True)

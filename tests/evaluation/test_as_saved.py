@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streammetrics_adapters.sources.files import inputs as sources
+from streammetrics_adapters.sources.files import formats as sources
 from tests.evaluation.running import BINARY, REGRESSION, evaluate
 
 START = datetime(2024, 3, 12, 8)
@@ -39,6 +39,11 @@ ALIKE = {
     "quoted decimal commas": saved(score=lambda p: str(p).replace(".", ",")),
     "percentages": saved(score=lambda p: f"{p * 100} %"),
     "exponents": saved(score=lambda p: f"{p:.6E}"),
+    "R's row names": LINES[0] + "".join(f'"{i}",{line}' for i, line in enumerate(LINES[1:])),
+    "R's table": "".join(
+        f'"{i}" {line}' if i else line
+        for i, line in enumerate(saved(delimiter=" ").splitlines(True))
+    ),
     "bars": saved(delimiter="|"),
     "all quoted": saved(quoting=csv.QUOTE_ALL),
     "BOM and CRLF": "\ufeff" + saved(lineterminator="\r\n"),
@@ -69,7 +74,7 @@ ALIKE = {
 @pytest.mark.parametrize("kind", ALIKE)
 def test_gives_the_figures_of_the_clean_file(kind):
     clean, ran = (evaluate(text, f"{FLAGS} --fail-if 'n < 30'") for text in (CLEAN, ALIKE[kind]))
-    assert len(clean.figures["windows"]) == 4
+    assert len(clean.figures["windows"]) == 3
     assert (rounded(ran.out), ran.err) == (rounded(clean.out), "")
 
 
@@ -129,7 +134,10 @@ def test_times_without_a_zone():
     ("row", "message"),
     [
         ("a,1,#DIV/0!", "'p' is not a number (got '#DIV/0!')"),
-        ("a,1,3.7", "'p': 3.7 is not a probability; for logits or raw scores pass --predictions"),
+        (
+            "a,1,3.7",
+            "'p' is not a probability (got 3.7); for logits or raw scores pass --predictions",
+        ),
         ("a,1,fraud", "(got 'fraud'); for labels pass --predictions label"),
         ("a,maybe,0.5", "name the positive label with --positive"),
         ("a,0.5,0.5", "'y' is a fraction, not a label (got '0.5')"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from streammetrics_adapters.evaluation import evaluation
+from streammetrics_adapters.evaluation import scoreboard
 from tests.evaluation.running import BINARY, REGRESSION, evaluate
 
 N = 1200
@@ -83,9 +83,40 @@ def test_groups_and_windows_of_rows_in_any_order():
     assert {name: group["f1"] for name, group in figures["groups"].items()} == {
         f"{site} / {line}": f1(rows) for (site, line), rows in LOG.groupby(["site", "line"])
     }
+    assert {name: group["f1"] for name, group in figures["by_field"].items()} == {
+        f"{field}={key}": f1(rows) for field in ("site", "line") for key, rows in LOG.groupby(field)
+    }
     assert [(window["start"], window["f1"]) for window in figures["windows"]] == [
         (f"{day}T00:00:00Z", f1(rows)) for day, rows in LOG.groupby(LOG.t.dt.date)
     ]
+
+
+def test_groups_whose_parts_hold_the_separator_stay_apart():
+    text = "y,p,a,b\n1,2,x / y,z\n1,4,x,y / z\n"
+    groups = evaluate(text, f"{REGRESSION} --by a,b").figures["groups"]
+    assert sorted(group["mae"] for group in groups.values()) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("window", "starts"),
+    [
+        ("1d", ["03-30T00", "03-31T00", "03-31T23"]),
+        ("1w", ["03-25T00", "03-31T23"]),
+        ("1mo", ["03-01T00", "03-31T23"]),
+    ],
+)
+def test_windows_follow_the_calendar_of_the_time_zone(window, starts):
+    times = "2024-03-30 23:30", "2024-03-31 00:30", "2024-03-31 23:30", "2024-04-01 00:30"
+    text = "y,p,t\n" + "".join(f"1,1,{time}\n" for time in times)
+    ran = evaluate(text, f"{REGRESSION} --time t --window {window} --timezone Europe/London")
+    assert [each["start"][5:13] for each in ran.figures["windows"]] == starts
+
+
+@pytest.mark.parametrize(("gap", "flag"), [("", ""), ("7", "--skip-bad"), ("oops", "--skip-bad")])
+def test_a_model_gains_nothing_by_skipping_the_hard_rows(gap, flag):
+    ran = evaluate(f"y,p,q\n1,0.9,0.9\n0,0.1,0.1\n1,0.2,{gap}\n", f"{BINARY} --pred q {flag}")
+    assert [(model["n"], model["accuracy"]) for model in ran.figures.values()] == [(2, 1), (2, 1)]
+    assert ("Skipped 1 bad row" if gap else "1 row with an empty 'q', for every model") in ran.err
 
 
 def test_no_time_is_too_old_or_too_new():
@@ -106,7 +137,7 @@ def test_limits(monkeypatch):
     assert (len(groups), sum(group["n"] for group in groups.values())) == (6, N)
     classes = evaluate(CSV, "--task multiclass --true kind --pred guess --max-classes 2")
     assert "one class more than --max-classes 2 allows" in classes.error
-    monkeypatch.setattr(evaluation, "MAX_WINDOWS", 50)
+    monkeypatch.setattr(scoreboard, "MAX_WINDOWS", 50)
     assert "pass a longer --window" in evaluate(CSV, f"{BINARY} --time t --window 1h").error
 
 
@@ -139,7 +170,7 @@ def test_options_that_do_not_fit_the_data_are_pointed_out(text, flags, note):
     [
         ("y,p\n", BINARY, "no row has both a truth and a prediction"),
         ("y,p,w\n1,1,\n", f"{BINARY} --weight w", "line 2: 'w' is empty"),
-        ("y,p,w\n1,1,-2\n", f"{BINARY} --weight w", "line 2: 'w': -2.0 is negative"),
+        ("y,p,w\n1,1,-2\n", f"{BINARY} --weight w", "line 2: 'w' is negative (got -2.0)"),
         ("y,a,b\na,1,\n", "--task multiclass --true y --probabilities a,b", "'b' is empty"),
         ("y,a,b\na,1,0\n", "--task multiclass --true y --probabilities a", "for each class"),
         ("y,p\n1,1\n", "--task binary --true y", "missing --pred"),

@@ -8,11 +8,14 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
@@ -31,6 +34,17 @@ def parquet(table):
     return file.getvalue()
 
 
+def orc(table):
+    pyarrow.orc.write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def arrow(opened):
+    with opened(file := io.BytesIO(), TABLE.schema) as writer:
+        writer.write_table(TABLE, 25)
+    return file.getvalue()
+
+
 def zipped(data, *names):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name in names or ["log.csv"]:
@@ -43,7 +57,12 @@ FORMATS = {
     "csv": CSV.encode(),
     "tsv": CSV.replace(",", "\t").encode(),
     "jsonl": lines(ROWS).encode(),
+    "json": json.dumps(ROWS, indent=2).encode(),
+    "indented records": "\n".join(json.dumps(row, indent=1) for row in ROWS).encode(),
     "parquet": parquet(TABLE),
+    "feather": arrow(pa.ipc.new_file),
+    "arrow stream": arrow(pa.ipc.new_stream),
+    "orc": orc(TABLE),
 }
 PACKERS = {
     "plain": bytes,
@@ -82,11 +101,15 @@ def test_a_file_cut_short_is_refused(packer):
         (zipped(CSV, "a.csv", "b.csv"), "holds 2 files"),
         (CSV.encode("utf-16"), "pass its --encoding"),
         (CSV.partition("\n")[2], "it has no header"),
-        (json.dumps(ROWS, indent=2), "one record a line"),
+        (json.dumps(ROWS, indent=2)[:-2], "its array is never closed"),
+        (json.dumps(ROWS, indent=2).replace("0.15625", "oops"), "line 12: it is not valid JSON"),
+        (pd.DataFrame(ROWS).to_json(), "orient='records'"),
+        (pd.DataFrame(ROWS).to_json(orient="split", indent=1), "orient='records'"),
+        (b"Obj\x01\x04", "an Avro file"),
         ("y,p\n" + "1" * (19 << 20), "a line of over 16 MiB"),
         (lines(ROWS) + '{"y":' + "[" * 100_000, "line 61: it is nested over 64 levels"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_what_cannot_be_read_says_why(content, message):
     assert message in evaluate(content, BINARY).error
@@ -137,10 +160,44 @@ def test_nested_and_encoded_columns_of_parquet(expected):
             "y": TABLE["y"].cast(pa.string()).dictionary_encode(),
             "result": [{"p": p} for p in scores],
             "vector": np.stack([1 - scores, scores], axis=1).tolist(),
+            "map": pa.array([[("a", p)] for p in scores], pa.map_(pa.string(), pa.float64())),
+            "text": [json.dumps({"q": [p]}) for p in scores],
         }
     )
-    for pred in ("result.p", "vector"):
+    for pred in ("result.p", "vector", "vector[1]", "vector[-1]", "map.a", "text.q[0]"):
         assert evaluate(parquet(table), f"--task binary --true y --pred {pred}").figures == expected
+
+
+def test_a_row_of_parquet_or_csv_may_hold_several_samples(expected):
+    parts = [ROWS[i : i + 2] for i in range(0, 60, 2)]
+    flags = "--task binary --true rows[].y --pred rows[].p"
+    assert evaluate(parquet(pa.table({"rows": parts})), flags).figures == expected
+    text = pd.DataFrame({"rows": map(json.dumps, parts)}).to_csv()
+    assert evaluate(text, flags).figures == expected
+    assert "no column 'rows[].q'" in evaluate(text, flags.replace("].p", "].q")).error
+
+
+def test_the_int96_times_of_spark_are_utc():
+    table = pa.table({"y": [1], "p": [1], "t": [datetime(2024, 3, 2, 1)]})
+    pq.write_table(table, "log", use_deprecated_int96_timestamps=True)
+    flags = "--time t --window 1d --timezone America/New_York --format json"
+    windows = run(f"eval log {REGRESSION} {flags}").figures["windows"]
+    assert windows[0]["start"] == "2024-03-01T05:00:00Z"
+
+
+@pytest.mark.usefixtures("batches")
+def test_an_array_is_read_in_parts_and_its_records_keep_their_lines(expected):
+    assert evaluate(json.dumps(ROWS * 5), BINARY).figures["n"] == 300
+    text = json.dumps([*ROWS, {"y": 1, "p": "high"}], indent=2)
+    assert evaluate(text, BINARY).error.startswith("log, line 242: 'p' is not a number")
+    assert evaluate(text, f"{BINARY} --skip-bad").figures == expected
+
+
+@pytest.mark.usefixtures("batches")
+@pytest.mark.parametrize("odd", [{"y": "yes"}, {"y": True, "p": 1}, {"p": "0.5"}, {"p": [0.5]}])
+def test_a_column_of_json_may_change_its_type(odd):
+    figures = evaluate(lines([*ROWS, {"y": 1, "p": 0.5} | odd, *ROWS]), BINARY).figures
+    assert figures["n"] == 121
 
 
 def test_nulls_in_parquet_are_counted_and_a_bad_value_names_its_row():
@@ -148,7 +205,7 @@ def test_nulls_in_parquet_are_counted_and_a_bad_value_names_its_row():
     ran = evaluate(parquet(table), REGRESSION)
     assert (ran.figures["n"], ran.figures["mae"], ran.err.count("Left out 1 row")) == (1, 1, 2)
     table = pa.table({"y": [1, 2], "p": [0.5, 0.5]})
-    assert evaluate(parquet(table), BINARY).error.startswith("log, row 2: 'y': 2 is neither")
+    assert evaluate(parquet(table), BINARY).error.startswith("log, row 2: 'y' is neither")
 
 
 @pytest.mark.usefixtures("batches")

@@ -103,6 +103,26 @@ def test_wrong_outputs_are_refused_before_reading(flags, message):
     assert message in run(f"eval log {BINARY} {flags}").error
 
 
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("flag", ["--output", "--save"])
+def test_an_input_is_not_overwritten_through_a_link(link, flag):
+    link("log", "other")
+    assert "would be overwritten" in run(f"eval log {BINARY} {flag} other").error
+    assert Path("log").read_text("utf-8") == CSV
+
+
+def test_nor_is_the_file_on_standard_input(monkeypatch):
+    with Path("log").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert "would be overwritten" in run(f"eval - {BINARY} -o log").error
+
+
+def test_an_unexpected_failure_is_not_taken_for_a_failed_rule(monkeypatch):
+    monkeypatch.setattr("streammetrics_adapters.report.results.as_json", lambda *_: 1 / 0)
+    ran = evaluate(CSV, f"{BINARY} --fail-if 'n < 1'")
+    assert (ran.status, "ZeroDivisionError" in ran.err) == (2, True)
+
+
 @pytest.mark.parametrize("more", ["", "--pred q", "--by site --time t --window 1d"])
 def test_merged_states_give_the_report_of_all_rows(more):
     for name in "ab":
@@ -131,14 +151,14 @@ def test_what_cannot_be_merged_says_why():
     run(f"eval b {BINARY} --pred q --save two")
     two = Path("two").read_bytes()
     write("cut", two[:-9])
-    write("newer", two[:4] + b"\x02" + two[5:])
+    write("newer", two[:4] + b"\x63" + two[5:])
     for files, message in {
         "one other": "other: cannot merge two unlike Binary: threshold is 0.5 in one and 0.3",
         "one two": "two: it has the models ['p', 'q'], but one has one model",
         "one ./one": "would count twice",
         "log": "log: this is not a saved metric",
         "cut": "cut short or damaged",
-        "newer": "format version 2",
+        "newer": "format version 99",
         "absent": "absent: No such file",
     }.items():
         assert message in run(f"merge {files}").error

@@ -16,7 +16,7 @@ from .output import FailIf, Format, Output, Save, Target
 if TYPE_CHECKING:
     from ..sources.files.inputs import Source
 
-_FILES = "CSV, TSV, JSON Lines or Parquet, compressed or not; a folder; - for standard input."
+_FILES = "CSV, JSON, Parquet, Feather or ORC, packed or not; a folder; - for standard input."
 _CLASSES = "A column for each class, as in cat,dog,bird or 'p_*'. Repeat it to compare models."
 _LABELS = "A file or folder that has --true, to be joined by --id."
 _WRITING = "How values are written"
@@ -44,40 +44,45 @@ def command(
     Example: streammetrics eval log.csv --task binary --true label --pred score
     """
     from ..evaluation.evaluation import Evaluation
-    from ..sources.files.inputs import sources
+    from ..sources.files.folders import sources
 
-    _check(options, bool(probabilities), bool(labels), encoding)
+    _check(options, probabilities or (), bool(labels), encoding)
     if not files and sys.stdin.isatty():
         raise InputError("name a file to evaluate, or pipe one in")
     out = Output(format, output, fail_if or [], save)
     rules = out.rules(options.suite().members)
-    predictions, truths = sources(files or [Path("-")], encoding), sources(labels or [], encoding)
+    truths = sources(labels or [], encoding)
+    predictions = sources(files or [Path("-")], encoding, besides=truths)
     out.protect([source.path for source in (*predictions, *truths)])
     with _progress([*truths, *predictions]) as advance:
-        evaluation = Evaluation(options, probabilities or (), skip=skip_bad, on_batch=advance)
-        if truths:
-            evaluation.read_labels(truths)
-        evaluation.read(predictions)
+        evaluation = Evaluation(
+            options, predictions, probabilities or (), skip=skip_bad, on_batch=advance
+        )
+        results = evaluation.run(truths)
     one = Path(predictions[0].name).name if len(predictions) == 1 else None
-    out.deliver(
-        evaluation.models, rules, one or counted(len(predictions), "file"), evaluation.notes()
-    )
+    out.deliver(results, rules, one or counted(len(predictions), "file"))
 
 
-def _check(options: Options, probabilities: bool, labels: bool, encoding: str) -> None:
+def _check(options: Options, probabilities: Sequence[str], labels: bool, encoding: str) -> None:
     if not options.pred and not probabilities:
         raise InputError("missing --pred")
     if options.true in options.pred and not labels:
         raise InputError(f"--true and --pred both name {brief(options.true)}")
-    if probabilities and options.task != "multiclass":
+    if probabilities and "classes" not in options.description().panels:
         raise InputError(
             "--probabilities goes with --task multiclass; "
             "of two classes, pass the positive one's column as --pred"
         )
     if labels and not options.id:
         raise InputError("--labels needs --id, the field that pairs a prediction with its label")
-    if options.label_id and not labels:
-        raise InputError("--label-id goes with --labels")
+    if (options.label_id or options.match_within) and not labels:
+        raise InputError(
+            f"--{'label-id' if options.label_id else 'match-within'} goes with --labels"
+        )
+    if options.model and not options.id:
+        raise InputError("--model needs --id, to score the models on the rows that they share")
+    if options.model and len(options.pred) + len(probabilities) > 1:
+        raise InputError("give several predictions or --model, not both")
     if options.window and options.window_size is None and not options.time:
         raise InputError(f"--window {options.window} needs --time, the field with each row's time")
     try:

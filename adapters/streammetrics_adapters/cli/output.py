@@ -1,21 +1,22 @@
 """What `eval` and `merge` do with their metrics: show them, save them and judge them."""
 
+import os
+import stat
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import streammetrics as sm
 from streammetrics.monitoring.rules import Rule
 
-from ..breakdown import Breakdown
 from ..errors import InputError, as_flags, brief, nearest
 from ..evaluation import states
+from ..evaluation.results import Results
 from ..options import option
 from ..report import results
 from . import say
@@ -56,14 +57,14 @@ class Output:
 
     def protect(self, inputs: Sequence[Path]) -> None:
         """Refuse to write over an input, or where nothing can be written."""
-        taken = {path.resolve() for path in inputs}
+        taken = set(map(_identity, inputs))
         for path in filter(None, (self.target, self.save)):
-            if path.resolve() in taken:
+            if _identity(path) in taken:
                 raise InputError(f"{path} would be overwritten; choose another name to write to")
             if path.is_dir() or not path.parent.is_dir():
                 problem = "it is a folder" if path.is_dir() else "its folder does not exist"
                 raise InputError(f"cannot write {path}: {problem}")
-            taken.add(path.resolve())
+            taken.add(_identity(path))
 
     def rules(self, keys: Collection[str]) -> list[Rule]:
         try:
@@ -71,29 +72,26 @@ class Output:
         except ValueError as error:
             raise InputError(f"--fail-if: {error}") from None
 
-    def deliver(
-        self,
-        models: Mapping[str, sm.Metric],
-        rules: Sequence[Rule],
-        title: str,
-        notes: Sequence[str] = (),
-    ) -> None:
+    def deliver(self, models: Mapping[str, sm.Metric], rules: Sequence[Rule], title: str) -> None:
+        found = models if isinstance(models, Results) else Results(models)
         if self.save:
-            self.save.write_bytes(states.encode(models))
-        notes = list(map(as_flags, notes))
-        parts = cache(lambda: {name: Breakdown(metric) for name, metric in models.items()})
+            self.save.write_bytes(states.encode(found))
+        notes, parts = list(map(as_flags, found.notes)), found.breakdowns()
         if self.format == "table":
-            self._print_table(models, notes)
+            self._print_table(found, notes=notes)
         elif self.format == "html":
             from ..report import html_report
 
-            self._write(html_report(models, title=title, notes=notes))
+            self._write(html_report(found, title=title, notes=notes))
+        elif self.format == "json":
+            plain = found.uncorrected.breakdowns() if found.uncorrected else None
+            self._write(results.as_json(parts, plain))
         else:
-            self._write((results.as_json if self.format == "json" else results.as_csv)(parts()))
+            self._write(results.as_csv(parts))
         if self.target or self.format != "table":
             for note in notes:
                 say(note)
-        if rules and (failures := list(results.failures(parts(), rules))):
+        if failures := list(results.failures(parts, rules) if rules else ()):
             for failure in failures:
                 say(f"failed: {failure}")
             raise typer.Exit(1)
@@ -106,11 +104,19 @@ class Output:
             sys.stdout.buffer.write(document.encode())
             sys.stdout.flush()
 
-    def _print_table(self, models: Mapping[str, sm.Metric], notes: Sequence[str]) -> None:
+    def _print_table(self, parts: Mapping[str, Any], **more: Any) -> None:
         from ..terminal import print_report
 
         with ExitStack() as stack:
             if self.target:
                 file = stack.enter_context(self.target.open("w", encoding="utf-8"))
                 stack.enter_context(redirect_stdout(file))
-            print_report(models, notes=notes)
+            print_report(parts, **more)
+
+
+def _identity(path: Path) -> Hashable:
+    """What two names of one file have in common, even through a hard link or standard input."""
+    with suppress(OSError, ValueError):
+        status = os.fstat(sys.stdin.fileno()) if str(path) == "-" else path.stat()
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else object()
+    return path.resolve()

@@ -1,221 +1,122 @@
-"""One run of `eval`: the batches of some files go to a metric for each model."""
+"""One run of `eval`. It reads the files once, unless what it finds calls for another pass."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import ExitStack
 
-import numpy as np
-
-import streammetrics as sm
-
-from ..decode import BadValue, Label, Role, Values
-from ..decode.arrow import Array
-from ..decode.scoring import Field, Mask, feed, read_classes, read_field, refused_truths
-from ..errors import InputError, brief
 from ..options import Options
-from ..sources.files.conventions import Conventions
 from ..sources.files.inputs import Source
-from ..sources.files.rows import Rows, expand
-from ..text import counted
-from .ids import LabelIndex, Seen, read_ids, with_groups
+from ..text import percent
+from .batch import Batch
+from .joining import Joiner
 from .ledger import Ledger
-from .suspicions import Suspicions
-from .totals import Totals
+from .pivot import pivoted
+from .reading import PredictionReader
+from .results import Results
+from .scoreboard import Scoreboard
+from .weighting import CoverageSurvey, Weighting
 
-MAX_WINDOWS = 100_000
-"""Over all groups. Each holds a suite."""
-MAX_SPAN = 10**9
+_QUICK_SURVEY = 1 << 17
+_FULL_SURVEY = 1 << 24
 
 
 class Evaluation:
     """Each of `probabilities` is a model: a pattern or a list that names a column for each class.
 
-    Read the labels first, if they come apart, and then the predictions.
+    With `skip`, bad rows are counted. Otherwise the first one raises `InputError`.
     """
 
     def __init__(
         self,
         options: Options,
+        sources: Sequence[Source],
         probabilities: Sequence[str] = (),
         *,
         skip: bool = False,
         on_batch: Callable[[], None] = lambda: None,
     ) -> None:
-        self.options, self.on_batch = options, on_batch
-        self.models: dict[str, sm.Metric] = {}
-        self._lists = {text: [part.strip() for part in text.split(",")] for text in probabilities}
-        timed = options.window is not None and options.window_size is None
-        self._time = [options.time] if timed and options.time else []
-        self._weight = [options.weight] if options.weight else []
-        self._ledger, self._suspicions = Ledger(skip), Suspicions(options)
-        self._index: LabelIndex | None = None
-        self._seen = Seen()
-        self._totals: dict[Conventions, Totals] = defaultdict(Totals)
+        self._options, self._sources, self._probabilities = options, sources, probabilities
+        self._task = options.description()
+        self._before = Ledger(skip, on_batch)
+        """What became of the rows of labels."""
+        self._joiner: Joiner | None = None
 
-    def read_labels(self, sources: Sequence[Source]) -> None:
-        names, true = self.options.label_id or self.options.id, self.options.true
-        ids, labels, suite = [], [], self.options.suite()
-        for file, rows in self._batches(sources, [*names, true]):
-            values = file.values
-            file.settle(rows, [true] if values.is_number("true") else [])
-            id = read_ids(values, _columns(rows, names))
-            label = _field(values, "true", rows, [true])
-            refusals = [*id.refusals, *refused_truths(suite, label), *label.refusals]
-            refusals = [refusal for refusal in refusals if not label.empty[refusal.row]]
-            self._ledger.refuse(file.source, rows, refusals)
-            self._ledger.leave_out(label.empty, f"of labels with an empty {true!r}")
-            good = ~label.empty
-            good[[refusal.row for refusal in refusals]] = False
-            if good.any():
-                ids.append(id.values[good])
-                labels.append(label.values[good])
-                self._suspicions.saw_ids("labels", _columns(rows, names))
-        if not ids:
-            raise self._ledger.nothing_left("--labels holds no label")
-        self._index = LabelIndex(_drained(ids), _drained(labels))
+    def run(self, labels: Sequence[Source] = ()) -> Results:
+        with ExitStack() as stack:
+            for source in self._sources:
+                source.keep_copy(stack)
+            if labels:
+                self._joiner = Joiner(self._options)
+                self._joiner.read(labels, self._before)
+            elif self._options.model:
+                self._read_own_labels()
+            results, survey = self._score()
+            if self._reader.repeats and not self._joiner:  # a later row may correct a label
+                self._read_own_labels()
+                results, survey = self._score()
+            if survey.needs_more_rows():
+                survey = CoverageSurvey(self._task, _FULL_SURVEY)
+                for batch in self._batches():
+                    survey.add(batch)
+            weighting = survey.weighting()
+            return self._corrected(results, weighting) if weighting else results
 
-    def read(self, sources: Sequence[Source]) -> None:
-        options = self.options
-        names = [*options.pred, *(name for names in self._lists.values() for name in names)]
-        names += [*self._weight, *self._time, *options.by, *options.id]
-        names += [] if self._index else [options.true]
-        for file, rows in self._batches(sources, names):
-            self._take(file, rows, names)
-        if self._index and not self._index.used.any():
-            raise InputError(self._suspicions.no_id_in_common())
-        if not any(metric.snapshot().n for metric in self.models.values()):
+    def _read_own_labels(self) -> None:
+        self._joiner = Joiner(self._options, own=True)
+        self._joiner.read(self._sources, self._before.copy())
+
+    def _batches(self) -> Iterator[Batch]:
+        """One pass, which starts a new account of the rows."""
+        options, self._ledger = self._options, self._before.copy()
+        self._reader = PredictionReader(options, self._probabilities, self._ledger, self._joiner)
+        held = []
+        for batch in self._reader.read(self._sources):
+            if options.model or (self._ledger.skip and len(batch.predictions) > 1):
+                batch.screen(options.suite())
+            if not options.model:
+                yield batch
+            elif batch.predicted.any():
+                held.append(batch)
+        if held:
+            yield (whole := pivoted(held, self._ledger))
+            for refusal in whole.refusals:  # such as one class too many
+                raise self._ledger.nothing_left(refusal.reason)
+
+    def _score(self) -> tuple[Results, CoverageSurvey]:
+        board = Scoreboard(self._options)
+        # With ids, memory grows with the rows anyway.
+        survey = CoverageSurvey(self._task, _FULL_SURVEY if self._options.id else _QUICK_SURVEY)
+        scored = False
+        for batch in self._batches():
+            board.add(batch)
+            survey.add(batch)
+            scored = scored or bool(batch.labelled.any())
+        if self._joiner:
+            self._joiner.check_some_matched()
+        if not scored:
             raise self._ledger.nothing_left("no row has both a truth and a prediction")
+        results = board.results()
+        results.notes = self._ledger.notes() + (self._joiner.notes() if self._joiner else [])
+        results.notes += self._reader.suspicions.notes()
+        return results, survey
 
-    def notes(self) -> list[str]:
-        """What a reader of the figures should know about the rows."""
-        notes = self._ledger.notes()
-        if index := self._index:
-            if index.repeats:
-                notes.append(
-                    f"Left out {counted(index.repeats, 'label')} with the id of an earlier one; "
-                    f"{index.conflicts:,} contradicted it."
-                )
-            if unused := int((~index.used).sum()):
-                notes.append(f"Left out {counted(unused, 'label')} with no prediction.")
-        return notes + self._suspicions.notes()
-
-    def _batches(
-        self, sources: Sequence[Source], names: Sequence[str]
-    ) -> Iterator[tuple[Conventions, Rows]]:
-        for source in sources:
-            file = Conventions(source.name, self.options.values())
-            for rows in source.rows(list(dict.fromkeys(names))):
-                if len(rows.places):
-                    yield file, rows
-                else:
-                    self._ledger.refuse(file.source, rows, [])
-                self.on_batch()
-
-    def _take(self, file: Conventions, rows: Rows, names: list[str]) -> None:
-        options, ledger, values = self.options, self._ledger, file.values
-        single = list(expand(options.pred, rows, names))
-        classes = {model: expand(listed, rows, names) for model, listed in self._lists.items()}
-        numbers = [*self._weight, *(name for columns in classes.values() for name in columns)]
-        numbers += single if values.is_number("pred") else []
-        numbers += [options.true] if values.is_number("true") and not self._index else []
-        file.settle(rows, numbers, self._time)
-
-        predictions = {name: _field(values, "pred", rows, [name]) for name in single}
-        for model, columns in classes.items():
-            labels = _class_labels(values, columns)
-            predictions[model] = read_classes(values, _columns(rows, columns), labels)
-        roles: dict[Role, list[str]]
-        roles = {"weight": self._weight, "time": self._time, "key": options.by}
-        fields = {role: _field(values, role, rows, of) for role, of in roles.items() if of}
-        ids = read_ids(values, _columns(rows, options.id)) if options.id else None
-        fields["true"] = truth = self._truth(values, rows, ids)
-        wanted, refusals = ~truth.empty, []
-        if ids:
-            refusals += ids.refusals
-            predicted = np.logical_or.reduce([~field.empty for field in predictions.values()])
-            wanted[[refusal.row for refusal in refusals]] = False
-            wanted &= ~self._repeated(ids, fields.get("key"), wanted & predicted)
-        if options.task == "regression":
-            totals = self._totals[file].refusals([truth, *predictions.values()])
-            truth.refusals.extend(totals)
-        for model, field in predictions.items():
-            if model not in self.models:
-                self.models[model] = self._new_metric()
-            ledger.leave_out(wanted & field.empty, f"with an empty {model!r}")
-            refusals += feed(self.models[model], fields | {"pred": field}, wanted & ~field.empty)
-        ledger.refuse(file.source, rows, refusals)
-        self._suspicions.saw(fields, predictions, wanted)
-        if self._time:
-            self._check_windows()
-
-    def _truth(self, values: Values, rows: Rows, ids: Field | None) -> Field:
-        name, default = self.options.true, self.options.default_label
-        if self._index and ids:
-            labels, found = self._index.look_up(ids.values)
-            found[[refusal.row for refusal in ids.refusals]] = True  # those are bad rows instead
-            self._suspicions.saw_ids("predictions", _columns(rows, self.options.id))
-            truth, why = Field(name, labels, ~found, []), "with no label"
-        else:
-            truth, why = _field(values, "true", rows, [name]), f"with an empty {name!r}"
-        if default is None:
-            self._ledger.leave_out(truth.empty, why)
-            return truth
-        label = np.array(self.options.default_truth())
-        label = label.astype(object) if label.dtype.kind == "U" else label
-        self._suspicions.defaulted += int(truth.empty.sum())
-        filled = np.where(truth.empty, label, truth.values)
-        return truth._replace(values=filled, empty=np.zeros_like(truth.empty))
-
-    def _repeated(self, ids: Field, key: Field | None, among: Mask) -> Mask:
-        """As in the live join, each group predicts an id once."""
-        hashes = with_groups(ids.values, key.values) if key else ids.values
-        repeated = among.copy()
-        repeated[among] = ~self._seen.add(hashes[among])
-        self._ledger.leave_out(repeated, "with the id of an earlier one")
-        return repeated
-
-    def _new_metric(self) -> sm.Metric:
-        options = self.options
-        if self._time and options.window:
-            # A log may hold any time, in any order: no row is too old, and none too new.
-            windows = sm.Tumbling(options.suite(), options.window, keep=MAX_SPAN, max_skew=math.inf)
-            return options.grouped(windows)
-        return options.grouped(options.windowed(options.suite()))
-
-    def _check_windows(self) -> None:
-        for metric in self.models.values():
-            if isinstance(metric, sm.Wrapper) and metric.late:
-                raise InputError(
-                    f"the times lie over {MAX_SPAN:,} windows apart; "
-                    "look for a wrong time, or pass a longer --window"
-                )
-            parts: Any = metric.values() if isinstance(metric, sm.GroupBy) else [metric]
-            if sum(len(part.windows()) for part in parts) > MAX_WINDOWS:
-                raise InputError(f"there are over {MAX_WINDOWS:,} windows; pass a longer --window")
-
-
-def _columns(rows: Rows, names: Any) -> dict[str, Any]:
-    return {name: rows.columns[name] for name in names}
-
-
-def _field(values: Values, role: Role, rows: Rows, names: Sequence[str]) -> Field:
-    return read_field(values, role, _columns(rows, names))
-
-
-def _class_labels(values: Values, columns: dict[str, str]) -> list[Label]:
-    try:
-        labels = [values.label(part) for part in columns.values()]
-    except BadValue:
-        labels = []
-    if len(set(labels)) < max(len(columns), 2):
-        raise InputError(
-            f"--probabilities needs one column for each class, not {brief(list(columns))}"
+    def _corrected(self, uncorrected: Results, weighting: Weighting) -> Results:
+        board = Scoreboard(self._options)
+        for batch in self._batches():
+            board.add(weighting.applied(batch))
+        results, correction = board.results(), weighting.correction
+        results.uncorrected, results.notes = uncorrected, uncorrected.notes
+        low, high = map(percent, correction.coverages)
+        results.notes.append(
+            f"The share of rows with a label goes from {low} to {high}, depending on "
+            f"{weighting.model!r}. The figures are corrected: each labelled row also stands for "
+            "the unlabelled ones like it."
         )
-    return labels
-
-
-def _drained(parts: list[Array]) -> Array:
-    whole = np.concatenate(parts)
-    parts.clear()
-    return whole
+        if correction.undefined:
+            # One model's bands may lie on both sides of another's threshold.
+            results.undefined = dict.fromkeys(results, frozenset(self._options.suite().members))
+            results.undefined[weighting.model] = correction.undefined
+            results.notes.append(
+                "Some range of the predictions has no labels, or almost none, so the figures that "
+                "depend on it are undefined. Label a random sample of those rows."
+            )
+        return results

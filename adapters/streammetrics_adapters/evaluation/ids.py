@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..decode import Values
 from ..decode.arrow import Array, is_text, read_column
 from ..decode.labels import ISO_TIME, MAX_LENGTH
 from ..decode.scoring import Field, Mask, refusals_in
 from ..records.hashing import absorb, mixed, text_bytes
+from ..sources.files.arrays import text_array
+from .keys import Keys
 
 
-def read_ids(values: Values, columns: Mapping[str, Any]) -> Field:
-    """The hash of each row's id, which may have several parts."""
-    size = len(next(iter(columns.values())))
+def read_ids(values: Values, columns: Mapping[str, Any], size: int) -> Field:
+    """The hash of each row's id, which may have any number of parts."""
     field = Field(",".join(columns), np.zeros(size, np.uint64), np.zeros(size, bool), [])
     for name, raw in columns.items():
         if not isinstance(raw, list) and pa.types.is_integer(raw.type):
@@ -27,14 +27,14 @@ def read_ids(values: Values, columns: Mapping[str, Any]) -> Field:
         if not _is_plain(raw):
             column = read_column(values, "id", raw)
             field.refusals.extend(refusals_in({name: column}, field.empty))
-            raw = pa.array(list(map(str, column.values.tolist())))
+            raw = text_array(list(map(str, column.values.tolist())))
         absorb(field.values, raw)
     return field
 
 
-def with_groups(ids: Array, keys: Array) -> Array:
-    """The hash of each pair of id and group."""
-    return mixed(ids ^ np.fromiter(map(hash, keys.tolist()), np.int64, len(keys)).view(np.uint64))
+def with_keys(ids: Array, keys: Keys) -> Array:
+    """The hash of each pair of id and key."""
+    return mixed(ids ^ keys.hashes())
 
 
 def _is_plain(raw: Any) -> bool:
@@ -44,35 +44,19 @@ def _is_plain(raw: Any) -> bool:
     data, _, lengths = text_bytes(raw)
     if lengths.min() == 0 or lengths.max() > MAX_LENGTH or data.min() <= 32 or data.max() >= 127:
         return False
-    odd = rf"\.0$|^{ISO_TIME.pattern}"
-    marked = ((data == ord(".")) | (data == ord(":"))).any()
-    return not (marked and pc.any(pc.match_substring_regex(raw, odd)).as_py())
+    if not ((data == ord(".")) | (data == ord(":"))).any():
+        return True
+    import pyarrow.compute as pc
+
+    return not pc.any(pc.match_substring_regex(raw, rf"\.0$|^{ISO_TIME.pattern}")).as_py()
 
 
-class LabelIndex:
-    """The label of each id. As in the live join, the first of several counts."""
-
-    def __init__(self, ids: Array, labels: Array) -> None:
-        self.ids, first = _firsts(ids)
-        self.labels = labels[first]
-        self.used = np.zeros(len(first), bool)
-        again = np.ones(len(ids), bool)
-        again[first] = False
-        self.repeats = len(ids) - len(first)
-        self.conflicts = int((self.labels[self._find(ids[again])] != labels[again]).sum())
-
-    def look_up(self, ids: Array) -> tuple[Array, Mask]:
-        """A label for each id, and whether it is that id's."""
-        places = self._find(ids)
-        found = self.ids[places] == ids
-        self.used[places[found]] = True
-        return self.labels[places], found
-
-    def _find(self, ids: Array) -> Array:
-        order = ids.argsort()  # searching in order spares the cache
-        places = np.empty_like(order)
-        places[order] = _nearest(self.ids, ids[order])
-        return places
+def locate(ordered: Array, ids: Array) -> Array:
+    """Where each id is in `ordered`, if it is there; any valid place if it is not."""
+    order = ids.argsort()  # searching in order spares the cache
+    places = np.empty_like(order)
+    places[order] = _nearest(ordered, ids[order])
+    return places
 
 
 class Seen:
@@ -83,7 +67,7 @@ class Seen:
 
     def add(self, ids: Array) -> Mask:
         """Which of `ids` come for the first time."""
-        run, first = _firsts(ids)
+        run, first = firsts(ids)
         for old in self._runs:
             new = old[_nearest(old, run)] != run
             run, first = run[new], first[new]
@@ -97,7 +81,7 @@ class Seen:
         return fresh
 
 
-def _firsts(ids: Array) -> tuple[Array, Array]:
+def firsts(ids: Array) -> tuple[Array, Array]:
     """The distinct ids in order, and where each first stands."""
     order = ids.argsort()
     ids = ids[order]

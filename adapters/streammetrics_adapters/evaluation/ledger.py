@@ -2,13 +2,14 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ..decode.refusals import Ambiguous
 from ..decode.scoring import Mask, Refusal
-from ..errors import InputError
+from ..errors import InputError, brief
+from ..sources.files.inputs import Source
 from ..sources.files.rows import Rows
 from ..text import counted
 
@@ -20,15 +21,30 @@ _OR_SKIP = "--skip-bad leaves such rows out"
 class Ledger:
     """With `skip`, bad rows are counted. Otherwise the first one stops the run."""
 
-    def __init__(self, skip: bool) -> None:
-        self.skip = skip
+    def __init__(self, skip: bool, on_batch: Callable[[], None]) -> None:
+        self.skip, self.on_batch = skip, on_batch
+        self.side_files: list[Source] = []
         self._left_out: Counter[str] = Counter()
         self._skipped = 0
         self._examples: list[str] = []
 
-    def leave_out(self, rows: Mask, why: str) -> None:
-        if count := int(np.count_nonzero(rows)):
+    def copy(self) -> "Ledger":
+        """What is known so far, for one more pass to add to."""
+        twin = Ledger(self.skip, self.on_batch)
+        twin.side_files, twin._examples = self.side_files.copy(), self._examples.copy()
+        twin._left_out, twin._skipped = self._left_out.copy(), self._skipped
+        return twin
+
+    def leave_out(self, rows: Mask | int, why: str) -> int:
+        """Count the rows of a mask, or a number of rows. Returns how many they are."""
+        count = rows if isinstance(rows, int) else int(np.count_nonzero(rows))
+        if count:
             self._left_out[why] += count
+        return count
+
+    @property
+    def rows_left_out(self) -> int:
+        return self._left_out.total() + self._skipped
 
     def refuse(self, source: str, rows: Rows, refusals: Iterable[Refusal]) -> None:
         """Deal with a batch's bad rows: those that are broken, and those with a bad value."""
@@ -55,7 +71,13 @@ class Ledger:
         if self._skipped:
             more = ", such as" if self._skipped > len(self._examples) else ""
             notes.append(f"Skipped {counted(self._skipped, 'bad row')}{more}:")
-        return notes + [f"  {example}" for example in self._examples]
+        notes += [f"  {example}" for example in self._examples]
+        if self.side_files:
+            names = ", ".join(brief(source.name) for source in self.side_files[:EXAMPLES])
+            more = ", such as" if len(self.side_files) > EXAMPLES else ":"
+            files = counted(len(self.side_files), "file")
+            notes.append(f"Passed over {files} with none of the columns{more} {names}.")
+        return notes
 
     def nothing_left(self, problem: str) -> InputError:
         """The error for a run in which every row was left out or skipped."""

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
 from ..decode import Label, Role
-from ..decode.arrow import written
 from ..decode.scoring import Field, Mask
 from ..errors import brief, nearest
 from ..options import Options
@@ -18,39 +17,31 @@ _SHOWN = 5
 
 
 class Suspicions:
-    """Remembers which labels occur, and an example of each file's ids."""
+    """Remembers which labels occur."""
 
     def __init__(self, options: Options) -> None:
-        self.options = options
+        self.options, self._task = options, options.description()
+        self._is_binary = hasattr(self._task, "positive")
         self.defaulted = 0
         self._true: set[Label] = set()
         self._predicted: dict[str, set[Label]] = {}
         self._listing: set[str] = set()
-        self._ids: dict[str, str] = {}
 
     def saw(self, fields: Mapping[Role, Field], models: Mapping[str, Field], rows: Mask) -> None:
-        if self.options.task == "regression":
+        if self._task.output not in ("scores", "classes"):
             return
         _note(self._true, fields["true"], rows)
-        if self.options.task == "multiclass" or self.options.predictions == "label":
+        if self._task.output == "classes":
             for model, field in models.items():
                 known = self._predicted.setdefault(model, set())
                 if isinstance(field.values, dict):
                     known.update(field.values)
                     self._listing.add(model)
                 else:
-                    _note(known, field, rows & ~field.empty)
-
-    def saw_ids(self, side: str, columns: Mapping[str, Any]) -> None:
-        if side not in self._ids:
-            self._ids[side] = ", ".join(brief(written(raw, 0)) for raw in columns.values())
-
-    def no_id_in_common(self) -> str:
-        examples = " and ".join(f"the {side} have {id}" for side, id in self._ids.items())
-        return f"no prediction has the id of a label: {examples}; check --id and --label-id"
+                    _note(known, field, rows)
 
     def notes(self) -> list[str]:
-        notes = list(self._binary() if self.options.task == "binary" else self._multiclass())
+        notes = list(self._binary() if self._is_binary else self._multiclass())
         if self.defaulted:
             label = brief(self.options.default_label)
             notes.append(f"Gave {counted(self.defaulted, 'row')} the default label {label}.")
@@ -61,7 +52,7 @@ class Suspicions:
         return notes
 
     def _binary(self) -> Iterable[str]:
-        positive = self.options.values().positive
+        positive = getattr(self._task, "positive", None)
         wanted = 1 if positive is None else positive
         if wanted not in self._true:
             close = f"; {nearest(wanted, map(str, self._true))}" if isinstance(wanted, str) else "."
@@ -92,13 +83,13 @@ class Suspicions:
 def _note(known: set[Label], field: Field, rows: Mask) -> None:
     if len(known) > _MAX_LABELS:
         return
-    rows = rows.copy()
-    rows[[refusal.row for refusal in field.refusals]] = False
-    labels = field.values[rows]
-    if labels.dtype != object:
-        known.update(np.unique(labels[~np.isin(labels, list(known))]).tolist())
-    elif dict not in set(map(type, labels)):
-        known.update(labels.tolist())
+    labels = field.values if rows.all() else field.values[rows]
+    if labels.dtype.kind in "iu" and len(labels):
+        low, high = int(labels.min()), int(labels.max())
+        known.update((low, high) if high - low < 2 else np.unique(labels).tolist())
+    else:
+        with suppress(TypeError):  # a mapping of probabilities
+            known.update(labels.tolist())
 
 
 def _listed(labels: set[Label]) -> str:

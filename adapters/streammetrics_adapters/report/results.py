@@ -12,24 +12,47 @@ import streammetrics as sm
 from streammetrics.monitoring.rules import Rule
 
 from ..breakdown import Breakdown, Span, readings
-from ..text import is_date
+from ..text import group_name, is_date
 from .spreadsheet import write_csv
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _PLACES = ("model", "group", "start", "end")
 
 
-def as_json(parts: Mapping[str, Breakdown]) -> str:
-    """One model is its suite's dict, plus any "groups" and "windows". Several go by name."""
-    models = {}
-    for name, part in parts.items():
-        models[name] = figures = _figures(part.whole)
-        if part.groups:
-            figures["groups"] = {key: _figures(group) for key, group in _groups(part)}
-        if part.windows:
-            figures["windows"] = [_ends(span) | _figures(m) for span, m in part.windows.items()]
+def as_json(
+    parts: Mapping[str, Breakdown], uncorrected: Mapping[str, Breakdown] | None = None
+) -> str:
+    """One model is its suite's dict, plus any "groups", "by_field" and "windows".
+
+    Several go by name. Where `parts` are corrected for coverage, each dict has the figures of the
+    labelled pairs as they are, and those of `parts` under "corrected".
+    """
+    models = {
+        name: _document(uncorrected[name], part) if uncorrected else _document(part)
+        for name, part in parts.items()
+    }
     document = models.popitem()[1] if len(models) == 1 else models
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+
+
+def _document(part: Breakdown, corrected: Breakdown | None = None) -> dict[str, Any]:
+    def cell(kind: str, key: Any) -> dict[str, Any]:
+        figures = _figures(getattr(part, kind)[key])
+        return figures | (
+            {"corrected": _figures(getattr(corrected, kind)[key])} if corrected else {}
+        )
+
+    document = _figures(part.whole)
+    if corrected:
+        document["corrected"] = _figures(corrected.whole)
+    if part.groups:
+        keys = sorted(part.groups, key=group_name)
+        document["groups"] = {group_name(k): cell("groups", k) for k in keys}
+    if part.alone:
+        document["by_field"] = {k: cell("alone", k) for k in part.alone}
+    if part.windows:
+        document["windows"] = [_ends(k) | cell("windows", k) for k in part.windows]
+    return document
 
 
 def as_csv(parts: Mapping[str, Breakdown]) -> str:
@@ -37,7 +60,9 @@ def as_csv(parts: Mapping[str, Breakdown]) -> str:
     rows = []
     for name, part in parts.items():
         cells: list[tuple[dict[str, Any], sm.Metric]] = [({}, part.whole)]
-        cells += [({"group": key}, group) for key, group in _groups(part)]
+        groups = {group_name(key): group for key, group in part.groups.items()}
+        cells += [({"group": key}, groups[key]) for key in sorted(groups)]
+        cells += [({"group": key}, group) for key, group in part.alone.items()]
         cells += [(_ends(span), window) for span, window in part.windows.items()]
         rows += [{"model": name} | where | _figures(metric) for where, metric in cells]
     present = dict.fromkeys(key for row in rows for key in row)
@@ -62,17 +87,6 @@ def _figures(metric: sm.Metric) -> dict[str, Any]:
     if isinstance(metric, sm.Suite):
         return dict(metric.get())
     return {"n": metric.n} | {key: part.get() for key, part in readings(metric).items()}
-
-
-def _groups(part: Breakdown) -> list[tuple[str, sm.Metric]]:
-    """By name. The parts of a key are joined by " / ", and quoted if they hold a slash."""
-
-    def name(key: Any) -> str:
-        if not isinstance(key, tuple):
-            return str(key)
-        return " / ".join(repr(p) if set(str(p)) & set("/'\"") else str(p) for p in key)
-
-    return sorted(((name(key), group) for key, group in part.groups.items()), key=lambda p: p[0])
 
 
 def _ends(span: Span) -> dict[str, Any]:

@@ -2,19 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...decode import BadValue, Values, read_number
 from ...decode.arrow import is_text, written
 from ...decode.numbers import readings
 from ...decode.times import date_orders
 from ...errors import InputError, brief
-from .rows import Rows
+from .rows import Rows, Wanted
 
 _VOTES = 200
 _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
@@ -23,21 +22,24 @@ _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
 class Conventions:
     """How one file, named `source`, writes its values. `values` reads them that way."""
 
-    def __init__(self, source: str, values: Values) -> None:
-        self.source, self.values = source, values
-        self._first = True
+    def __init__(self, source: str, values: Values, wanted: Wanted | None = None) -> None:
+        """`wanted` is told which columns have plain numbers, once that is settled."""
+        self.source, self.values, self._wanted = source, values, wanted
+        self._checked: set[str] = set()
 
-    def settle(self, rows: Rows, numbers: Iterable[str], times: Iterable[str] = ()) -> None:
+    def settle(self, rows: Rows, numbers: Sequence[str], times: Iterable[str] = ()) -> None:
         """Learn what this batch shows of the columns `numbers` and `times`."""
         try:
             _settle_decimal(self.values, rows, numbers)
             for name in times if self.values.time_format is None else ():
                 self.values.time_format = _date_order(rows.columns[name])
-                if self._first:
+                if name not in self._checked:
                     _refuse_day_numbers(rows.columns[name], name)
+                    self._checked.add(name)
         except InputError as error:
             raise InputError(f"{self.source}: {error}") from None
-        self._first = False
+        if self._wanted and self.values.decimal == ".":
+            self._wanted.numbers.update(numbers)
 
 
 def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
@@ -89,6 +91,8 @@ def _texts(raw: Any, pattern: str) -> list[str]:
         raw = raw.dictionary
     if not is_text(raw):
         return []
+    import pyarrow.compute as pc
+
     return list(pc.unique(raw.filter(pc.match_substring_regex(raw, pattern))).to_pylist())
 
 

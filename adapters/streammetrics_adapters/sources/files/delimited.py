@@ -5,38 +5,47 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
 from ...errors import InputError, brief
 from ...text import counted
-from .rows import MAX_ROW, Rows, match, plain
+from .arrays import text_array
+from .nested import Routes
+from .rows import MAX_ROW, Rows, Unrelated, Wanted, plain
+from .threads import in_parallel
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 
 _TOTAL = re.compile(r"(?i)\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*")
+_CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
 
-def read_delimited(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows]:
+def read_delimited(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> Iterator[Rows]:
     csv.field_size_limit(2 * MAX_ROW)
-    first = next(blocks)
-    table, line, rest = _find_header(first, names)
+    layout, line, rest = _find_header(first, wanted)
+
+    def parsed() -> Iterator[tuple[bytes, Any]]:
+        yield rest, layout.regular(rest)  # alone, since the caller draws its hints from it
+        yield from in_parallel(lambda block: (block, layout.regular(block)), blocks)
+
     unfinished = ""
-    for block in chain([rest], blocks):
-        block = unfinished + block
-        rows, unfinished = table.regular(block, line), ""
-        if rows is None:
-            rows, unfinished = table.irregular(block, line)
-            line += block.count("\n") - unfinished.count("\n")
+    for block, table in parsed():
+        if table is None or unfinished:
+            text = unfinished + block.decode()
+            rows, unfinished = layout.irregular(text, line)
+            line += text.count("\n") - unfinished.count("\n")
         else:
-            line += len(rows.places)
-        yield rows
+            columns = {name: table[str(i)].chunk(0) for name, i in layout.routes.columns.items()}
+            rows = Rows(columns, range(line, line + len(table)), separator=layout.separator)
+            line += len(table)
+        yield layout.routes.follow(rows)
         if len(unfinished) > MAX_ROW:
             break
     if unfinished:
@@ -46,45 +55,61 @@ def read_delimited(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows
 class Layout:
     """How a file's rows are laid out, and which of their cells are wanted."""
 
-    def __init__(self, separator: str, header: list[str], line: str, names: Sequence[str]) -> None:
-        self.separator, self.header, self.header_line = separator, header, line.strip()
-        self.wanted = match(names, [name.strip() for name in header])
+    def __init__(self, separator: str, header: list[str], line: str, wanted: Wanted) -> None:
+        self.separator, self.header, self.wanted = separator, header, wanted
+        self.header_line = line.strip().encode()
+        self.routes = Routes(wanted, [name.strip() for name in header])
         self.needed = max(i for i, name in enumerate(header) if name.strip()) + 1
 
-    def regular(self, block: str, line: int) -> Rows | None:
-        """The rows of a block if each line is one, as wide as the header and not blank."""
-        quoted = '"' in block
-        last = block[block.rfind("\n", 0, -1) + 1 :]
-        if not self._is_sound(last) or self._has_total(last, block) or self.header_line in block:
+    def regular(self, block: bytes) -> Any:
+        """The table of a block if each line is one row, as wide as the header and not blank."""
+        quoted = b'"' in block
+        last = block[block.rfind(b"\n", 0, -1) + 1 :].decode()
+        if not self._is_sound(last) or self._has_total(last, block):
             return None
-        data = np.frombuffer(block.encode(), np.uint8)
-        if quoted and _holds(data, f'{self.separator} "'):  # Arrow would keep those quotes as text
+        data = np.frombuffer(block, np.uint8)
+        if (
+            quoted
+            and b" " in block
+            and (self.separator == " " or _holds(data, self.separator, ' "'))
+        ):
+            return None  # Arrow would keep those quotes as text
+        types = {str(i): self._type(name) for name, i in self.routes.columns.items()}
+        table = self._parse(block, types, quoted) if pa.float64() in types.values() else None
+        if table is None:  # where numbers were parsed, no row can be a repeated header
+            types = {i: pa.string() if kind == pa.float64() else kind for i, kind in types.items()}
+            table = None if self.header_line in block else self._parse(block, types, quoted)
+        if table is None or len(table) != np.count_nonzero(data == ord("\n")):
             return None
-        used = {name: str(i) for name, i in self.wanted.items()}
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
+        return None if self._has_blank_row(block, table) else table.combine_chunks()
+
+    def _type(self, name: str) -> Any:
+        columns = self.routes.columns
+        if sum(i == columns[name] for i in columns.values()) > 1:
+            return pa.string()
+        if name in self.wanted.numbers:
+            return pa.float64()
+        return _CATEGORY if name in self.wanted.categories else pa.string()
+
+    def _parse(self, block: bytes, types: dict[str, Any], quoted: bool) -> Any:
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                pa.py_buffer(block),
                 pyarrow.csv.ReadOptions(
                     column_names=list(map(str, range(len(self.header)))),
-                    block_size=len(data),
+                    block_size=len(block),
                     use_threads=False,
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(used.values(), pa.string()),
-                    include_columns=sorted(set(used.values())),
+                    column_types=types,
+                    include_columns=list(types),
                     null_values=[""],
                     strings_can_be_null=True,
                     check_utf8=False,
                 ),
             )
-        except pa.ArrowInvalid:
-            return None
-        if len(table) != np.count_nonzero(data == ord("\n")) or self._has_blank_row(block, table):
-            return None
-        table = table.combine_chunks()
-        columns = {name: table[column].chunk(0) for name, column in used.items()}
-        return Rows(columns, range(line, line + len(table)), separator=self.separator)
+        return None
 
     def irregular(self, block: str, line: int) -> tuple[Rows, str]:
         """The rows of any block, and the text of a last one that goes on in the next."""
@@ -105,11 +130,11 @@ class Layout:
             else:
                 kept.append(cells)
                 places.append(line + first)
-        if kept and self._has_total(self.separator.join(kept[-1]), block):
+        if kept and self._has_total(self.separator.join(kept[-1]), block.encode()):
             broken[places.pop()] = f"it looks like a row of totals (got {brief(kept.pop()[0])})"
         columns = {
-            name: pa.array([cells[i] or None for cells in kept], pa.string())
-            for name, i in self.wanted.items()
+            name: text_array([cells[i] for cells in kept])
+            for name, i in self.routes.columns.items()
         }
         return Rows(columns, places, broken, separator=self.separator), "".join(lines[start:])
 
@@ -124,7 +149,8 @@ class Layout:
 
     def _is_header(self, cells: list[str]) -> bool:
         """Files that were joined end to end repeat their header, with its byte-order mark."""
-        return cells[1:] == self.header[1:] and plain(cells[0]).strip('"') == plain(self.header[0])
+        header = self.header[-len(cells) :] if not self.header[0] else self.header
+        return cells[1:] == header[1:] and plain(cells[0]).strip('"') == plain(header[0])
 
     def _is_sound(self, text: str) -> bool:
         """Whether all quotes in some rows close, and where a field ends."""
@@ -135,50 +161,79 @@ class Layout:
             return bool(list(reader))
         return False
 
-    def _has_total(self, text: str, block: str) -> bool:
+    def _has_total(self, text: str, block: bytes) -> bool:
         """Whether a row begins as a spreadsheet's last one may, and as no other row does."""
         first = text.partition(self.separator)[0].strip('"')
         if not (found := _TOTAL.fullmatch(first)):
             return False
-        if found[1] and 0 in self.wanted.values():  # "average" may well be a class or a group
+        if found[1] and 0 in self.routes.columns.values():  # "average" may be a class or a group
             return False
-        return len(re.findall(f'(?m)^ *"?{re.escape(first)}', block)) == 1
+        return len(re.findall(f'(?m)^ *"?{re.escape(first)}', block.decode())) == 1
 
-    def _has_blank_row(self, block: str, table: pa.Table) -> bool:
-        first = table.column(0)
-        maybe = first.null_count or pc.any(pc.ascii_is_space(first)).as_py()
-        return bool(maybe and re.search(rf'(?m)^[ \t"{re.escape(self.separator)}]+$', block))
+    def _has_blank_row(self, block: bytes, table: Any) -> bool:
+        if any(column.type == pa.float64() and not column.null_count for column in table.columns):
+            return False
+        blank = rf'[ \t"{re.escape(self.separator)}]+\n'.encode()
+        return bool(re.match(blank, block) or re.search(b"\n" + blank, block))
 
 
-def _holds(data: NDArray[np.uint8], text: str) -> bool:
+def _holds(data: NDArray[np.uint8], *parts: str) -> bool:
     """`in`, for ASCII text of common characters, on which that is slow."""
-    size = len(data) - len(text) + 1
-    found = np.ones(max(size, 0), bool)
-    for i, byte in enumerate(text.encode()):
+    text = "".join(parts).encode()
+    found = np.ones(max(len(data) - len(text) + 1, 0), bool)
+    for i, byte in enumerate(text):
         found &= data[i : i + len(found)] == byte
     return bool(found.any())
 
 
-def _find_header(block: str, names: Sequence[str]) -> tuple[Layout, int, str]:
+def _find_header(block: bytes, wanted: Wanted) -> tuple[Layout, int, bytes]:
     """The layout under which a line has the most wanted names, and the next line's number and text.
 
     Knowing the names tells a header from a title, and a separator from a decimal comma.
     """
-    wanted = set(map(plain, names))
+    names = [name for name in wanted.names if name not in wanted.optional]
+    lines = [line.decode() for line in islice(io.BytesIO(block), 2 * MAX_TITLE_LINES)]
+    found, separator, header, start, end = _best_header(lines, SEPARATORS, names)
+    # A title has spaces too, so they separate only where nothing else finds a name.
+    if not found and (spaced := _best_header(lines, " ", names))[0] == len(names):
+        found, separator, header, start, end = spaced
+    if not re.search(r"[^\W\d]", "".join(header)) and not found:
+        raise Unrelated("it has no header; add a first line that names the columns")
+    if _has_row_names(lines[end : end + MAX_TITLE_LINES], separator, len(header)):
+        header = ["", *header]
+    layout = Layout(separator, header, "".join(lines[start:end]), wanted)
+    return layout, end + 1, block[len("".join(lines[:end]).encode()) :]
+
+
+def _best_header(
+    lines: list[str], separators: str, names: Sequence[str]
+) -> tuple[int, str, list[str], int, int]:
+    """How many of `names` it has, its separator and cells, and the lines that it spans."""
+    spellings = [{plain(name), plain(re.split(r"[.\[]", name)[0])} for name in names]
     best: tuple[tuple[int, int], str, list[str], int, int] = ((-1, 0), ",", [], 0, 0)
-    lines = list(islice(io.StringIO(block), MAX_TITLE_LINES))
-    for number, line in enumerate(lines):
-        for separator in SEPARATORS:
+    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in separators:
             reader = csv.reader(lines[number:], delimiter=separator, skipinitialspace=True)
             cells = next(reader)
-            found = len(wanted.intersection(map(plain, cells)))
+            given = set(map(plain, cells)) - {""}
+            found = sum(bool(given & either) for either in spellings)
             merit = found, sum(bool(re.search(r"[^\W\d]", cell)) for cell in cells)
             if merit > best[0] and line.strip():
                 best = merit, separator, cells, number, number + reader.line_num
-        if best[0][0] == len(wanted):
+        if best[0][0] == len(names):
             break
-    _, separator, header, start, end = best
-    if not re.search(r"[^\W\d]", "".join(header)) and not best[0][0]:
-        raise InputError("it has no header; add a first line that names the columns")
-    layout = Layout(separator, header, "".join(lines[start:end]), names)
-    return layout, end + 1, block[sum(map(len, lines[:end])) :]
+    return best[0][0], *best[1:]
+
+
+def _has_row_names(lines: list[str], separator: str, width: int) -> bool:
+    """R writes a name before each row, quoted or the row's number, and none in the header."""
+    lines = [line for line in lines if line.strip()]
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    if {len(row) for row in rows} != {width + 1} or not any(row[-1].strip() for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    if all(line.startswith('"') for line in lines):
+        return len(set(names)) == len(names)
+    # Among commas, a field too many is more likely an unquoted decimal comma.
+    numbered = separator != "," and len(names) > 2 and all(map(str.isdecimal, names))
+    return numbered and all(a < b for a, b in pairwise(map(int, names)))

@@ -1,145 +1,134 @@
-"""Files and standard input, opened by what they hold, whatever they are named."""
+"""Where rows come from: a file, standard input, or bytes in memory."""
 
-import bz2
-import gzip
 import io
 import lzma
-import re
-import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
-from ...errors import InputError, refuse_repeats
-from .delimited import read_delimited
-from .json_lines import read_json_lines
-from .parquet import read_parquet
-from .rows import BLOCK, MAX_ROW, Rows
+from ...decode.paths import ABSENT
+from ...errors import InputError
+from .arrays import repeated_text
+from .formats import PEEK, read_file, read_text
+from .rows import Rows, Unrelated, Wanted, plain
 
-# A record or an array at the start, or a record below a few lines of something else.
-_JSON = re.compile(r"""\s*(\{|\[\s*[\[{"]|\[[-\d.e, ]+[\]"]|(.*\n){1,3}\{".*\}\s*\n)""")
+MAX_COPY = 1 << 30
+"""The most bytes of a pipe that are kept in a temporary file, to be read a second time."""
+
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Source:
-    """One file, or standard input if the path is `-`."""
+    """One file, or standard input if the path is `-`. It is `listed` if a folder stands for it."""
 
-    def __init__(self, path: Path, encoding: str = "utf-8") -> None:
-        self.path, self.encoding = path, encoding
+    def __init__(self, path: Path, encoding: str = "utf-8", *, listed: bool = False) -> None:
+        self.path, self.encoding, self.listed = path, encoding, listed
         self.name = "standard input" if str(path) == "-" else str(path)
         self.size = path.stat().st_size if str(path) != "-" and path.is_file() else None
         self.done = 0
         """How many of `size` bytes have been read."""
+        self._copy: _Copying | None = None
+        parts = (part.replace(_NO_PARTITION, "").partition("=") for part in path.parent.parts)
+        self._partition = {plain(unquote(key)): unquote(value) for key, is_, value in parts if is_}
 
-    def rows(self, names: Sequence[str]) -> Iterator[Rows]:
-        """The named columns, in batches."""
+    def rows(self, wanted: Wanted) -> Iterator[Rows]:
+        """The wanted columns, in batches. A folder named `site=north` is a column too."""
+        given = {name: self._partition.get(plain(name)) for name in wanted.names}
+        given = {k: v for k, v in given.items() if v is not None or k in wanted.optional}
         with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer
-            if str(self.path) != "-":
-                raw = stack.enter_context(self.path.open("rb"))
+            raw = self._open(stack)
             try:
-                batches = self._read(raw, names, stack)
-                if not self.size:  # a thread that waits on a pipe would not heed Ctrl-C
-                    yield from batches
-                    return
-                # The next batch is parsed while the caller scores this one.
-                reader = stack.enter_context(ThreadPoolExecutor(1))
-                coming = reader.submit(next, batches, None)
-                while rows := coming.result():
-                    self.done = raw.tell()
-                    coming = reader.submit(next, batches, None)
+                batches = self._read(raw, replace(wanted, optional=list(given)), stack)
+                for rows in stack.enter_context(closing(batches)):  # type: ignore[type-var]
+                    for name, value in given.items():
+                        if name not in rows.columns or _is_absent(rows.columns[name]):
+                            rows.columns[name] = repeated_text(value or "", len(rows.places))
+                    self.done = raw.tell() if self.size else 0
                     yield rows
             except InputError as error:
                 comma = "," if str(error).startswith("line ") else ":"
-                raise InputError(f"{self.name}{comma} {error}") from None
+                raise type(error)(f"{self.name}{comma} {error}") from None
             except UnicodeError:
-                raise InputError(
+                kind = InputError if self.path.suffix in (".csv", ".tsv") else Unrelated
+                raise kind(
                     f"{self.name} is not {self.encoding} text; pass its --encoding, "
                     "such as cp1252 or utf-16"
                 ) from None
             except _DAMAGE as error:
                 raise InputError(f"{self.name} is damaged or cut short: {error}") from None
 
-    def _read(self, raw: Any, names: Sequence[str], stack: ExitStack) -> Iterator[Rows]:
-        start = raw.peek(8)
-        unpack = next((_UNPACK[magic] for magic in _UNPACK if start.startswith(magic)), None)
-        stream = stack.enter_context(unpack(raw)) if unpack else raw
-        if stream.peek(4).startswith(b"PAR1"):
-            return read_parquet(_on_disk(stream, stack) if unpack or not self.size else raw, names)
-        text = io.TextIOWrapper(stream, self.encoding)
-        stack.callback(text.detach)
-        blocks = _blocks(text)
-        first = next(blocks, "").removeprefix("\N{BYTE ORDER MARK}")
-        if not first.strip():
-            raise InputError("it is empty")
-        read = read_json_lines if _JSON.match(first) else read_delimited
-        return read(chain([first], blocks), names)
+    def keep_copy(self, stack: ExitStack) -> None:
+        """Let a pipe be read again, until `stack` closes."""
+        if self.size is None:
+            copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            self._copy = _Copying(self._open(stack), copy)
+
+    def _open(self, stack: ExitStack) -> Any:
+        if self._copy:
+            return io.BufferedReader(self._copy.from_the_start(self.name), PEEK)
+        if str(self.path) == "-":
+            return sys.stdin.buffer
+        return stack.enter_context(self.path.open("rb", PEEK))
+
+    def _read(self, raw: Any, wanted: Wanted, stack: ExitStack) -> Iterator[Rows]:
+        return read_file(raw, self.encoding, wanted, stack)
 
 
-def sources(paths: Sequence[Path], encoding: str) -> list[Source]:
-    """A folder stands for the files in it, less the hidden ones and such as Spark's `_SUCCESS`."""
-    files: list[Path] = []
-    for path in paths:
-        if not path.is_dir():
-            files.append(path)
-        elif inside := [p for p in path.rglob("[!._]*") if _is_data(p, path)]:
-            files += sorted(inside)
-        else:
-            raise InputError(f"the folder {path} has no files")
-    refuse_repeats(files)
-    return [Source(file, encoding) for file in files]
+class Body(Source):
+    """CSV or JSON in memory, as of an HTTP request. Nothing is unpacked, so nothing expands."""
+
+    def __init__(self, data: bytes, name: str = "the body", encoding: str = "utf-8") -> None:
+        super().__init__(Path("-"), encoding)
+        self.name, self.size, self._data = name, len(data), data
+
+    def _open(self, stack: ExitStack) -> Any:
+        return io.BufferedReader(io.BytesIO(self._data), PEEK)
+
+    def _read(self, raw: Any, wanted: Wanted, stack: ExitStack) -> Iterator[Rows]:
+        return read_text(raw, self.encoding, wanted, stack)
 
 
-def _is_data(path: Path, folder: Path) -> bool:
-    return path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
+class _Copying:
+    """A pipe, and a copy of what has been read from it."""
+
+    def __init__(self, pipe: Any, copy: Any) -> None:
+        self._pipe, self._copy, self._whole = pipe, copy, True
+
+    def from_the_start(self, name: str) -> Any:
+        if not self._whole:
+            raise InputError(f"{name} has to be read twice, and is too large; save it to a file")
+        self._copy.seek(0)
+        return _Reader(self._read_into)
+
+    def _read_into(self, buffer: Any) -> int:
+        if self._whole and (count := self._copy.readinto(buffer)):
+            return int(count)
+        count = self._pipe.readinto(buffer)
+        try:
+            fits = self._whole and self._copy.tell() + count <= MAX_COPY
+            self._whole = fits and self._copy.write(buffer[:count]) == count
+        except OSError:  # the disk is full, and most runs never need the copy
+            self._whole = False
+        return int(count)
 
 
-def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
-    """Runs of whole lines, each line ending in a line feed."""
-    while block := text.read(BLOCK):
-        rest = text.readline(MAX_ROW)
-        if len(rest) == MAX_ROW:
-            raise InputError(f"it has a line of over {MAX_ROW >> 20} MiB")
-        block += rest
-        yield block if block.endswith("\n") else block + "\n"
+class _Reader(io.RawIOBase):
+    def __init__(self, read_into: Any) -> None:
+        self.readinto = read_into  # type: ignore[method-assign]
+
+    def readable(self) -> bool:
+        return True
 
 
-def _on_disk(stream: Any, stack: ExitStack) -> Any:
-    """A copy in which to seek: Parquet and zip files are read from their ends."""
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    return copy
-
-
-def _unzip(raw: Any) -> Any:
-    if not raw.seekable():
-        raise InputError("a zip file cannot be piped; pass its name")
-    archive = zipfile.ZipFile(raw)
-    names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
-    if {"[Content_Types].xml", "mimetype"} & set(names):
-        raise InputError("it is a workbook; save the sheet as CSV")
-    if len(names) != 1:
-        raise InputError(f"it holds {len(names)} files, not one; unpack it and pass those you want")
-    try:
-        return archive.open(names[0])
-    except RuntimeError as error:  # a password, or a method that Python lacks
-        raise InputError(f"it cannot be unpacked: {error}") from None
-
-
-_UNPACK: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"PK\x03\x04": _unzip,
-    b"\x28\xb5\x2f\xfd": lambda raw: io.BufferedReader(pa.CompressedInputStream(raw, "zstd")),
-    b"\x04\x22\x4d\x18": lambda raw: io.BufferedReader(pa.CompressedInputStream(raw, "lz4")),
-}
+def _is_absent(column: Any) -> bool:
+    return isinstance(column, list) and all(value is ABSENT for value in column)

@@ -1,50 +1,43 @@
 """JSON Lines: each line is read as a message would be."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import compress
-from typing import Any, TypedDict
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
+from operator import attrgetter
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from ...decode import BadValue, Path
 from ...decode.messages import decode_many
 from ...decode.paths import ABSENT, find, is_index
-from ...decode.selection import Selection
-from ...errors import InputError, brief
-from .rows import MAX_ROW, Rows, match
-
-_SIMPLE_KEY = re.compile(r"[\w .@-]+", re.ASCII)  # which no writer of JSON escapes
-_ONE_A_LINE = "; JSON Lines has one record a line, and jq -c '.[]' makes that of an array"
+from ...errors import brief
+from .arrays import number_array
+from .nested import pick
+from .rows import MAX_ROW, Rows, Unrelated, Wanted, match, require
 
 
-def read_json_lines(blocks: Iterator[str], names: Sequence[str]) -> Iterator[Rows]:
+def read_json_lines(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> Iterator[Rows]:
     start, narrow = 1, None
     paths: dict[str, Path] = {}
-    for block in blocks:
-        numbers: Sequence[int] = range(start, start + block.count("\n"))
+    for block in chain([first], blocks):
+        count = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        numbers: Sequence[int] = range(start, start + count)
         start += len(numbers)
-        refused: dict[int, BadValue] = {}
-        lines: list[bytes] = []
-        records: list[Any] = narrow(block) if narrow else []
-        if len(records) != len(numbers):
-            lines = list(map(bytes.strip, block.encode().split(b"\n")))
-            numbers, lines = list(compress(numbers, lines)), list(filter(None, lines))
-            records, refused = _decode(lines)
-        if not paths:
-            if not any(isinstance(record, dict | list) and record for record in records[:4]):
-                raise InputError(f"line {numbers[0]}: it {refused.get(0, 'is empty')}{_ONE_A_LINE}")
-            paths = _paths(names, records)
-            narrow = _narrow_decoder(paths.values())
-        position, _, columns = Selection(list(paths.values())).pick(records, (), refused)
-        yield Rows(
-            dict(zip(paths, columns, strict=True)),
-            numbers if type(position) is range else list(map(numbers.__getitem__, position)),
-            {
-                numbers[i]: f"it {error}" + (f" (got {_shown(lines[i])})" if lines else "")
-                for i, error in refused.items()
-            },
-        )
+        if narrow and (columns := narrow.columns(block, len(numbers))):
+            yield Rows(columns, numbers)
+            continue
+        lines = list(map(bytes.strip, block.split(b"\n")))
+        numbers, lines = list(compress(numbers, lines)), list(filter(None, lines))
+        records, refused = _decode(lines)
+        if not paths and not any(isinstance(r, dict | list) and r for r in records[:4]):
+            raise Unrelated(f"line {numbers[0]}: it {refused.get(0, 'is empty')}")
+        paths = paths or find_paths(wanted, records)
+        rows = pick(paths, records, numbers, refused)
+        for i in refused:
+            rows.broken[numbers[i]] += f" (got {brief(lines[i][:200].decode(errors='replace'))})"
+        narrow = _NarrowDecoder.like(paths, rows)
+        yield rows
 
 
 def _decode(lines: list[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
@@ -55,37 +48,89 @@ def _decode(lines: list[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
     return records, refused
 
 
-def _narrow_decoder(paths: Collection[Path]) -> Callable[[str], list[Any]] | None:
-    """What decodes a block with only the keys on `paths`. Of an odd block it gives no records."""
-    keys = {".".join(path.steps[: i + 1]): Any for path in paths for i in range(len(path.steps))}
-    if any(path.reads_arrays for path in paths) or not all(map(_SIMPLE_KEY.fullmatch, keys)):
-        return None
-    decoder = msgspec.json.Decoder(TypedDict("Wanted", keys, total=False))  # type: ignore[operator]
+class _NarrowDecoder:
+    """Decodes only the keys at which paths start, and numbers straight into a column."""
 
-    def decode(block: str) -> list[Any]:
+    def __init__(self, paths: dict[str, Path], types: dict[str, Any]) -> None:
+        self._paths, self._types = paths, types
+        self._attributes = {key: f"field{i}" for i, key in enumerate(types)}
+        fields: Any = [
+            (self._attributes[key], kind, *([ABSENT] if kind is Any else []))
+            for key, kind in types.items()
+        ]
+        rename = {attribute: key for key, attribute in self._attributes.items()}
+        record = msgspec.defstruct("Record", fields, rename=rename, kw_only=True, gc=False)
+        self._decode = msgspec.json.Decoder(record).decode_lines
+
+    @classmethod
+    def like(cls, paths: dict[str, Path], rows: Rows) -> "_NarrowDecoder | None":
+        """A decoder for blocks like the one that gave `rows`, if their records are simple."""
+        if any(p.reads_arrays or p.in_topic or p.repeats is not None for p in paths.values()):
+            return None
+        types: dict[str, Any] = {}
+        for name, path in paths.items():
+            seen, key = set(map(type, rows.columns[name])), path.steps[0]
+            alone = len(path.steps) == 1 and key not in types
+            types[key] = seen.pop() if alone and seen in ({int}, {float}) else Any
+        dotted = {".".join(p.steps[: i + 1]) for p in paths.values() for i in range(len(p.steps))}
+        types = dict.fromkeys(dotted, Any) | types
+        # A key is matched as it is written, so only those that no writer escapes will do.
+        is_plain = all(
+            k.isascii() and k.isprintable() and not set(k) & set("\"\\/<>&'") for k in types
+        )
+        return cls(paths, types) if is_plain else None
+
+    def columns(self, block: bytes, lines: int) -> dict[str, Any] | None:
+        """None for a block with anything odd in it."""
         try:
-            return decoder.decode_lines(block)
-        except (ValueError, RecursionError):
-            return []
+            records = self._decode(block)
+            if len(records) != lines:
+                return None
+            return {name: self._column(path, records) for name, path in self._paths.items()}
+        except (ValueError, OverflowError, RecursionError):
+            return None
 
-    return decode
+    def _column(self, path: Path, records: list[Any]) -> Any:
+        key = path.steps[0]
+        values = map(attrgetter(self._attributes[key]), records)
+        if self._types[key] is not Any:
+            return number_array(np.fromiter(values, self._types[key], len(records)))
+        column = list(values)
+        if len(path.steps) > 1:
+            column = Path(".".join(path.steps[1:])).column(column, ())
+        for end in range(2, len(path.steps) + 1) if ABSENT in column else ():  # a key with dots
+            outer = map(attrgetter(self._attributes[".".join(path.steps[:end])]), records)
+            rest = path.steps[end:]
+            column = [
+                find(o, rest) if v is ABSENT else v for v, o in zip(column, outer, strict=True)
+            ]
+        return column
 
 
-def _shown(line: bytes) -> str:
-    return brief(line[:200].decode(errors="replace"))
-
-
-def _paths(names: Sequence[str], records: list[Any]) -> dict[str, Path]:
+def find_paths(wanted: Wanted, records: list[Any]) -> dict[str, Path]:
     """The path of each name, as the first records spell it."""
-    paths = {name: Path(name) for name in names}
-    unknown = [name for name, path in paths.items() if not _occurs(path, records)]
-    if unknown:
+    _refuse_a_table_in_one_record(wanted, records)
+    paths = {name: path for name in wanted.names if _occurs(path := Path(name), records)}
+    if unknown := [name for name in wanted.names if name not in paths]:
         header = list(dict.fromkeys(key for record in records for key in _keys(record)))
-        known = [name for name in names if name not in unknown and name in header]
-        for name in unknown:
-            del paths[name]
+        known = [name for name in paths if name in header]
         paths |= {name: Path(header[i]) for name, i in match([*unknown, *known], header).items()}
-    return paths
+        require(wanted, paths, header)
+    # What is optional may yet turn up in a later record.
+    return paths | {name: Path(name) for name in wanted.optional if name not in paths}
+
+
+def _refuse_a_table_in_one_record(wanted: Wanted, records: list[Any]) -> None:
+    if len(records) != 1 or type(table := records[0]) is not dict:
+        return
+    if any(len(Path(name).steps) != 1 or "[]" in name for name in wanted.names):
+        return
+    by_index = len(table) > 1 and all(type(value) is dict for value in table.values())
+    if by_index or ("data" in table and table.keys() & {"columns", "schema"}):
+        raise Unrelated(
+            "it holds a whole table as one JSON object; in pandas, save it with "
+            "to_json(orient='records', lines=True)"
+        )
 
 
 def _occurs(path: Path, records: list[Any]) -> bool:

@@ -2,17 +2,39 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError, brief, nearest
 
 BLOCK = 1 << 21
-"""Characters of text in a batch."""
+"""Bytes of text in a batch."""
 MAX_ROW = 1 << 24
 
 _GAP = r"[\s_-]+"
+
+
+class Unrelated(InputError):
+    """Nothing shows that the file was meant to hold the wanted columns."""
+
+
+class EmptyFile(Unrelated):
+    def __init__(self, message: str = "it is empty") -> None:
+        super().__init__(message)
+
+
+@dataclass
+class Wanted:
+    """The columns to read. The caller may add to the hints as it learns more about a file."""
+
+    names: Sequence[str]
+    optional: Sequence[str] = ()
+    """Those of `names` that a file may lack."""
+    numbers: set[str] = field(default_factory=set)
+    """A hint: these hold numbers with a decimal point, so text may be parsed as it is read."""
+    categories: set[str] = field(default_factory=set)
+    """A hint: these have few distinct values."""
 
 
 @dataclass
@@ -28,6 +50,9 @@ class Rows:
     unit: str = "line"
     separator: str = ""
 
+    def select(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: self.columns[name] for name in names}
+
 
 def plain(name: str) -> str:
     """One spelling for `y_true`, `Y True` and ` y-true `."""
@@ -36,7 +61,7 @@ def plain(name: str) -> str:
 
 
 def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
-    """Where in `header` each wanted name is. One with a `*` gives a name for each that it fits."""
+    """Where in `header` the wanted names are. One with a `*` gives a name for each that it fits."""
     found: dict[str, int] = {}
     spellings = [plain(name) for name in header]
     for name in wanted:
@@ -47,12 +72,27 @@ def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
             continue
         places = [i for i, given in enumerate(header) if given.strip() == name]
         places = places or [i for i, given in enumerate(spellings) if given == plain(name)]
-        if not places:
-            raise InputError(f"there is no column {brief(name)}; {nearest(name, header)}")
         if len(places) > 1:
             raise InputError(f"{len(places)} columns are named {brief(name)}; rename all but one")
-        found[name] = places[0]
+        if places:
+            found[name] = places[0]
     return found
+
+
+def missing(names: Sequence[str], found: Collection[str]) -> list[str]:
+    """The names, and the patterns with a `*`, for which nothing was found."""
+    unnamed = [name for name in names if name not in found]
+    return [name for name in unnamed if "*" not in name or not fitting(name, list(found), names)]
+
+
+def require(wanted: Wanted, found: Collection[str], header: Sequence[str]) -> None:
+    """Refuse a file that lacks a column which is not optional."""
+    for name in missing(wanted.names, found):
+        if name not in wanted.optional:
+            error = InputError if set(found) - set(wanted.optional) else Unrelated
+            if "*" in name:
+                raise error(f"no column fits {brief(name)}; {nearest('', header)}")
+            raise error(f"there is no column {brief(name)}; {nearest(name, header)}")
 
 
 def fitting(pattern: str, names: Sequence[str], wanted: Sequence[str]) -> dict[int, str]:
@@ -61,14 +101,11 @@ def fitting(pattern: str, names: Sequence[str], wanted: Sequence[str]) -> dict[i
     start, end = (_GAP.join(map(re.escape, re.split(_GAP, part))) for part in (start, end))
     regex = re.compile(f"{start}(.+){end}", re.IGNORECASE)
     taken = set(map(plain, wanted))
-    parts = {
+    return {
         i: found[1]
         for i, name in enumerate(names)
         if (found := regex.fullmatch(name.strip())) and plain(name) not in taken
     }
-    if not parts:
-        raise InputError(f"no column fits {brief(pattern)}; {nearest('', names)}")
-    return parts
 
 
 def expand(names: Sequence[str], rows: Rows, wanted: Sequence[str]) -> dict[str, str]:

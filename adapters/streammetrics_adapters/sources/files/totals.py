@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..decode import BadValue
-from ..decode.scoring import Field, Refusal
+from ...decode import BadValue
+from ...decode.scoring import Field, Refusal
 
 _FEWEST = 3
 

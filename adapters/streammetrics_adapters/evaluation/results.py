@@ -1,0 +1,53 @@
+"""What an evaluation, or a merge of several, found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streammetrics as sm
+
+from ..breakdown import Breakdown
+
+
+class Results(dict[str, sm.Metric]):
+    """The metric of each model, corrected for coverage where need be. The first is the champion."""
+
+    def __init__(self, models: Mapping[str, sm.Metric]) -> None:
+        super().__init__(models)
+        self.pairs: dict[str, Any] = {}
+        """By challenger, the `Paired` of the champion and it."""
+        self.alone: dict[str, dict[str, sm.Metric]] = {}
+        """By model, the groups of each of several grouping fields, named like `site=north`."""
+        self.uncorrected: Results | None = None
+        """Of the labelled pairs as they are, if the models' metrics are corrected."""
+        self.undefined: dict[str, frozenset[str]] = {}
+        """By model, the keys that depend on predictions of which none has a label."""
+        self.notes: list[str] = []
+        self.extras: dict[str, Any] = {}
+        """More keyword arguments for the table and the HTML report."""
+
+    def merge(self, other: "Results") -> "Results":
+        """Take in the results of the same models on other rows."""
+        for name, metric in self.items():
+            metric.merge(other[name])
+        for name, keys in other.undefined.items():
+            self.undefined[name] = keys.union(self.undefined.get(name, ()))
+        if self.pairs.keys() == other.pairs.keys():
+            for name, pair in self.pairs.items():
+                pair.merge(other.pairs[name])
+        else:
+            self.pairs = {}
+            self.notes = ["There is no verdict, because the states do not all name one champion."]
+        return self
+
+    def breakdowns(self) -> dict[str, Breakdown]:
+        parts = {name: Breakdown(metric) for name, metric in self.items()}
+        for name, part in parts.items():
+            part.alone = dict(self.alone.get(name, {}))
+            if keys := self.undefined.get(name):
+                from ..coverage import blanked
+
+                part.whole = blanked(part.whole, keys)
+                cells: Any
+                for cells in (part.groups, part.windows, part.alone):
+                    cells.update({where: blanked(cell, keys) for where, cell in cells.items()})
+        return parts

@@ -1,0 +1,108 @@
+"""The correction for coverage, estimated from one pass and applied in the next."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..coverage import Correction
+from ..decode.arrow import Array, objects
+from ..decode.scoring import Field, Mask, take
+from ..tasks import Task
+from .batch import Batch
+from .sampling import RowSample
+
+_ENOUGH_LABELS = 1000
+
+
+class CoverageSurvey:
+    """Which predictions have a label, in a sample of up to `limit`."""
+
+    def __init__(self, task: Task, limit: int) -> None:
+        self._task, self._sample = task, RowSample(limit)
+        self._models: list[str] = []
+        self._all_labelled = True
+
+    def add(self, batch: Batch) -> None:
+        def pick(rows: Array) -> dict[Any, Array]:
+            columns: dict[Any, Array] = {"labelled": ~empty[rows]}
+            if "key" in batch.fields:
+                columns["groups"] = batch.fields["key"].values[rows].array()
+            for model, field in batch.predictions.items():
+                for name, column in _axes(self._task, take(field.values, rows)).items():
+                    columns[model, name] = column
+            return columns
+
+        empty, self._models = batch.fields["true"].empty, list(batch.predictions)
+        self._all_labelled = self._all_labelled and not empty.any()
+        if self._task.output in ("scores", "classes"):
+            self._sample.add(batch.predicted, pick)
+
+    def needs_more_rows(self) -> bool:
+        """Whether the sample left out rows, and they would matter."""
+        if self._all_labelled or self._sample.rate == 1:
+            return False
+        return self._sample.columns()["labelled"].sum() < _ENOUGH_LABELS or bool(self.weighting())
+
+    def weighting(self) -> "Weighting | None":
+        """By the model whose predictions best explain which rows have a label, if any does."""
+        if self._all_labelled or not (columns := self._sample.columns()):
+            return None
+        found = {}
+        for model in self._models:
+            classes = columns.get((model, "classes"))
+            if correction := Correction.estimate(
+                columns[model, "scores"],
+                columns["labelled"],
+                None if classes is not None else _threshold(self._task),
+                classes,
+                columns.get("groups"),
+            ):
+                found[model] = correction
+        if not found:
+            return None
+        model = max(found, key=lambda name: found[name].log_likelihood)
+        return Weighting(self._task, model, found[model])
+
+
+class Weighting:
+    """The `correction`, whose bands are of the predictions of `model`."""
+
+    def __init__(self, task: Task, model: str, correction: Correction) -> None:
+        self._task, self.model, self.correction = task, model, correction
+
+    def applied(self, batch: Batch) -> Batch:
+        rows = batch.labelled
+        axes = _axes(self._task, take(batch.predictions[self.model].values, rows))
+        groups = batch.fields["key"].values[rows].array() if "key" in batch.fields else None
+        weights = np.ones(len(rows))
+        weights[rows] = self.correction.weights(axes["scores"], axes.get("classes"), groups)
+        own = batch.fields.get("weight") or Field("weight", 1.0, np.zeros_like(rows), [])
+        weight = own._replace(values=own.values * weights)
+        return replace(batch, fields=batch.fields | {"weight": weight})
+
+
+def _threshold(task: Any) -> float | None:
+    threshold: float | None = task.threshold if task.output == "scores" else 0.5
+    return threshold
+
+
+def _axes(task: Any, predictions: Any) -> dict[str, Array]:
+    """The scores, and for a multiclass model the classes, by which `Correction` makes bands."""
+    if task.output == "scores":
+        return {"scores": task.decisions(predictions)}
+    if hasattr(task, "positives"):
+        positives: Mask = task.positives(predictions)
+        return {"scores": positives.astype(float)}
+    if isinstance(predictions, Mapping):
+        matrix = np.array(list(predictions.values()))
+        return {
+            "scores": matrix.max(axis=0),
+            "classes": objects(list(predictions))[matrix.argmax(0)],
+        }
+    rows = predictions.tolist()
+    confidence = np.zeros(len(rows))
+    if dict in set(map(type, rows)):
+        confidence[:] = [max(row.values()) if type(row) is dict else 0 for row in rows]
+    return {"scores": confidence, "classes": task.decisions(rows)}
