@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from streammetrics_adapters.alerts import webhook
-from tests.alerts.rig import Rig
+from streammetrics_adapters.alerts import channels, delivery, incidents
+from tests.alerts.harness import Harness
 from tests.brokers import wait_for
 
 
@@ -29,7 +29,8 @@ class Receiver(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(incidents, "QUIET", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.statuses, server.posts, server.released = [], [], threading.Event()
@@ -42,9 +43,9 @@ def server(monkeypatch):
 @pytest.fixture
 def rig(server):
     url = f"http://ops:s%40cret@127.0.0.1:{server.server_port}/t0ken"
-    rig = Rig("max_error > 5 per group", task="regression", window="1", by="site", webhook=url)
+    rig = Harness("max_error > 5 per group", task="regression", window="1", by="site", webhook=url)
     yield rig
-    rig.alerting.close()
+    rig.supervisor.close()
 
 
 def fire_and_resolve(rig, group="a"):
@@ -78,7 +79,7 @@ def test_a_refusal_is_logged_and_holds_up_no_later_event(rig, server, caplog, st
 
 
 def test_a_receiver_that_hangs_is_timed_out(rig, server, monkeypatch):
-    monkeypatch.setattr(webhook, "TIMEOUT", 0.3)
+    monkeypatch.setattr(channels, "TIMEOUT", 0.3)
     server.statuses.append(None)
     fire_and_resolve(rig)
     wait_for(lambda: server.posts and server.posts[-1]["state"] == "resolved")

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from streammetrics.lazy import Array
-from streammetrics.monitoring.drift import tops
 
 from ..options import Options
 from .view import ChangePoint
@@ -39,7 +38,6 @@ class Changes:
         self.points: deque[ChangePoint] = deque(maxlen=MAX_POINTS)
         self._options = options
         self._name = "mae" if options.task == "regression" else "error rate"
-        self._is_positive = options.values().labels.is_positive
         self._waiting: tuple[list[Any], list[Any], list[float]] = [], [], []
         self._now = 0.0
         self._restart(np.empty(0), np.empty(0))
@@ -78,17 +76,7 @@ class Changes:
                 self._seen += len(fresh)
 
     def _loss(self, true: list[Any], pred: list[Any]) -> Any:
-        if self._options.task == "regression":
-            return np.abs(np.subtract(true, pred))
-        if self._options.task == "multiclass":
-            return list(map(operator.ne, true, tops(pred)))
-        if self._options.predictions == "label":
-            return self._positives(true) != self._positives(pred)
-        return self._positives(true) != (np.array(pred) >= self._options.threshold)
-
-    def _positives(self, labels: list[Any]) -> Any:
-        known = {label: self._is_positive(label) for label in set(labels)}
-        return np.fromiter(map(known.__getitem__, labels), bool, len(labels))
+        return self._options.description().loss(true, pred)
 
     def _tamed(self, losses: Array) -> Array:
         """ADWIN's bound wants values near 1, and one outlier is no change."""

@@ -57,6 +57,7 @@ def parse_condition(text: str, options: Options) -> Condition:
     if scope == "per group" and not (options.by and splits):
         reason = "needs --by" if splits else f"cannot go with {key}"
         raise ValueError(f"rule {text!r}: 'per group' {reason}")
+    per: str | None
     if kind == "verdict":
         overall, per = False, "challenger"
     elif scope:

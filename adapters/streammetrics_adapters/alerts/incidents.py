@@ -7,6 +7,7 @@ one when the last of them has ended. Times are those of the supervisor's steady 
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -182,7 +183,7 @@ class Incidents:
         return messages
 
     def _message(
-        self, event: Event, condition: Condition | None, incident: Incident, **changes: object
+        self, event: Event, condition: Condition | None, incident: Incident, **changes: Any
     ) -> Message:
         view = {"monitor": event.monitor}
         if condition and condition.per == "group" and incident.group is not None:
@@ -190,5 +191,9 @@ class Incidents:
         if condition:
             view["metric"] = condition.key
         link = self.page_url and f"{self.page_url}?{urlencode(view)}"
-        facts = {"incident": incident.id, "group_count": incident.group_count, "link": link}
+        facts: dict[str, Any] = {
+            "incident": incident.id,
+            "group_count": incident.group_count,
+            "link": link,
+        }
         return Message(**msgspec.structs.asdict(event) | facts | changes)

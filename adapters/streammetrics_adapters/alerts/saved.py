@@ -122,7 +122,7 @@ def _migrate_references(
     """That release kept no records, so its references cannot be made again from any."""
     classes = options.description().output == "classes"
     values = {group: _values_in(sm.from_bytes(data)) for group, data, _ in old.drifts}
-    whole = {None: values.pop(None, np.empty(0))}
+    whole: dict[Group, Any] = {None: values.pop(None, np.empty(0))}
     for name, by, parts in [("reference", [], whole), ("reference.groups", options.by, values)]:
         if parts and not storage.saved(name):
             baseline = Baseline(reference, options.max_groups + 1 if by else 0, classes)

@@ -251,11 +251,14 @@ class Baseline:
     def dump(self) -> Generator[None, None, StoredBaseline]:
         packer, parts = zlib.compressobj(1), []
         for at in range(0, len(self.rows), _GROUPS_PER_STEP):
-            parts.append(packer.compress(self._counts[: len(self.rows)][at:][:_GROUPS_PER_STEP]))
+            parts.append(
+                packer.compress(self._counts[: len(self.rows)][at:][:_GROUPS_PER_STEP].data)
+            )
             yield
-        tables = self.progress.tobytes(), b"".join([*parts, packer.flush()])
-        facts = self.oldest, self.cursor, self.outdated
-        return StoredBaseline(self.bins, list(self.rows), *tables, *facts)
+        progress, counts = self.progress.tobytes(), b"".join([*parts, packer.flush()])
+        return StoredBaseline(
+            self.bins, list(self.rows), progress, counts, self.oldest, self.cursor, self.outdated
+        )
 
     def load(self, stored: StoredBaseline) -> Self:
         self.bins, self.oldest, self.cursor = stored.bins, stored.oldest, stored.cursor
