@@ -130,6 +130,14 @@ def mapping_rows():
         pred="score",
         time="at",
     )
+    yield mapping_row("a pair of scores", lambda i: flat(i) | {"s": SCORES[i : i + 2]}, pred="s")
+    names = [f"x{k}" for k in range(20)]
+    yield mapping_row(
+        "20 features",
+        lambda i: flat(i) | dict(zip(names, SCORES[i:], strict=False)),
+        pred="score",
+        features=names,
+    )
     yield mapping_row(
         "50 other fields", lambda i: flat(i) | {f"x{k}": SCORES[k] for k in range(50)}, pred="score"
     )

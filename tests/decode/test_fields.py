@@ -93,10 +93,12 @@ def test_columns_of_one_message_pair_up():
     ],
     ids=range(13),
 )
-def test_a_bad_message_costs_only_itself(payload, reason):
+@pytest.mark.parametrize("after", [1, 40])
+def test_a_bad_message_costs_only_itself(payload, reason, after):
     good = {"y": 1, "p": 0.5}
-    samples = read(good, payload, good, true="y", pred="p")
-    assert (list(samples.position), samples.pred) == ([0, 2], [0.5, 0.5])
+    samples = read(good, payload, *[good] * after, true="y", pred="p")
+    assert list(samples.position) == [0, *range(2, 2 + after)]
+    assert samples.pred == [0.5] * (1 + after)
     assert [(r.position, r.reason) for r in samples.rejected] == [(1, reason)]
 
 

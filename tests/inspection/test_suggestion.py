@@ -62,6 +62,18 @@ CASES = {
         lambda i, p: {"t": {"target": i % 3, "output": [p / 2, p / 2, 1 - p]}},
         "--topic t --task multiclass --true target --pred output",
     ),
+    "a vector whose classes have names": (
+        lambda i, p: {"t": {"target": ANIMALS[i % 3], "output": [[p / 2, p / 2, 1 - p]]}},
+        "--topic t --task multiclass --classes cat,dog,owl --true target --pred output",
+    ),
+    "labels beside their scores": (
+        lambda i, p: {"t": {"y": "cat", "out": {"labels": ANIMALS, "scores": [p, 1 - p, 0]}}},
+        "--topic t --task multiclass --true y --pred out",
+    ),
+    "a list of one, inside JSON text": (
+        lambda i, p: {"t": {"y": i % 2, "body": json.dumps({"predictions": [p]})}},
+        "--topic t --task binary --true y --pred body.predictions",
+    ),
     "an array of records": (
         lambda i, p: {"t": [{"label": 0, "score": p / 2}, {"label": 1, "score": p / 2}]},
         "--topic t --task binary --true label --pred score",
@@ -158,6 +170,12 @@ def test_it_says_what_the_options_would_reject(stray):
     assert found.notes[-1].startswith(
         "Tried on 60 messages, this reads 59 predictions, and rejects 1"
     )
+
+
+def test_a_state_that_is_sometimes_unavailable_is_still_binary():
+    states = ["unavailable", *["on", "off"] * 30]
+    found = suggest(survey_of(lambda i, p: {"t": {"actual": states[i], "predicted": "on"}}))
+    assert (found.options["task"], found.options.get("positive")) == ("binary", None)
 
 
 def test_without_a_prediction_it_says_so():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from streammetrics.lazy import Array
+from streammetrics.lazy import Array, np
 
 from .classes import UNNAMED, ClassValues
 from .labels import Label, Labels, fold
@@ -103,10 +103,16 @@ class BinaryValues(ClassValues):
         if self.classes:
             return super().has_place(label, width)
         if self.labels.is_positive(label) and label in (self.labels[0], self.labels[1]):
-            return True
+            return width >= 2
         if label in (-1, "-1"):
             return width == 2 and self.labels.is_positive(self.labels[1])
         return super().has_place(label, width)
+
+    def vectors(self, rows: list[list[float]]) -> list[Any] | None:
+        if self.any_classes:
+            return super().vectors(rows)
+        scores = self.matrix(np.array(rows), None)
+        return None if scores is None else list(scores.tolist())
 
     def matrix(self, scores: Array, names: Sequence[Any] | None) -> Any:
         width = scores.shape[1]

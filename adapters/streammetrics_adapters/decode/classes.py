@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from math import isfinite
 from typing import Any
 
@@ -142,6 +143,10 @@ class ClassValues(Values):
             return list(map(self.memo.__getitem__, raw)) if plain else None
         return super().plain_column(role, raw, types)
 
+    def vectors(self, rows: list[list[float]]) -> list[Any] | None:
+        labels = self.labels_of(len(rows[0]), None)
+        return labels and list(map(dict, map(zip, repeat(labels), rows)))
+
     def matrix(self, scores: Array, names: Sequence[Any] | None) -> Any:
         labels = self.labels_of(scores.shape[1], names)
         return labels and dict(zip(labels, scores.T, strict=True))
@@ -175,15 +180,16 @@ class ClassValues(Values):
             widths = dict.fromkeys(range(len(truths)), self._width) if self._plain_lead > 0 else {}
         failed: Failed = {}
         for width in set(widths.values()):
-            own = {i: truths[i] for i in widths if widths[i] == width and truths[i] != ""}
-            seen = set(own.values())
+            rows = [i for i, own in widths.items() if own == width]
+            seen = set(map(truths.__getitem__, rows)) - {""}  # the filler of an unread truth
             errors = self.unlisted(list(seen), width)
             # Classes that count from 1 would mostly find a place, each the wrong one.
             self._seen_first |= self._class_at(0) in seen
             self._seen_past_last |= not self._named and self.labels[width] in errors
             if self._seen_past_last and not self._seen_first and not self.in_code:
                 errors = self.unlisted(list(seen), 0)
-            failed |= {i: errors[truth] for i, truth in own.items() if truth in errors}
+            if errors:
+                failed |= {i: errors[truths[i]] for i in rows if truths[i] in errors}
         return failed
 
     def width_guard(self) -> WidthGuard | None:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import msgspec
 
 from ..errors import brief
-from .paths import ABSENT, Path
+from .messages import decode
+from .paths import ABSENT, Path, opened
 from .refusals import BadValue, Rejection, Role, rejection_of
 
 MAX_SHOWN = 400
@@ -53,6 +55,9 @@ class Explainer:
         hint = ""
         if not path.in_topic and self._suggested < _MAX_SUGGESTED:
             self._suggested += 1
+            if self._payloads and record is self._records[position]:
+                with suppress(BadValue):  # so far, only the wanted keys may have been decoded
+                    record = opened(decode(self._payloads[position]))
             taken = {each.text for each in self._paths}
             names = tuple(n for n in islice(_names(record), _MAX_FIELDS) if n not in taken)
             if likely := likely_field(role, path.text, names):

@@ -1,6 +1,7 @@
 """The field mapping: from records or messages to columns of samples, a batch at a time."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from math import nan
 from typing import Any
 
@@ -10,8 +11,8 @@ import streammetrics as sm
 
 from .explaining import Explainer
 from .features import read_features
-from .messages import decode_many
-from .paths import Path
+from .messages import decode_many, narrow_decoder
+from .paths import Path, top_keys
 from .refusals import BadValue, Empty, Rejection, Role, ZeroTime, rejection_of, role_of
 from .samples import Samples
 from .selection import Picked, Selection
@@ -61,6 +62,10 @@ class Fields:
         self._bounded = bounded
         self._guards = {path: values.width_guard() for path in self._preds if bounded}
 
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[Any] | None:
+        return narrow_decoder(top_keys(self._selection.paths))
+
     def name(self, role: Role) -> str:
         """The first field that has a role, or else the role's own name."""
         return next((path.text for own, path in self.paths if own == role), role)
@@ -73,7 +78,7 @@ class Fields:
 
     def read_messages(self, topics: Sequence[str], payloads: Sequence[bytes]) -> Samples:
         """Never raises: whatever is wrong with a message is in `rejected`."""
-        records, refused = decode_many(payloads)
+        records, refused = decode_many(payloads, decoder=self._decoder)
         return self.read(records, topics, refused, payloads)
 
     def read(
@@ -127,7 +132,8 @@ class Fields:
 
         truths = parts["true"][self.name("true")] if "true" in parts else None
         if truths is not None or self._preds:
-            widths = {i: width for i, width in widths.items() if i not in bad}
+            for i in bad.keys() & widths.keys():
+                del widths[i]
             predictions = len(position) - len(bad) if self._preds else None
             if unlisted := self.values.audit(truths, widths, predictions):
                 reject(*self.paths[0], raws[0], unlisted)

@@ -72,6 +72,15 @@ class Path:
         return [find(record, self.steps) for record in records]
 
 
+def top_keys(paths: Sequence[Path]) -> set[str] | None:
+    """The keys of a record that `paths` may read, unless they need all of it."""
+    if any(path.reads_arrays for path in paths):
+        return None
+    routes = [path.steps for path in paths if not path.in_topic]
+    keys = {".".join(steps[:end]) for steps in routes for end in range(1, len(steps) + 1)}
+    return keys | {"shape"} if _TENSOR_DATA in keys else keys
+
+
 def find(value: Any, steps: Sequence[str]) -> Any:
     """Follow keys, indices and attributes. A key may itself hold dots, and text may hold JSON."""
     if not steps:

@@ -1,9 +1,10 @@
 """How the value in each role is read, wherever it came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from itertools import chain
 from math import isfinite
 from operator import attrgetter
 from typing import Any
@@ -84,28 +85,52 @@ class Values:
 
         `widths` gets, by index, the length of each prediction whose classes go by position.
         """
-        try:
-            if (plain := self.plain_column(role, raw, set(map(type, raw)))) is not None:
+        widths = {} if widths is None else widths
+        types = set(map(type, raw))
+        with suppress(ValueError, TypeError, OverflowError):
+            if types == {list}:
+                plain = self._plain_lists(role, raw, widths)
+            else:
+                plain = self.plain_column(role, raw, types)
+            if plain is not None:
                 return plain, {}
-        except (ValueError, TypeError, OverflowError):
-            pass
-        read, measured = self.reader(role), widths if role == "pred" else None
-        column: list[Any] = [0.0 if self.is_number(role) or role == "time" else ""] * len(raw)
-        failed = {}
+        return self._each(role, raw, widths)
+
+    def _each(self, role: Role, raw: list[Any], widths: dict[int, int]) -> tuple[list[Any], Failed]:
+        read, column, failed = self.reader(role), list(raw), {}
+        filler = 0.0 if self.is_number(role) or role == "time" else ""
         errors: dict[str, BadValue] = {}  # one of each kind: a whole column may be bad
+        rows: Iterable[int] = range(len(raw))
+        if self.is_number(role):
+            rows = [i for i, value in enumerate(raw) if type(value) is not float or value != value]
         previous, item, width = object(), None, 0
-        for i, value in enumerate(raw):
+        for i in rows:
             try:
-                if value is not previous:  # all samples of a message may share one value
+                if (value := raw[i]) is not previous:  # all samples of a message may share one
                     given = None if value is ABSENT else value
-                    item, width = (read(given), 0) if measured is None else self.measured(given)
+                    item, width = self.measured(given) if role == "pred" else (read(given), 0)
                     previous = value
                 column[i] = item
-                if width and measured is not None:
-                    measured[i] = width
+                if width:
+                    widths[i] = width
             except BadValue as error:
+                column[i] = filler
                 failed[i] = errors.setdefault(repr(error), error.with_traceback(None))
         return column, failed
+
+    def _plain_lists(self, role: Role, raw: list[Any], widths: dict[int, int]) -> list[Any] | None:
+        """Lists of one value each, or vectors of floats that all have one length."""
+        if len(lengths := set(map(len, raw))) > 1 or (len(raw) > 1 and raw[0] is raw[1]):
+            return None
+        width, cells = lengths.pop(), list(chain.from_iterable(raw))
+        types = set(map(type, cells))
+        if width == 1 and self.unwraps(role):
+            return self.plain_column(role, cells, types)
+        if role != "pred" or types != {float} or not isfinite(sum(cells)):
+            return None
+        if (column := self.vectors(raw)) is not None:
+            widths.update(dict.fromkeys(range(len(raw)), width))
+        return column
 
     def plain_column(self, role: Role, raw: list[Any], types: set[type]) -> list[Any] | None:
         """A usual kind of column, with no Python call per value. Any other is None or raises."""
@@ -162,6 +187,10 @@ class Values:
         if width and (errors := self.unlisted([truth], width)):
             raise errors[truth]
         return truth, prediction
+
+    def vectors(self, rows: list[list[float]]) -> list[Any] | None:
+        """The predictions in lists of finite floats, all of one length; or None to read each."""
+        return None
 
     def matrix(self, scores: Array, names: Sequence[Any] | None) -> Any:
         """The predictions in rows of numbers, as a metric takes them, or None to read each row.

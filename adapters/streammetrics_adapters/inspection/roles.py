@@ -6,6 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..decode import BadValue, Labels
+from ..decode.numbers import UNKNOWNS
+from ..decode.predictions import is_vector, unbatched
 from ..errors import InputError
 from .survey import Field, class_scores, words
 
@@ -76,10 +78,13 @@ def identifier(fields: list[Field]) -> Field | None:
 
 
 def task(true: Field | None, pred: Field) -> dict[str, str]:
-    """The options `task`, `predictions` and `positive`, as far as they are needed."""
+    """The options `task`, `classes`, `predictions` and `positive`, as far as they are needed."""
     scored = _has_fractions(pred)
     truths = _labels(true) if true else Counter()
-    classes = truths if scored else truths + _labels(pred)
+    names = _class_names(pred, truths)
+    classes = truths if scored or names else truths + _labels(pred)
+    if len(known := Counter({k: n for k, n in classes.items() if k not in UNKNOWNS})) == 2:
+        classes, truths = known, truths & known
     numeric = pred.kind == "number" and (true is None or true.kind == "number")
     if numeric and (
         (true and _has_fractions(true))
@@ -88,8 +93,8 @@ def task(true: Field | None, pred: Field) -> dict[str, str]:
     ):
         return {"task": "regression"}
     if len(classes) > 2:
-        return {"task": "multiclass"}
-    options = {"task": "binary"}
+        return {"task": "multiclass", **names}
+    options = {"task": "binary", **names}
     if pred.kind != "classes" and not _is_score(pred):
         options["predictions"] = "score" if scored else "label"
     if options.get("predictions") == "score" and _named([pred], "logit logits"):
@@ -98,6 +103,17 @@ def task(true: Field | None, pred: Field) -> dict[str, str]:
         rarest = str((truths or classes).most_common()[-1][0])
         options["positive"] = rarest if rarest.isprintable() else "LABEL"
     return options
+
+
+def _class_names(pred: Field, truths: Counter[Any]) -> dict[str, str]:
+    """The option `classes`, if a plain list of scores needs it. Most models sort their classes."""
+    widths = {len(value) for value in map(unbatched, pred.values) if is_vector(value)}
+    if len(widths) != 1 or set(truths) <= {-1, *range(width := widths.pop())}:
+        return {}
+    names = sorted(truths, key=lambda label: (isinstance(label, str), label))
+    written = ",".join(map(str, names))
+    fits = written.count(",") + 1 == len(names) == width and written.isprintable()
+    return {"classes": written} if fits else {}
 
 
 def _named(fields: Iterable[Field], vocabulary: str) -> Field | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError, brief
+from ..decode import screen
+from ..errors import InputError, as_flags, brief
 from ..mqtt.topics import covers
 from ..options import Options, build
 from ..text import counted
@@ -88,6 +89,8 @@ def suggest(survey: Survey) -> Suggestion:
             found.notes.append("Fill in --id: no field seems to pair a label with its prediction.")
     if times := [f for f in beside if f.kind == "time"]:
         options["time"] = min(times, key=lambda f: f.latest).path
+    if "classes" in options:
+        found.notes.append("Check that --classes is in the order of the model's scores.")
     if "positive" in options:
         found.notes.append(f"Check that {brief(options['positive'])} is the positive class.")
     if options.get("predictions") == "score" and "threshold" not in options:
@@ -168,8 +171,8 @@ def _try(given: dict[str, Any], survey: Survey, topics: set[str]) -> list[str]:
     messages = [message for message in survey.messages if message[0] in topics]
     fields = options.fields(options.values(), "pred" if apart else None)
     samples = fields.read_messages([topic for topic, _ in messages], [body for _, body in messages])
-    invalid = [] if apart else options.suite().update_valid(samples.true, samples.pred)
-    refused = [str(rejection) for rejection in samples.rejected] + [e.reason for e in invalid]
-    read = counted(len(samples) - len(invalid), "prediction")
+    samples = screen(samples, options.suite(), fields)
+    refused = [as_flags(str(rejection)) for rejection in samples.rejected]
+    read = counted(len(samples), "prediction")
     note = f"Tried on {counted(len(messages), 'message')}, this reads {read}"
     return [f"{note}, and rejects {len(refused):,}: {refused[0]}" if refused else f"{note}."]

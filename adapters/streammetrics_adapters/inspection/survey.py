@@ -11,6 +11,9 @@ from itertools import islice
 from typing import Any
 
 from ..decode import BadValue, ClassValues, decode, read_number, read_time
+from ..decode.containers import single
+from ..decode.paths import opened
+from ..decode.predictions import is_entry_record, unbatched
 
 MAX_FIELDS = 200
 _MAX_ELEMENTS = 20
@@ -76,7 +79,7 @@ class Survey:
         if self._bytes > (_MAX_BYTES if self.topics[topic] < _FEW else _MAX_BYTES // 8):
             return
         try:
-            self._add(topic, decode(payload))
+            self._add(topic, opened(decode(payload)))
         except BadValue as error:
             self.unreadable[f"the message {error}"] += 1
         else:
@@ -111,7 +114,10 @@ def class_scores(value: Any) -> dict[Any, float]:
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, dict | list) or _lists_classes(path, value):
+    value = opened(value)
+    if not isinstance(inner := single(value), dict | list):
+        yield path or ".", inner
+    elif _lists_classes(path, value):
         yield path or ".", value
     elif isinstance(value, dict):
         for key, item in value.items():
@@ -132,6 +138,10 @@ def _are_records(path: str, value: Any) -> bool:
 def _lists_classes(path: str, value: dict[str, Any] | list[Any]) -> bool:
     """Top-k lists look like arrays of (truth, score) records, but name no class twice."""
     scores = class_scores(value) if len(value) <= 10_000 else {}
+    if isinstance(value, dict) and is_entry_record(list(value)):  # labels beside their scores
+        return len(scores) > 1 and bool(path)
+    if isinstance(batched := unbatched(value), list):
+        value = batched
     if not scores or len(scores) != len(value):
         return False
     total = sum(scores.values())
