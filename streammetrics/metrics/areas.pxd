@@ -1,6 +1,8 @@
 cimport cython
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN
 
 from streammetrics.states.histogram cimport Histogram
+from streammetrics.states.ranks cimport Bins
 
 cdef double share(double part, double whole) noexcept
+cdef Bins measured(Histogram state)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from streammetrics.lazy import Array, np
-from streammetrics.metrics.formulas import divide
+from streammetrics.metrics import areas
 from streammetrics.samples.settings import choice, real
 from streammetrics.states.histogram import Histogram
 
@@ -31,7 +31,7 @@ class Curves:
 
     def error_bound(self) -> float:
         """The most by which the AUC can differ from the exact one; 0 while all scores fit."""
-        return self._of_scores(error_bound)
+        return self._of_scores(areas.auc_bound)
 
     def score_bins(self) -> tuple[Array, Array, Array, Array]:
         """The low and high end and the positive and negative weight of each bin, ascending."""
@@ -93,12 +93,6 @@ class Curves:
         limit = real(fpr, "fpr", 0, 1)
         rates, recalls, _ = self.roc_curve()
         return math.nan if np.isnan(rates[0]) else float(recalls[rates <= limit][-1])
-
-
-def error_bound(state: Histogram) -> float:
-    """Undecided pairs count half, so each is off by a half at most."""
-    positives, negatives = state.trie.totals()
-    return divide(state.trie.undecided() / 2, positives * negatives)
 
 
 def _shares(running: Array) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from streammetrics.metrics import areas, intervals
-from streammetrics.metrics.curves import Curves, error_bound
+from streammetrics.metrics.curves import Curves
 from streammetrics.metrics.labels import Average
 from streammetrics.metrics.metric import Metric
 from streammetrics.samples.binary import BinaryReader
@@ -61,7 +61,7 @@ class _Ranking(Metric, Curves):
         """The most by which the AUC can differ from the exact one; 0 while all scores fit."""
         if (average := self.settings["average"]) is None:
             return super().error_bound()
-        return float(self._read(functools.partial(_averaged, error_bound, average)))
+        return float(self._read(functools.partial(_averaged, areas.auc_bound, average)))
 
 
 class ROCAUC(_Ranking):

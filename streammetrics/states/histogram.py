@@ -3,216 +3,385 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import cython
 import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
-from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
-from streammetrics.states.trie import Trie
+from streammetrics.states.index import Index
+from streammetrics.states.ranges import Ranges
+from streammetrics.states.ranks import Bins, Ranks
+from streammetrics.states.state import Count, State, StoredLabel, Weight
 
-# At 64 bytes a node, a full trie and the spare room from its last growth fit in 512 KiB.
-CAPACITY = 7900
+if not cython.compiled:
+    from streammetrics.states.folding import fold
+    from streammetrics.states.index import add_batch, key_of
+    from streammetrics.states.packing import pack, unpack, unpack_version_1
+
+CAPACITY = 4096
+# With fewer bins than this a histogram would say next to nothing.
+FEWEST_BINS = 12
 
 
 class Histogram(State):
-    """Exact up to about `CAPACITY / 2` distinct scores; past that the bins follow the mass."""
+    """Exact up to `capacity` distinct scores. Past that, neighbouring scores share a bin.
+
+    New scores are only appended to `ranges`. They are sorted in when the histogram is read, or
+    when there are twice `capacity` in all. `light` is the limit that the last fold worked to.
+    """
 
     def __init__(self) -> None:
-        self.capacity = CAPACITY
+        self.ranges, self.capacity = Ranges(), CAPACITY
+        self.cache: Any = None
         self.clear()
 
     def clear(self) -> None:
-        self.n = 0
-        self.trie = Trie()
-        self.positive_squares = self.negative_squares = 0.0
-        self.cached: Any = None
+        self.n = self.ranges.used = self.ranges.ordered = 0
+        self.positives = self.negatives = self.positive_squares = self.negative_squares = 0.0
+        self.light = 0.0
+        self.release()
+
+    def release(self) -> None:
+        """Drop what was derived for reading."""
+        self.known_ranks: Ranks | None = None
+        self.known_bins: Bins | None = None
 
     def add(self, sample: Sample) -> None:
         self.add_score(sample.p, sample.y, sample.w)
 
     def add_score(self, score: float, y: float, w: float) -> None:
-        self.add_below(1, score, y, w)
-
-    def add_below(self, node: cython.int, score: float, y: float, w: float) -> None:
         self.n += 1
         if w > 0:
-            self.positive_squares += w * w * y
-            self.negative_squares += w * w * (1 - y)
-            self.trie.put_score(node, score, y, w)
-            self.settle()
+            positive = w * y
+            negative = w - positive
+            self.positives += positive
+            self.negatives += negative
+            self.positive_squares += w * positive
+            self.negative_squares += w * negative
+            key = key_of(score)
+            self.ranges.append(key, key, positive, negative)
+            if self.ranges.used >= 2 * self.capacity:
+                self.settle(True)
 
     def add_many(self, batch: Batch) -> None:
-        scores: cython.double[16]
-        nodes: cython.int[16]
-        if not cython.compiled:
-            scores, nodes = [0.0] * 16, [0] * 16
+        """A large batch goes in by stages, each of which mostly fits the bins left by the last."""
+        ranges, stage = self.ranges, 4 * self.capacity
         start: cython.Py_ssize_t = 0
-        while start < batch.size:
-            trie, count = self.trie, min(16, batch.size - start)
-            for j in range(count):
-                scores[j] = batch.p[start + j]
-            trie.approach(scores, nodes, count)
-            for j in range(count):
-                node = nodes[j] if self.trie is trie else 1  # a fold numbers the nodes anew
-                self.add_below(node, scores[j], batch.y[start + j], batch.w[start + j])
-            start += count
+        while batch.size - start > stage:
+            index: Index | None = Index(ranges, self.light) if ranges.ordered else None
+            stop = min(start + max(self.n // 2, stage), batch.size)
+            while start < stop and ranges.used < stage:
+                self.append(index, batch, start, min(start + 2048, stop))
+                start = min(start + 2048, stop)
+            self.settle(False)
+        self.append(None, batch, start, batch.size)
+        if ranges.used >= 2 * self.capacity:
+            self.settle(True)
+        if ranges.room > 2 * self.capacity:
+            ranges.trim()
 
-    def settle(self) -> None:
-        self.cached = None
-        if self.trie.used > self.capacity:
-            self.trie = self.trie.folded(self.capacity)
+    def append(
+        self, index: Index | None, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
+    ) -> None:
+        sums = add_batch(self.ranges, index, batch, start, stop)
+        self.n += stop - start
+        self.positives += sums[0]
+        self.negatives += sums[1]
+        self.positive_squares += sums[2]
+        self.negative_squares += sums[3]
+
+    def settle(self, absorb: cython.bint) -> None:
+        """Sort in the new ranges, and fold if there are too many."""
+        ranges = self.ranges
+        if absorb and 0 < ranges.ordered < 8 * (ranges.used - ranges.ordered):
+            Index(ranges, self.light).absorb()
+        ranges.order()
+        if ranges.used > self.capacity:
+            self.light = fold(ranges, self.capacity - self.capacity // 8)
+        self.release()
 
     def merge(self, other: Any) -> None:
         twin: Histogram = other
+        ranges, theirs = self.ranges, twin.contents()
         self.n += twin.n
+        self.positives += twin.positives
+        self.negatives += twin.negatives
         self.positive_squares += twin.positive_squares
         self.negative_squares += twin.negative_squares
-        if self.trie.used == 2:
-            self.trie = twin.trie.copy()
-        else:
-            self.trie.join(twin.trie)
-        self.settle()
+        if not ranges.used:
+            ranges.ordered, self.light = theirs.ordered, twin.light
+        ranges.extend(theirs, 0, theirs.used)
+        self.release()
+        if ranges.used >= 2 * self.capacity:
+            self.settle(True)
 
     def scale(self, factor: float) -> None:
+        self.positives *= factor
+        self.negatives *= factor
         self.positive_squares *= factor * factor
         self.negative_squares *= factor * factor
-        self.trie.scale(factor)
-        self.settle()
+        self.ranges.scale(factor, factor)
+        self.release()
+
+    def contents(self) -> Ranges:
+        return self.ranges
+
+    def ordered(self) -> Ranges:
+        ranges = self.contents()
+        if ranges.ordered < ranges.used:
+            self.settle(ranges.used > self.capacity)
+        return ranges
+
+    def can_catch_up(self, seen: cython.Py_ssize_t) -> cython.bint:
+        """Whether so few scores are new that what was derived is worth bringing up to date."""
+        used = self.ranges.used
+        return used == seen or (used - seen <= 16 and used <= self.capacity)
+
+    def ranks(self) -> Ranks:
+        """The ranks of all the ranges, which are put in order for it."""
+        ranges, ranks = self.ordered(), self.known_ranks
+        if ranks is None:
+            ranks = self.known_ranks = Ranks(ranges)
+            if self.cache is not None:
+                self.cache.admit(self, 48 * ranges.used)
+        return ranks
+
+    def area(self) -> float:
+        """The weight of the pairs in which a positive scores above a negative; ties count half."""
+        ranks = self.known_ranks
+        # Each new score is compared with all that are not yet in order, so those must be few.
+        few: cython.bint = self.ranges.used - self.ranges.ordered < 200
+        if ranks is None or not (few and self.can_catch_up(ranks.seen)):
+            return self.ranks().area
+        ranks.catch_up()
+        return ranks.area
+
+    def spread(self) -> Bins:
+        ranges, bins = self.contents(), self.known_bins
+        if bins is not None and self.can_catch_up(bins.seen):
+            bins.catch_up()
+            return bins
+        bins = Bins(self.ordered())
+        self.known_bins = bins
+        if self.cache is not None:
+            self.cache.admit(self, 48 * ranges.used)
+        return bins
 
     def totals(self) -> tuple[float, float]:
         """All the positive and all the negative weight."""
-        return self.trie.totals()
+        return self.positives, self.negatives
 
     def bins(self) -> Any:
-        """Rows of (low, high, positive, negative), apart and ascending. Do not change them."""
-        if self.cached is None:
-            self.cached = self.trie.bins()
-        return self.cached
+        """Rows of (low, high, positive, negative), apart and ascending."""
+        return self.spread().rows()
+
+    def weigh(self, edges: cython.double[::1], out: cython.double[:, ::1]) -> None:
+        """Add to `out[k]` the (positive, negative) weight from `edges[k - 1]` up to `edges[k]`.
+
+        The edges ascend, and `out` has a row more. A folded bin goes whole, by its middle.
+        """
+        ranges = self.contents()
+        count: cython.Py_ssize_t = len(edges)
+        if len(out) != count + 1 or len(out[0]) != 2:
+            raise ValueError("out needs two columns, and a row more than there are edges")
+        for i in range(ranges.used):
+            middle = ranges.at[i].low + (ranges.at[i].high - ranges.at[i].low) // 2
+            row: cython.Py_ssize_t = 0
+            left = count
+            while left:
+                half = left >> 1
+                above: cython.bint = key_of(edges[row + half]) <= middle
+                row, left = row + above * (left - half), half
+            out[row, 0] += ranges.at[i].positive
+            out[row, 1] += ranges.at[i].negative
 
     def footprint(self) -> int:
-        return self.trie.used
+        return self.ranges.used
+
+    def nbytes(self) -> int:
+        derived = (self.known_ranks is not None) + (self.known_bins is not None)
+        return 200 + 32 * self.ranges.room + 48 * derived * (self.cache is None) * self.ranges.used
+
+    def bin_count(self) -> int:
+        return self.ranges.used
+
+    def shrink(self, bins: int) -> None:
+        self.ranges.order()
+        if self.ranges.used > max(bins, FEWEST_BINS):
+            fold(self.ranges, max(bins, FEWEST_BINS))
+            self.light = 0.0  # or later samples would be folded just as hard
+        self.ranges.reserve(self.ranges.used + 1)
+        self.release()
+
+    def compact(self, cache: Any) -> None:
+        if self.cache is not cache:
+            self.cache = cache
+            self.release()
+        self.ranges.trim()
 
     def dump(self) -> Any:
-        columns = zip(self.trie.columns(), _DTYPES, strict=True)
-        packed = [column.astype(dtype).tobytes() for column, dtype in columns]
-        return self.n, self.positive_squares, self.negative_squares, *packed
+        squares = [self.positive_squares, self.negative_squares]
+        short = [int(each) if each < 1e9 and each.is_integer() else each for each in squares]
+        return self.n, *short, pack(self.ordered())
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, _HISTOGRAM)
+        if len(data) == 4:
+            stored: Any = msgspec.convert(data, _HISTOGRAM)
+            unpack(self.ranges, stored[3])
+        else:
+            stored = msgspec.convert(data, _HISTOGRAM_1)
+            unpack_version_1(self.ranges, stored[3], stored[4], stored[5])
         self.n, self.positive_squares, self.negative_squares = stored[:3]
-        keys, bits, weights = map(np.frombuffer, stored[3:], _DTYPES)
-        if not ((weights >= 0) & (weights <= 1e150)).all():
-            raise ValueError("a weight is impossible")
-        self.trie.fill(keys, bits, weights.reshape(-1, 2))
-        self.settle()
+        self.positives, self.negatives = self.ranges.totals()
 
 
-_DTYPES = ("<u8", "i1", "<f8")
-_HISTOGRAM = tuple[Count, Weight, Weight, bytes, bytes, bytes]
+_HISTOGRAM = tuple[Count, Weight, Weight, bytes]
+_HISTOGRAM_1 = tuple[Count, Weight, Weight, bytes, bytes, bytes]
 
 
 class ClassHistograms(State):
-    """A `Histogram` for each class against the rest.
+    """A `Histogram` for each class against the rest, of the `scored` samples: those with scores.
 
-    A class that a prediction leaves out has score zero. Such negatives are added only when read,
-    so that a top-5 prediction costs five steps and not one for every class. Samples with a bare
-    label for a prediction weigh `unscored`.
+    A class that a prediction leaves out has the score `absent`. Such negatives are added only when
+    read, so that a top-5 prediction costs five steps and not one for every class.
     """
 
+    def __init__(self, absent: float = 0.0) -> None:
+        self.absent = absent
+        self.clear()
+
     def clear(self) -> None:
-        self.n = 0
-        self.weight = self.squares = self.unscored = 0.0
+        self.n = self.scored = 0
+        self.weight = self.squares = 0.0
         self.classes: dict[Label, Histogram] = {}
+        self.capacity = CAPACITY
+
+    def empty(self) -> Self:
+        return type(self)(self.absent)
 
     def of(self, label: Any) -> Histogram:
         found = self.classes.get(label)
         if found is None:
             found = self.classes[label] = Histogram()
+            # Many classes share the room of 32.
+            self.capacity = min(max(32 * CAPACITY // len(self.classes), 400), CAPACITY)
         histogram: Histogram = found
-        if len(self.classes) > 32:  # many classes share the room of 32
-            histogram.capacity = max(32 * CAPACITY // len(self.classes), 500)
+        histogram.capacity = self.capacity
         return histogram
 
     def add(self, sample: Sample) -> None:
         self.n += 1
-        self.weight += sample.w
-        self.squares += sample.w * sample.w
-        if sample.scores is None:
-            self.unscored += sample.w
-        else:
+        if sample.scores is not None:
+            self.scored += 1
+            self.weight += sample.w
+            self.squares += sample.w * sample.w
             for label, score in sample.scores.items():
                 self.of(label).add_score(score, 1.0 if label == sample.label else 0.0, sample.w)
             if sample.label not in sample.scores:
-                self.of(sample.label).add_score(0.0, 1.0, sample.w)
+                self.of(sample.label).add_score(self.absent, 1.0, sample.w)
 
     def add_many(self, batch: Batch) -> None:
-        """A class at a time, so that its trie stays in the processor's cache."""
-        classes: Any = batch
-        if not isinstance(batch, ClassBatch) or classes.matrix is None:
+        """A class at a time, so that its histogram stays in the processor's cache."""
+        if not isinstance(batch, ClassBatch):
             State.add_many(self, batch)
             return
-        true, w, scores = np.asarray(classes.true), np.asarray(batch.w), classes.matrix.values
+        classes: ClassBatch = batch
         self.n += batch.size
-        self.weight += w.sum().item()
-        self.squares += (w * w).sum().item()
-        for code, label in enumerate(classes.labels):
-            own = true == code
-            if code < scores.shape[1]:
-                self.of(label).add_many(Batch(batch.size, own, scores[:, code], w))
+        if classes.matrix is None:
+            return
+        self.scored += batch.size
+        for i in range(batch.size):
+            self.weight += batch.w[i]
+            self.squares += batch.w[i] * batch.w[i]
+        values = np.asarray(classes.matrix.values, np.float64)
+        scores: cython.const[cython.double][:, :] = memoryview(values)
+        width: cython.Py_ssize_t = values.shape[1]
+        for code in range(width):
+            histogram = self.of(classes.labels[code])
+            if batch.size > 5000:
+                own = np.asarray(classes.true) == code
+                w: Any = 1.0 if batch.unweighted else np.asarray(batch.w)
+                histogram.add_many(Batch(batch.size, own, values[:, code], w))
             else:
-                self.of(label).add_many(Batch(len(w[own]), 1.0, 0.0, w[own]))
+                for i in range(batch.size):
+                    histogram.add_score(
+                        scores[i, code], 1.0 if classes.true[i] == code else 0.0, batch.w[i]
+                    )
+        for i in range(batch.size):
+            if classes.true[i] >= width:
+                self.of(classes.labels[classes.true[i]]).add_score(self.absent, 1.0, batch.w[i])
 
     def complete(self) -> dict[Label, Histogram]:
-        """Each class's histogram with all its negatives; none if any prediction had no scores."""
-        if self.unscored > self.weight * NEGLIGIBLE:
-            return {}
+        """Each class's histogram with all its negatives."""
         whole = dict(self.classes)
         histogram: Histogram
         for label, histogram in self.classes.items():
-            missing = self.weight - sum(histogram.trie.totals())
-            if histogram.n < self.n and missing > 0:
+            missing = self.weight - (histogram.positives + histogram.negatives)
+            if histogram.n < self.scored and missing > 0:
+                histogram.ordered()
                 histogram = whole[label] = histogram.copy()
-                histogram.add_score(0.0, 0.0, missing)
+                histogram.add_score(self.absent, 0.0, missing)
                 histogram.negative_squares = max(self.squares - histogram.positive_squares, 0.0)
         return whole
 
     def merge(self, other: Any) -> None:
         twin: ClassHistograms = other
         self.n += twin.n
+        self.scored += twin.scored
         self.weight += twin.weight
         self.squares += twin.squares
-        self.unscored += twin.unscored
         for label, histogram in twin.classes.items():
             self.of(label).merge(histogram)
 
     def scale(self, factor: float) -> None:
         self.weight *= factor
         self.squares *= factor * factor
-        self.unscored *= factor
-        for label, histogram in list(self.classes.items()):
+        for histogram in self.classes.values():
             histogram.scale(factor)
-            if sum(histogram.trie.totals()) <= self.weight * NEGLIGIBLE:
+        self.forget(max(self.weight * 2.0**-53, 5e-324))
+
+    def forget(self, weight: float) -> None:
+        """A class that is still given scores but is no longer true only leaves the averages."""
+        histogram: Histogram
+        for label, histogram in list(self.classes.items()):
+            if histogram.positives + histogram.negatives < weight:
                 del self.classes[label]
+            elif 0 < histogram.positives < weight:
+                histogram.positives = histogram.positive_squares = 0.0
+                histogram.ranges.scale(0.0, 1.0)
+                histogram.release()
+
+    def children(self) -> list[State]:
+        return list(self.classes.values())
 
     def footprint(self) -> int:
-        nodes = sum([histogram.footprint() for histogram in self.classes.values()])
-        return max(nodes // max(len(self.classes), 1), len(self.classes))
+        return max(self.bin_count() // max(len(self.classes), 1), len(self.classes))
 
     def labels(self) -> set[Label]:
         return set(self.classes)
 
     def dump(self) -> Any:
         rows = [(label, histogram.dump()) for label, histogram in self.classes.items()]
-        return self.n, self.weight, self.squares, self.unscored, rows
+        return self.n, self.scored, self.weight, self.squares, rows, None
 
     def load(self, data: Any) -> None:
-        self.n, self.weight, self.squares, self.unscored, rows = msgspec.convert(data, _CLASSES)
+        if len(data) == 6:
+            self.n, self.scored, self.weight, self.squares, rows, _ = msgspec.convert(
+                data, _CLASSES
+            )
+        else:  # Format 1 has the weight of all samples, and then that of those without scores.
+            self.n, weight, squares, unscored, rows = msgspec.convert(data, _CLASSES_1)
+            share = max(1 - unscored / weight, 0.0) if weight else 1.0
+            self.scored = round(self.n * share)
+            self.weight, self.squares = weight * share, squares * share
         for label, stored in rows:
-            self.classes[label] = Histogram()
-            self.classes[label].load(stored)
+            if label in self.classes:
+                raise ValueError("a class is there twice")
+            self.of(label).load(stored)
 
 
-_CLASSES = tuple[Count, Weight, Weight, Weight, list[tuple[StoredLabel, Any]]]
+_Rows = list[tuple[StoredLabel, Any]]
+_CLASSES = tuple[Count, Count, Weight, Weight, _Rows, None]
+_CLASSES_1 = tuple[Count, Weight, Weight, Weight, _Rows]

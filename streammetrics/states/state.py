@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from math import inf
 from typing import Annotated, Any, Self
 
 import cython
@@ -79,6 +80,42 @@ class State:
         """The classes for which anything is kept."""
         return set()
 
+    # A state that holds others names them in `children`, and the next methods then reach them.
+
+    def children(self) -> list[State]:
+        return []
+
+    def nbytes(self) -> int:
+        """Roughly how much memory this takes."""
+        children = self.children()
+        return 150 + (sum([c.nbytes() for c in children]) if children else 70 * self.footprint())
+
+    def bin_count(self) -> int:
+        """How many bins of histograms, or cells of a confusion matrix, `shrink` could fold."""
+        return sum([child.bin_count() for child in self.children()])
+
+    def shrink(self, bins: int) -> None:
+        """Give up detail until about `bins` are left in all. Small parts are the last to lose any.
+
+        Counts and sums stay exact, and error bounds grow to match. Later samples add bins again.
+        """
+        children = self.children()
+        counts = [child.bin_count() for child in children]
+        share = fair_share(counts, bins)
+        for child, count in zip(children, counts, strict=True):
+            if count > share:
+                child.shrink(int(share))
+
+    def compact(self, cache: Any) -> None:
+        """Take less memory and lose nothing. What reads derive is from now on `cache`'s to drop."""
+        for child in self.children():
+            child.compact(cache)
+
+    def forget(self, weight: float) -> None:
+        """Drop the classes that weigh less than `weight`."""
+        for child in self.children():
+            child.forget(weight)
+
     # Windows and groups override the rest, to pass it on to the states inside them.
 
     def plain(self) -> bool:
@@ -106,6 +143,24 @@ class State:
     def late(self) -> int:
         """How many samples came too late for their time window."""
         return 0
+
+    def expiry(self) -> float:
+        """The time from which, without new samples, nothing that is held would count."""
+        return inf
+
+    def live_labels(self, t: float) -> set[Label]:
+        """The classes that would still count at time `t`."""
+        return self.labels()
+
+
+def fair_share(sizes: Sequence[float], total: float) -> float:
+    """The highest cap on each of `sizes` under which they add up to no more than `total`."""
+    if sum(sizes) > total:
+        for i, size in enumerate(sorted(sizes)):
+            if size * (len(sizes) - i) > total:
+                return total / (len(sizes) - i)
+            total -= size
+    return inf
 
 
 class Bundle(State):
@@ -142,8 +197,15 @@ class Bundle(State):
         return [part.dump() for part in self.parts]
 
     def load(self, data: Any) -> None:
-        for part, stored in zip(self.parts, msgspec.convert(data, list), strict=True):
-            part.load(stored)
+        """Suites gain parts at the end, so an earlier release may have stored fewer."""
+        stored = msgspec.convert(data, list)
+        if not 0 < len(stored) <= len(self.parts):
+            raise ValueError("the number of parts is wrong")
+        for part, contents in zip(self.parts, stored, strict=False):
+            part.load(contents)
+
+    def children(self) -> list[State]:
+        return list(self.parts)
 
     def footprint(self) -> int:
         return max([part.footprint() for part in self.parts])

@@ -1,38 +1,27 @@
 cimport cython
-from libc.string cimport memcpy
+
+from streammetrics.states.histogram cimport Histogram
+from streammetrics.states.index cimport key_of
+from streammetrics.states.ranges cimport Key, Memory, Ranges, bit_length
 
 cdef struct Node:
-    unsigned long long key
-    double positive, negative, positives, negatives, area
+    Key key
+    double positives, negatives, area
     int child[2]
-    int bit
-    bint stale
-
-cpdef unsigned long long key_of(double score) noexcept
-cpdef double score_of(unsigned long long key) noexcept
+    int parent, bit
 
 @cython.final
-cdef class Trie:
-    cdef bytearray memory
+cdef class Trie(Histogram):
+    cdef Memory memory
     cdef Node* nodes
-    cdef readonly int used
-    cdef int room
-    cdef double per_positive, per_negative, light
+    cdef int used, room
+    cdef bint listed
 
-    cdef inline Node* at(self, int i) noexcept
-    cdef reserve(self, int room)
-    cdef int grow(self, unsigned long long key, int bit) noexcept
-    cdef int place(self, int i, unsigned long long key, int bit, double share) except -1
-    cdef int put(self, int i, unsigned long long key, int bit, double positive, double negative) except -1
-    cdef int put_score(self, int i, double score, double y, double w) except -1
-    cdef void refresh(self, int i) noexcept
-    cdef Node* root(self) noexcept
-    cdef inline double share(self, double positive, double negative) noexcept
-    cdef void approach(self, double* scores, int* found, int count) noexcept
-    cdef inline double bulk(self, Node* node) noexcept
-    cdef void weigh_classes(self) noexcept
-    cdef int graft(self, Trie source, int i, double light) noexcept
-    cdef Py_ssize_t spread(
-        self, int i, double positive, double negative, (double, double) weights,
-        double* cells, Py_ssize_t filled
-    ) noexcept
+    cdef int reserve(self, int room) except -1
+    cdef int grow(self, Key key, int bit, int parent) noexcept
+    cdef int leaf(self, double score) except -1
+    cdef void set_weights(self, int leaf, double positive, double negative, bint sum_up) noexcept
+    cdef inline void sum_children(self, int i) noexcept
+    cdef void sum_subtree(self, int i) noexcept
+    cdef void publish(self) noexcept
+    cdef int list_leaves(self, int i) except -1

@@ -8,7 +8,8 @@ from streammetrics.windows.nest cimport Nest
 @cython.final
 cdef class Faded(Nest):
     cdef State inner
-    cdef double half_life, now, origin
+    cdef readonly double half_life, now
+    cdef double origin
     cdef bint timed, eager, clocked
 
     cdef rebase(self)

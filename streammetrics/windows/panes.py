@@ -107,7 +107,7 @@ class Panes(Nest):
 
     def blocks(self) -> list[State]:
         """The state of each pane that has samples, oldest first. Do not change them."""
-        return [self.panes[number] for number in sorted(self.panes)]
+        return [self.panes[number] for number in sorted(self.panes)] if self.sliding else []
 
     def current(self) -> State:
         if not self.sliding:

@@ -3,6 +3,7 @@ cimport cython
 from streammetrics.samples.sample cimport Sample
 from streammetrics.states.histogram cimport Histogram
 from streammetrics.states.state cimport Bundle, State
+from streammetrics.states.trie cimport Trie
 
 cdef class Tracker:
     cdef State view
@@ -30,8 +31,9 @@ cdef class Checkpoints(Tracker):
 
 @cython.final
 cdef class Leaves(Tracker):
-    cdef Histogram histogram
-    cdef double[::1] front, back, before, squares
+    cdef Trie trie
+    cdef bint many
+    cdef double[::1] sums, before, squares
     cdef long long[::1] cells
     cdef double[2] front_squares, back_squares
 

@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Keeping the state of the last samples current as old ones leave, without ever subtracting.
 
 All use the two-stack queue. At a *flip*, the window's samples become the *front*, and sums are
@@ -16,6 +17,7 @@ import cython
 from streammetrics.samples.sample import Sample
 from streammetrics.states.histogram import Histogram
 from streammetrics.states.state import Bundle, State
+from streammetrics.states.trie import Trie
 
 
 def tracker_for(template: State, samples: list[Sample], size: int) -> Tracker:
@@ -127,63 +129,69 @@ class Checkpoints(Tracker):
 class Leaves(Tracker):
     """For a histogram: an exact trie, with a front and a back sum for each class of each leaf.
 
-    A cell is 2 × leaf + class. For each sample of the front, `cells` has its cell, `before` what
-    that cell weighs without it and all older samples, and `squares` the same for squared weights.
+    A cell is 2 × leaf + class, and `sums` has its front and back sum side by side. For each sample
+    of the front, `cells` has its cell, `before` what that cell weighs without it and all older
+    samples, and `squares` the same for squared weights.
+    After `many` changes it is quicker to sum up the whole trie once than each one's path.
     """
 
     def prepare(self) -> None:
-        self.histogram = cython.cast(Histogram, self.view)
+        self.view = self.trie = Trie()
         self.cells = array("q")
         self.before = self.squares = array("d")
         self.flip()
+
+    def follow(self, start: cython.longlong, stop: cython.longlong) -> None:
+        self.many = start > self.boundary or 16 * (stop - self.stop) > self.trie.used
+        Tracker.follow(self, start, stop)
 
     def flip(self) -> None:
         count: cython.longlong = self.boundary - self.start
         if count > len(self.cells):
             self.cells = array("q", bytes(8 * count))
             self.before, self.squares = array("d", bytes(8 * count)), array("d", bytes(8 * count))
-        self.histogram.clear()
-        self.front, self.back = array("d", bytes(64)), array("d", bytes(64))
+        self.trie.clear()
+        self.sums = array("d", bytes(64 * count + 64))
         self.front_squares, self.back_squares = [0.0, 0.0], [0.0, 0.0]
         for age in range(count):
             sample = self.at(self.boundary - 1 - age)
             cell = self.cells[age] = self.cell_of(sample)
-            self.before[age], self.squares[age] = self.front[cell], self.front_squares[cell & 1]
-            self.front[cell] += sample.w
+            self.before[age], self.squares[age] = self.sums[2 * cell], self.front_squares[cell & 1]
+            self.sums[2 * cell] += sample.w
             self.front_squares[cell & 1] += sample.w * sample.w
             self.publish(cell)
 
     def cell_of(self, sample: Sample) -> cython.Py_ssize_t:
-        cell: cython.longlong = 2 * self.histogram.trie.put_score(1, sample.p, 0.0, 0.0)
-        if cell + 1 >= len(self.front):
-            self.front, self.back = _doubled(self.front), _doubled(self.back)
+        cell: cython.longlong = 2 * self.trie.leaf(sample.p)
+        if 2 * cell + 4 > len(self.sums):
+            self.sums = _doubled(self.sums)
         return cell + (1 if sample.y else 0)
 
     def publish(self, cell: cython.longlong) -> None:
-        """Set the weight in a leaf that has just been marked stale."""
-        leaf = self.histogram.trie.at(cell >> 1)
-        if cell & 1:
-            leaf.positive = self.front[cell] + self.back[cell]
-        else:
-            leaf.negative = self.front[cell] + self.back[cell]
+        first = 4 * (cell >> 1)
+        negative = self.sums[first] + self.sums[first + 1]
+        positive = self.sums[first + 2] + self.sums[first + 3]
+        self.trie.set_weights(cell >> 1, positive, negative, not self.many)
 
     def push(self, sample: Sample) -> None:
         cell = self.cell_of(sample)
-        self.back[cell] += sample.w
+        self.sums[2 * cell + 1] += sample.w
         self.back_squares[cell & 1] += sample.w * sample.w
         self.publish(cell)
 
     def present(self, start: cython.longlong) -> None:
-        histogram = self.histogram
+        trie = self.trie
         for position in range(self.start, start):
             age = self.boundary - 1 - position
             cell = self.cells[age]
-            self.front[cell], self.front_squares[cell & 1] = self.before[age], self.squares[age]
-            histogram.trie.place(1, histogram.trie.at(cell >> 1).key, -1, 0.0)
+            self.sums[2 * cell], self.front_squares[cell & 1] = self.before[age], self.squares[age]
             self.publish(cell)
-        histogram.n, histogram.cached = self.stop - start, None
-        histogram.negative_squares = self.front_squares[0] + self.back_squares[0]
-        histogram.positive_squares = self.front_squares[1] + self.back_squares[1]
+        if self.many:
+            trie.sum_subtree(1)
+        trie.publish()
+        trie.n = self.stop - start
+        trie.negative_squares = self.front_squares[0] + self.back_squares[0]
+        trie.positive_squares = self.front_squares[1] + self.back_squares[1]
 
 
 def _doubled(values: Any) -> Any:

@@ -1,0 +1,38 @@
+cimport cython
+from libc.math cimport fabs
+
+from streammetrics.states.index cimport score_of
+from streammetrics.states.ranges cimport Key, Memory, Range, Ranges
+
+cdef struct Rank:
+    double positives_after, negatives_after, negatives_so_far, positive_cover, negative_cover
+    Py_ssize_t parent
+
+cdef int halves(Key positive, Key negative) noexcept
+
+@cython.no_gc
+@cython.final
+cdef class Ranks(Memory):
+    cdef Ranges ranges
+    cdef Rank* of
+    cdef Py_ssize_t seen
+    cdef double area, undecided
+
+    cdef void catch_up(self) noexcept
+    cdef (double, double) precision_limits(self) noexcept
+
+
+@cython.no_gc
+@cython.final
+cdef class Bins:
+    cdef Ranges source, ranges
+    cdef Py_ssize_t seen
+    cdef bint measured
+    cdef double precisions, gap
+
+    cdef Py_ssize_t spread(self, Py_ssize_t i, double positive, double negative) except -1
+    cdef int fill(self, Key low, Key high, double positive, double negative) except -1
+    cdef int catch_up(self) except -1
+    cdef int insert(self, Key key, double positive, double negative) except -1
+    cdef void measure(self, double positives, double negatives, double unit) noexcept
+    cdef rows(self)
