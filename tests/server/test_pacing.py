@@ -5,7 +5,7 @@ import pytest
 from starlette.requests import ClientDisconnect, Request
 
 from streammetrics_adapters.server import pacing
-from streammetrics_adapters.server.pacing import Lane
+from streammetrics_adapters.server.pacing import RateLimiter
 
 
 def request(query="", *, gone=False):
@@ -28,11 +28,11 @@ class Work:
         return b"%d" % self.calls
 
 
-def test_a_reader_who_keeps_asking_gets_only_the_lanes_share():
-    lane, work = Lane(share=0.2, burst=0), Work()
+def test_a_reader_who_keeps_asking_gets_only_the_limiters_share():
+    limiter, work = RateLimiter(share=0.2, burst=0), Work()
 
     async def read():
-        return [await lane.answer(request(), work) for _ in range(5)]
+        return [await limiter.answer(request(), work) for _ in range(5)]
 
     start = time.monotonic()
     assert asyncio.run(read()) == [b"1", b"2", b"3", b"4", b"5"]
@@ -41,21 +41,21 @@ def test_a_reader_who_keeps_asking_gets_only_the_lanes_share():
 
 def test_a_costly_answer_does_not_look_like_an_outage(monkeypatch):
     monkeypatch.setattr(pacing, "LONGEST_PAUSE", 0.01)
-    lane, work = Lane(share=1e-6, burst=0), Work()
+    limiter, work = RateLimiter(share=1e-6, burst=0), Work()
 
     async def read():
-        await lane.answer(request(), work)
-        return await asyncio.wait_for(lane.answer(request(), work), 30)
+        await limiter.answer(request(), work)
+        return await asyncio.wait_for(limiter.answer(request(), work), 30)
 
     assert asyncio.run(read()) == b"2"
 
 
 def test_equal_questions_that_wait_together_share_an_answer():
-    lane, work = Lane(share=1), Work()
+    limiter, work = RateLimiter(share=1), Work()
 
     async def read():
         asked = [request()] * 20 + [request("a=1")]
-        return await asyncio.gather(*(lane.answer(each, work) for each in asked))
+        return await asyncio.gather(*(limiter.answer(each, work) for each in asked))
 
     *equal, other = asyncio.run(read())
     assert len(set(equal)) <= 2
@@ -65,5 +65,5 @@ def test_equal_questions_that_wait_together_share_an_answer():
 def test_nothing_is_made_for_a_reader_who_has_gone():
     work = Work()
     with pytest.raises(ClientDisconnect):
-        asyncio.run(Lane(share=1).answer(request(gone=True), work))
+        asyncio.run(RateLimiter(share=1).answer(request(gone=True), work))
     assert work.calls == 0

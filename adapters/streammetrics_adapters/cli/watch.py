@@ -13,6 +13,7 @@ import msgspec
 import typer
 
 from ..errors import InputError
+from ..logs import RepeatLimiter
 from ..monitor.settings import Settings
 from ..options import flags, option
 from ..service.config import DEFAULT_HTTP, Config, read_config
@@ -90,16 +91,22 @@ def until_signalled(service: "Service") -> None:
 class _Say(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            say(record.getMessage())
+            cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
+            say(record.getMessage().rstrip() + cause)
         except OSError:  # a log on the disk that is full must not stop the monitor
             self.handleError(record)
 
 
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
-    log.addHandler(handler := _Say())
+    loggers = [log, logging.getLogger("uvicorn"), logging.getLogger("asyncio")]
+    handler = _Say()
+    handler.addFilter(RepeatLimiter())
+    for logger in loggers:
+        logger.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         yield
     finally:
-        log.removeHandler(handler)
+        for logger in loggers:
+            logger.removeHandler(handler)

@@ -14,7 +14,7 @@ from typing import Any
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
-from paho.mqtt.properties import MalformedPacket
+from paho.mqtt.exception import MalformedPacket
 
 from ..decode.messages import MAX_BYTES
 

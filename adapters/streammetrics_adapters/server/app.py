@@ -1,4 +1,4 @@
-"""The read-only HTTP server: the page, the JSON API, `/ready` and `/metrics`."""
+"""The HTTP server: the page, the JSON API, `/ready` and `/metrics`."""
 
 import contextlib
 import threading
@@ -7,7 +7,6 @@ from importlib import resources
 from typing import Any
 
 import msgspec
-import uvicorn
 from prometheus_client import generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
 
 import streammetrics as sm
 
@@ -26,39 +26,25 @@ from ..monitor.status import Watched
 from ..prometheus import MonitorCollector
 from ..report.dashboard import Dashboard
 from . import access
-from .pacing import Lane
-
-_HEADERS = [
-    (
-        "Content-Security-Policy",  # plotly writes its own styles, and heat maps as data: images
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
-        "base-uri 'none'; frame-ancestors 'none'",
-    ),
-    ("X-Content-Type-Options", "nosniff"),
-    ("Cache-Control", "no-cache"),
-]
+from .pacing import RateLimiter
+from .writing import Writer
 
 
 @contextlib.contextmanager
-def serve(monitors: Sequence[Watched], address: str, token: str | None = None) -> Iterator[str]:
+def serve(
+    monitors: Sequence[Watched],
+    address: str,
+    token: str | None = None,
+    write_token: str | None = None,
+) -> Iterator[str]:
     """Serve from a thread, and give the page's URL. Port 0 takes any free one."""
-    token = token and token.strip()
-    with access.listen(address, token) as listener:
+    from .connections import LimitedServer
+
+    tokens = access.Tokens(token, write_token)
+    with access.listen(address, tokens.read) as listener:
         host = access.host_and_port(address)[0]
         host = f"[{host}]" if ":" in host else host
-        config = uvicorn.Config(
-            access.guarded(application(monitors), host, token),
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            headers=_HEADERS,
-            server_header=False,
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            timeout_graceful_shutdown=1,
-        )
-        server = uvicorn.Server(config)
+        server = LimitedServer(access.guarded(_routed(monitors), tokens, host))
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         url = f"http://{host}:{listener.getsockname()[1]}/"
         thread.start()
@@ -69,11 +55,18 @@ def serve(monitors: Sequence[Watched], address: str, token: str | None = None) -
             thread.join()
 
 
-def application(monitors: Sequence[Watched]) -> Starlette:
+def application(
+    monitors: Sequence[Watched], token: str | None = None, write_token: str | None = None
+) -> ASGIApp:
+    """All that `serve` serves, to be mounted under any prefix of another application."""
+    return access.guarded(_routed(monitors), access.Tokens(token, write_token), host=None)
+
+
+def _routed(monitors: Sequence[Watched]) -> Starlette:
     by_name = {monitor.name: monitor for monitor in monitors}
     collector = MonitorCollector(monitors)
     # Apart, so that a quick question never queues behind a slow one.
-    page, bulk, quick = Lane(0.05), Lane(0.03), Lane(0.1, burst=0.25)
+    page, bulk, quick = RateLimiter(0.05), RateLimiter(0.03), RateLimiter(0.1, burst=0.25)
 
     def named(request: Request) -> Watched:
         name = request.path_params["name"]
@@ -92,7 +85,7 @@ def application(monitors: Sequence[Watched]) -> Starlette:
 
     static = StaticFiles(packages=[("streammetrics_adapters.report", "static")], html=True)
     files = [f"/{file.name}" for file in (resources.files(report) / "static").iterdir()]
-    listing = "/api/v1/monitors"
+    listing, post = "/api/v1/monitors", Writer(named).post
     return Starlette(
         routes=[
             *(Route(path, static, methods=["GET"]) for path in ("/", *files)),
@@ -104,14 +97,15 @@ def application(monitors: Sequence[Watched]) -> Starlette:
             _json(f"{listing}/{{name}}", quick, lambda r: api.summary(named(r).view())),
             _json(f"{listing}/{{name}}/groups", bulk, lambda r: named(r).groups()),
             _json(f"{listing}/{{name}}/history", bulk, lambda r: _history(named(r), r)),
+            *(Route(f"{listing}/{{name}}/{end}", post, methods=["POST"]) for end in access.WRITTEN),
         ],
         exception_handlers={HTTPException: _refusal, ClientDisconnect: lambda *_: Response()},
     )
 
 
-def _json(path: str, lane: Lane, make: Callable[[Request], object]) -> Route:
+def _json(path: str, limiter: RateLimiter, make: Callable[[Request], object]) -> Route:
     async def endpoint(request: Request) -> Response:
-        body = await lane.answer(request, lambda: msgspec.json.encode(make(request)))
+        body = await limiter.answer(request, lambda: msgspec.json.encode(make(request)))
         return Response(body, media_type="application/json")
 
     return Route(path, endpoint)
