@@ -132,3 +132,12 @@ def test_a_terminal_gets_a_live_table_that_fits_it(capsys, terminal, rows, has_g
     assert "default firing 1,000 samples in the last 1h" in shown
     assert f"for {SHOWN}" in shown
     assert (f"{SHOWN} firing 500" in shown) == has_groups
+
+
+def test_windows_are_dated_in_their_own_time_zone(capsys):
+    daily = sm.Tumbling(sm.MAE(), period="1d", timezone="Europe/Berlin")
+    daily.update(1, 2, t=1_780_300_000)
+    print_report({"model": daily})
+    *_, heading, row = lines(capsys.readouterr().out)
+    assert heading.startswith("From (Europe/Berlin)")
+    assert row.startswith("2026-06-01 1 ")

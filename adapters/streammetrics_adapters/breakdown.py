@@ -9,6 +9,7 @@ import msgspec
 
 import streammetrics as sm
 
+from . import text
 from .tasks import task_of
 
 Span = tuple[float, float]
@@ -127,6 +128,9 @@ class Breakdown:
 
     def __init__(self, metric: sm.Metric) -> None:
         self.whole: Any = layers(metric)[-1].empty()
+        tumbling = [layer for layer in layers(metric) if isinstance(layer, sm.Tumbling)]
+        self.zone = text.zone(tumbling[0].settings.get("timezone") if tumbling else None)
+        """The time zone that the windows follow."""
         self.groups: dict[Hashable, sm.Metric] = {}
         self.alone: dict[str, sm.Metric] = {}
         """Of groups of several fields, a caller may put each field's own here: "site=north"."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 from streammetrics.metrics.tables import amount, figure
 
@@ -118,6 +119,11 @@ def size(count: float) -> str:
 def is_date(seconds: float) -> bool:
     """Whether a time is a date. A training loop may pass its step number as the time."""
     return 1e8 <= seconds < 2e11
+
+
+def zone(name: str | None) -> tzinfo:
+    """The time zone of that name, or else UTC, which needs no database of zones."""
+    return UTC if name in (None, "UTC") else ZoneInfo(str(name))
 
 
 def moment(seconds: float, zone: tzinfo | None = UTC) -> str:

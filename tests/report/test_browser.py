@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import streammetrics as sm
+from streammetrics_adapters.records.frame import Frame
 from streammetrics_adapters.report import html_report
 from streammetrics_adapters.server.app import serve
 from tests.brokers import wait_for
@@ -151,3 +152,22 @@ def test_a_regression_report_without_times_plots_errors_against_predictions(chro
         mean = traces(page, "Errors against predictions")["m, mean error"]
     assert mean["y"][:7] == [0] * 7
     assert np.mean(mean["y"]) == pytest.approx(np.mean(p - y))
+
+
+def test_a_report_leads_from_a_segment_to_its_worst_samples_and_their_file(chromium, tmp_path):
+    random = np.random.default_rng(0)
+    heat, y = random.uniform(0, 10, 2000), random.normal(size=2000)
+    p, suite = y + random.normal(size=2000) * np.where(heat > 8, 5, 0.5), sm.Regression()
+    suite.update_many(y, p)
+    ids = np.array([f"=part-{i}" for i in range(2000)], object)
+    samples = Frame({"id": ids, "label": y, "pred": p, "feature:heat": heat})
+    with report(chromium, tmp_path, {"m": suite}, samples=samples) as page:
+        expect(panel(page, "Worst samples")).to_have_count(0)
+        panel(page, "Segments").get_by_role("button", name="heat").first.click()
+        worst = ids[np.abs(p - y).argmax()]
+        expect(panel(page, "Worst samples").locator("td").first).to_have_text(worst)
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download these").click()
+        heading, first, *_ = download.value.path().read_text().splitlines()
+    assert heading == "Id,Truth,Prediction,Loss,heat"
+    assert first.startswith(f"'{worst},")

@@ -54,12 +54,14 @@ def confusion(metric: sm.Metric) -> Any:
 
 def over_time(models: Models, *keys: str) -> Any:
     """The windows of a `Tumbling`, in their 95% intervals; by default for the task's main key."""
-    named, timeline = _named(models), Timeline()
+    named = _named(models)
+    broken_down = {model: Breakdown(metric) for model, metric in named.items()}
+    timeline = Timeline(next(iter(broken_down.values())).zone)
     shown: dict[str, None] = {}
     for model, metric in named.items():
         if not any(isinstance(layer, sm.Tumbling) for layer in layers(metric)):
             raise TypeError("over_time needs windows, as in Tumbling(Binary(), period='1h')")
-        parts = Breakdown(metric)
+        parts = broken_down[model]
         for key in keys or headline(parts.whole)[:1]:
             if key not in (known := readings(parts.whole)):
                 raise ValueError(f"there is no metric {brief(key)}; {nearest(key, known)}")

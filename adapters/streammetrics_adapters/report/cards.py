@@ -1,5 +1,6 @@
 """A running monitor in words: its state, its headline metrics, and what is wrong or awaited."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ def card(view: View, settings: "Settings") -> Card:
     remarks = {key: ["corrected"] * (view.corrected is not None) for key in view.shown.members}
     for key, value in view.alerting.estimate.items():
         if value is not None and key in remarks:
-            remarks[key].append(f"estimate {figure(value)}")
+            remarks[key].append(_estimate(value, view.alerting.estimate_intervals.get(key)))
     notes = [_held(view.window.n, view, settings), f"{amount(view.total.n)} in all, {_pace(view)}"]
     waiting = [] if view.window.n or _is_broken(view) else [_awaited(view, settings)]
     notices = [*_faults(view), *waiting, *_alerts(view, view.alerting.alerts)]
@@ -87,8 +88,24 @@ def group_states(view: View) -> dict[str, str]:
 
 
 def alert_link(view: View, alert: AlertView) -> Link:
-    group, key = alert.group or "", alert.rule.split()[0]
-    return {"monitor": view.name, "group": group, "metric": key, "since": "", "until": ""}
+    """The choices that show what an alert is about."""
+    key = alert.key or alert.rule.split()[0]
+    choices = {"monitor": view.name, "group": alert.group or "", "metric": key}
+    return (
+        choices
+        | dict.fromkeys(["since", "until", "segment"], "")
+        | {"feature": feature_of(alert.key)}
+    )
+
+
+def feature_of(key: str) -> str:
+    """The feature that a rule's key is about, if any.
+
+    >>> feature_of("drift(vibration)"), feature_of("f1")
+    ('vibration', '')
+    """
+    match = re.fullmatch(r"(?:drift|missing)\((.+)\)", key)
+    return match[1] if match else ""
 
 
 def rate(view: View) -> str:
@@ -106,6 +123,13 @@ def _card(
     for notice in notices:
         notice.text = text.name(notice.text, 400)
     return Card(title, state, notes, tiles, notices, window_end(view), stale=_is_broken(view))
+
+
+def _estimate(value: float, interval: tuple[float | None, float | None] | None) -> str:
+    low, high = interval or (None, None)
+    if low is None or high is None:
+        return f"estimate {figure(value)}"
+    return f"estimate {value:.2f} ± {max(high - value, value - low, 0.01):.2f}"
 
 
 def _is_broken(view: View) -> bool:
@@ -169,7 +193,8 @@ def _alerts(view: View, alerts: Sequence[AlertView]) -> Iterator[Callout]:
     # Alerts that may be chance get one line between them, so that real ones stand out.
     shown = min(sum(alert.state == "firing" for alert in alerts) + 1, ALERTS_SHOWN)
     for alert in alerts[:shown]:
-        yield Callout(alert.state, alert.text, alert.since, alert_link(view, alert))
+        words = f"{alert.text} (muted)" if alert.muted_until else alert.text
+        yield Callout(alert.state, words, alert.since, alert_link(view, alert))
     if rest := alerts[shown:]:
         yield Callout(rest[0].state, f"and {len(rest):,} more")
 
@@ -183,6 +208,13 @@ def _notes(view: View) -> Iterator[Callout]:
             f"for that. The labelled samples alone give {text.heading(key)} "
             f"{figure(view.window[key].get())}.",
         )
+    for mute in view.alerting.mutes[:ALERTS_SHOWN]:
+        rule = f"alerts of {brief(mute.rule)}" if mute.rule else "alerts"
+        whose = f" for {mute.group}" if mute.group else ""
+        left = text.duration(max(round(mute.until - view.time), 1))
+        yield Callout("muted", f"Nobody is told of {rule}{whose} for another {left}.")
+    if more := view.alerting.mutes[ALERTS_SHOWN:]:
+        yield Callout("muted", f"and {len(more):,} more")
     yield from (Callout("note", n.text, n.since) for n in view.notices if not n.fault)
 
 

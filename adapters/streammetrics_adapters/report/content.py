@@ -69,6 +69,10 @@ class _Optional(Struct, kw_only=True):
     """Where the window ends, if not now. It completes `scope`."""
     links: Sequence[tuple[str, Link | str]] = ()
     """Each link's words, and its choices or else the address of a download."""
+    anchor: str = ""
+    """The choice that brings this panel into view when it is made."""
+    only_with: Link = {}
+    """In a report, which has no server to ask: the choices without which this panel is hidden."""
 
 
 class Panel(_Optional, tag_field="kind", tag=str.lower):

@@ -1,25 +1,23 @@
 """The report on finished metrics, which `html.py` and the terminal draw."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import msgspec
 
 import streammetrics as sm
 
 from .. import text
-from ..breakdown import Breakdown, Contest, confusion_of, headline, measure, readings
+from ..breakdown import Breakdown, Contest, Measurement, confusion_of, headline, measure, readings
 from ..plots.timeline import Timeline
+from ..records.frame import Frame
 from ..tasks import task_of
 from . import panels, tables, verdicts
+from .causes import Diagnosis
 from .content import Callout, Card, Chart, Facts, Listing, Page, Panel, Tile
 
 T = TypeVar("T")
 Models = Mapping[str, sm.Metric | Breakdown]
-
-_BREAKDOWNS: dict[str, tuple[str, Callable[..., Listing]]] = {
-    "Each field alone": ("alone", tables.groups),
-    "Groups": ("groups", tables.groups),
-    "Windows": ("windows", tables.windows),
-}
 
 
 class Report:
@@ -31,6 +29,7 @@ class Report:
         notes: Sequence[str] = (),
         method: Mapping[str, str] = {},
         contests: Sequence[Contest] = (),
+        samples: Frame | None = None,
     ) -> None:
         self._parts = {
             name: model if isinstance(model, Breakdown) else Breakdown(model)
@@ -39,6 +38,9 @@ class Report:
         self._contests = contests
         self._wholes = {name: part.whole for name, part in self._parts.items()}
         self._first = next(iter(self._wholes))
+        self._diagnosis = None
+        if samples is not None and (task := task_of(self._wholes[self._first])):
+            self._diagnosis = Diagnosis(samples, task)
         self._short = dict(zip(models, text.short_names(list(models), 24), strict=True))
         self.notes = list(map(text.printable, notes))
         self.method = [
@@ -60,6 +62,7 @@ class Report:
         if several:
             shown.append(self.metrics())
         shown += [*self._timelines(), *panels.residuals(self._briefly(points))]
+        shown += self._diagnosis.report() if self._diagnosis else []
         shown += panels.details(self._briefly(self._wholes), self._short[self._first])
         for name, whole in list(self._wholes.items())[1:]:
             shown += panels.confusions(whole, self._short[name])
@@ -82,6 +85,8 @@ class Report:
                 listing.scope = text.name(name) if len(self._wholes) > 1 else ""
                 yield listing
         yield from panels.classes(self._wholes, self._first)
+        if self._diagnosis and self._diagnosis.searchable:
+            yield self._diagnosis.listing()
         yield from self._breakdowns()
 
     def _briefly(self, models: Mapping[str, T]) -> dict[str, T]:
@@ -96,22 +101,25 @@ class Report:
         direction = readings(first)[keys[0]].higher_is_better
         parts = {name: p for name, p in self._parts.items() if keys[0] in readings(p.whole)}
         keys = keys if len(parts) == 1 else keys[:1]
-        for title, (kind, table) in _BREAKDOWNS.items():
-            models = {
-                name: {k: measure(m, keys, intervals=1) for k, m in getattr(part, kind).items()}
+
+        def measured(kind: str) -> dict[str, dict[Any, Measurement]]:
+            return {
+                name: {key: measure(m, keys, intervals=1) for key, m in getattr(part, kind).items()}
                 for name, part in parts.items()
             }
-            if any(models.values()):
-                listing = table(models, keys, direction)
-                listing.title = title
-                yield listing
+
+        for title, kind in [("Each field alone", "alone"), ("Groups", "groups")]:
+            if any((groups := measured(kind)).values()):
+                yield msgspec.structs.replace(tables.groups(groups, keys, direction), title=title)
+        if any((windows := measured("windows")).values()):
+            yield tables.windows(windows, keys, direction, self._parts[self._first].zone)
 
     def _timelines(self) -> Iterator[Panel]:
         first = self._parts[self._first]
         task = task_of(first.whole)
         keys = [*task.timelines, "roc_auc"] if task else headline(first.whole)[:1]
         for key in [key for key in keys if first.windows and key in readings(first.whole)]:
-            timeline = Timeline()
+            timeline = Timeline(first.zone)
             for i, (name, part) in enumerate(self._parts.items()):
                 if key in readings(part.whole):
                     periods = {when: measure(m, [key]) for when, m in part.windows.items()}

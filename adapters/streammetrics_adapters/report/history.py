@@ -2,8 +2,6 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from datetime import UTC
-from zoneinfo import ZoneInfo
 
 import streammetrics as sm
 from streammetrics.metrics.tables import figure
@@ -80,13 +78,15 @@ class HistoryCharts:
         return [point for point in view.alerting.trail if self._since <= point.time <= until]
 
     def chart(
-        self, title: str, notes: Iterable[str], width: int, timeline: Timeline, key: str
+        self, title: str, notes: Iterable[str], width: int, timeline: Timeline, *keys: str
     ) -> Chart:
-        """`timeline` as a panel, with the limits of the rules on `key`."""
+        """`timeline` as a panel, with the limits of the rules on `keys`."""
         for condition in self._monitor.settings.conditions():
-            if condition.rule.key == key:
+            if condition.rule.key in keys:
                 timeline.level(condition.rule.limit, str(condition.rule))
-        drawn = timeline.figure(from_zero=key not in self._view.shown.members, between=self._zoom)
+        drawn = timeline.figure(
+            from_zero=keys[0] not in self._view.shown.members, between=self._zoom
+        )
         note = " ".join(filter(None, notes))
         return Chart(title, note, width, drawn, zooms=True, links=self._links())
 
@@ -131,8 +131,7 @@ class HistoryCharts:
 
     def _timeline(self) -> Timeline:
         """Days are those of the monitor's time zone. Shorter periods show in the reader's."""
-        name = self._monitor.settings.timezone
-        zone = UTC if name == "UTC" else ZoneInfo(name)
+        zone = text.zone(self._monitor.settings.timezone)
         return Timeline(zone if STEPS[self._step] >= DAY else None, dated=True)
 
     def _draw(

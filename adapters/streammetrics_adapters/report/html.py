@@ -7,6 +7,7 @@ from importlib.resources import files
 import msgspec
 
 from ..breakdown import Contest
+from ..records.frame import Frame
 from .content import Page
 from .finished import Models, Report
 from .panels import Points
@@ -24,6 +25,7 @@ def html_report(
     notes: Sequence[str] = (),
     method: Mapping[str, str] = {},
     contests: Sequence[Contest] = (),
+    samples: Frame | None = None,
     points: Points | None = None,
 ) -> str:
     """The dashboard's figures for metrics, suites, windows or groups, with plotly.js inside.
@@ -31,7 +33,7 @@ def html_report(
     `method` says how the metrics were made, as in {"Weights": "amount"}. `points` has arrays of
     some truths and predictions by model, for a plot of the errors against the predictions.
     """
-    return _document(Report(models, notes, method, contests).page(title, points or {}))
+    return _document(Report(models, notes, method, contests, samples).page(title, points or {}))
 
 
 def _document(page: Page) -> str:

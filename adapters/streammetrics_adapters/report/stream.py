@@ -17,7 +17,7 @@ def panels(view: View) -> Iterator[Panel]:
         rows = [
             [
                 tables.words(alert.group or "all", alert.state, cards.alert_link(view, alert)),
-                tables.words(alert.rule),
+                tables.words(alert.rule, "muted" if alert.muted_until else ""),
                 tables.number(math.nan if alert.value is None else alert.value),
             ]
             for alert in alerts

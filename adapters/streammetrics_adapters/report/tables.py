@@ -5,6 +5,7 @@ Each table takes one model or several by name. Several stand side by side, with 
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from datetime import tzinfo
 from typing import Any
 
 import streammetrics as sm
@@ -108,11 +109,12 @@ def windows(
     models: Mapping[str, Mapping[Span, Measured]],
     keys: Sequence[str],
     higher_is_better: bool | None,
+    zone: tzinfo,
 ) -> Listing:
     spans = sorted({each for model in models.values() for each in model}, reverse=True)
     dated = any(text.is_date(start) for start, _ in spans)
-    names = {s: words(text.moment(s[0]) if dated else f"{s[0]:.12g}") for s in spans}
-    heading = "From (UTC)" if dated else "From"
+    names = {s: words(text.moment(s[0], zone) if dated else f"{s[0]:.12g}") for s in spans}
+    heading = f"From ({zone})" if dated else "From"
     listing = _by_row("Windows", heading, names, models, keys, higher_is_better)
     listing.order = "Newest first."
     return listing

@@ -6,6 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from ..breakdown import Contest
+from ..records.frame import Frame
 from ..report.finished import Models, Report
 from .grid import grid
 
@@ -19,9 +20,10 @@ def print_report(
     notes: Sequence[str] = (),
     method: Mapping[str, str] = {},
     contests: Sequence[Contest] = (),
+    samples: Frame | None = None,
 ) -> None:
     """Print the metrics side by side, and then the confusion, classes, groups and windows."""
-    report, console = Report(models, notes, method, contests), Console()
+    report, console = Report(models, notes, method, contests, samples), Console()
     rows = ROWS if console.is_terminal else None
     if not console.is_terminal:
         console.width = 10_000  # a file has no edge to wrap at
@@ -30,7 +32,7 @@ def print_report(
         title = f"{listing.title} of {listing.scope}" if listing.scope else listing.title
         heading = Text.assemble((title, "bold"), "  ")
         heading.append(f"{listing.note} {listing.order}".strip(), "dim").rstrip()
-        shown += [Text(), heading, grid(listing, console.width, rows)]
+        shown += [Text(), heading, grid(listing, console.width, rows) if listing.rows else Group()]
     console.print(Group(*shown))
     facts = [f"{fact.label}: {fact.value}" for fact in report.method]
     for lines in ([verdict.text for verdict in report.verdicts()], facts, report.notes):

@@ -3,6 +3,7 @@
 
 const POLL_MS = 1000;
 const HIDDEN_POLL_MS = 2000;
+const report = byId("content") && JSON.parse(byId("content").textContent);
 
 function card(card) {
   const [first, ...others] = card.notes;
@@ -30,12 +31,12 @@ function control({ title, name, resets }) {
   return node;
 }
 
-function panel({ title, kind, width }) {
+function panel({ title, kind, width, anchor }) {
   const [note, scope] = [el("small"), el("small")];
   let links = [];
   const caption = (text) => patch(note, el("span", {}, text), links.map(([words, target]) => link(target, words)));
   const body = { chart, slider, listing, facts, log }[kind](caption);
-  const node = el("article", { class: "panel", "aria-label": title }, el("hgroup", {}, el("h3", {}, title), scope), note, body);
+  const node = el("article", { class: "panel", "aria-label": title, "data-anchor": anchor }, el("hgroup", {}, el("h3", {}, title), scope), note, body);
   node.style.setProperty("--width", width); // before any chart measures its room
   node.discard = body.discard;
   node.draw = (panel) => {
@@ -72,10 +73,15 @@ function address(choices) {
 }
 
 async function choose(choices) {
-  history.pushState(null, "", address(choices));
-  await poll();
-  const worst = choices.segment && [...document.querySelectorAll("h3")].find((h) => h.textContent === "Worst samples");
-  const opened = "group" in choices ? document.querySelector(".card.chosen") : worst && worst.closest(".panel");
+  if (report) {
+    const wanted = ({ only_with }) => Object.entries(only_with).every(([name, value]) => choices[name] === value);
+    draw({ ...report, panels: report.panels.filter(wanted) });
+  } else {
+    history.pushState(null, "", address(choices));
+    await poll();
+  }
+  const anchored = (name) => choices[name] && document.querySelector(`[data-anchor="${name}"]`);
+  const opened = Object.keys(choices).map(anchored).find(Boolean) ?? ("group" in choices && document.querySelector(".chosen"));
   if (opened) opened.scrollIntoView({ block: "nearest" });
 }
 
@@ -118,11 +124,10 @@ onbeforeprint = onafterprint = ({ type }) => {
   redrawCharts();
 };
 
-if (byId("content")) {
-  const page = JSON.parse(byId("content").textContent);
+if (report) {
   document.body.className = "report";
-  entitle(page.title);
-  draw(page);
+  entitle(report.title);
+  choose({});
 } else {
   onpopstate = document.onvisibilitychange = poll;
   poll();

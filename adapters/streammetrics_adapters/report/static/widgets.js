@@ -123,7 +123,7 @@ function listing(caption) {
   function compare(first, second) {
     const [a, b] = [first[column][1], second[column][1]];
     if (a === null || b === null) return (a === null) - (b === null); // undefined goes last
-    return sign * (typeof a === "string" ? a.localeCompare(b, undefined, { numeric: true }) : a - b);
+    return sign * (typeof a === "string" || typeof b === "string" ? String(a).localeCompare(b, undefined, { numeric: true }) : a - b);
   }
   node.draw = (next = panel) => {
     if (String(next.columns) !== String(panel?.columns)) column = undefined;
@@ -143,7 +143,7 @@ function listing(caption) {
     // One column of intervals stands beside its values. With more, each goes under its value.
     const noted = columns.map((_, i) => rows.some((row) => row[i][2]));
     const beside = noted.filter(Boolean).length === 1 ? noted.indexOf(true) : -1;
-    const kinds = columns.map((_, i) => (typeof rows[0]?.[i][1] === "string" ? "text" : ""));
+    const kinds = columns.map((_, i) => (rows.some((row) => typeof row[i][1] === "string") ? "text" : ""));
     const head = (text, i) => [
       el("th", { class: kinds[i], "aria-sort": column === i && direction }, el("button", { value: String(i) }, text)),
       i === beside && el("th", { class: "note" }, "95% interval"),
@@ -159,6 +159,7 @@ function listing(caption) {
       i === beside && el("td", { class: "note" }, note),
     ];
     const row = (cells) => el("tr", { key: cells[0][1] }, cells.map(cell));
+    table.hidden = !rows.length;
     const none = !shown.length && el("tr", {}, el("td", { class: "text", colspan: 99 }, "No row matches."));
     patch(table, el("thead", {}, el("tr", {}, columns.map(head))), el("tbody", {}, shown.slice(0, limit).map(row), none));
   };
