@@ -27,6 +27,7 @@ from streammetrics_adapters.tasks import values_for
         "[0.75 0.25]",
         "[[7.5e-01\n  2.5e-01]]",
         "(0.75, 0.25)",
+        "[0.75,\xa00.25]\0",
         "{0.75,0.25}",
         "[np.float64(0.75), np.float64(0.25)]",
         "array([0.75, 0.25], dtype=float32)",

@@ -43,6 +43,8 @@ def test_case_spaces_and_composed_accents_make_no_other_label():
         ("1 234,5", 1234.5),
         ("1'234.5", 1234.5),
         ("−2", -2),
+        ("\uff11\uff0e\uff15", 1.5),
+        ("1.5\0", 1.5),
         ("12.5 %", 0.125),
     ],
 )

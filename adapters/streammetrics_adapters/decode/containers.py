@@ -40,7 +40,7 @@ def parse(text: str) -> Any:
     It may be JSON, or what pandas writes into a cell for a list, a dict or an array. Raises
     `BadValue` for one that was cut short.
     """
-    inner = text.strip()
+    inner = text.rstrip("\0").strip()
     if not inner.startswith(_OPENERS):
         return text
     try:
@@ -60,6 +60,7 @@ def parse(text: str) -> Any:
 def _literal(text: str) -> Any:
     if text[0] == "{" and ":" not in text:  # an array of PostgreSQL's, in which order matters
         text = f"[{text[1:-1]}]" if text[-1] == "}" else ""
+    text = text.replace("\xa0", " ")
     source = _TOKEN.sub(lambda m: m[1] or ("None" if m[3] else "," if m[4] else ""), text)
     try:
         return ast.literal_eval(source)

@@ -12,6 +12,7 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 UNKNOWNS = frozenset({"none", "unknown", "unavailable"})
 """What Python and home automation write for no value. Among many classes these are names."""
 
+_SIGNS = {ord("−"): "-"} | {ord(sign) + 0xFEE0: sign for sign in "-+.,%"}  # and the full-width ones
 _GRAMMAR = {
     mark: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
@@ -39,7 +40,7 @@ def read_number(value: Any, decimal: DecimalMark | None = None) -> float:
 
 def readings(text: str) -> dict[str, float]:
     """What `text` is worth under each decimal mark that fits it: `1,234` has two readings."""
-    text = text.strip().replace("−", "-")
+    text = text.strip().translate(_SIGNS)
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     found = {}
