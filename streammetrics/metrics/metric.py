@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self, overload
@@ -10,7 +11,7 @@ from streammetrics.errors import MergeError
 from streammetrics.metrics import storage
 from streammetrics.metrics.core import Core, Guard
 from streammetrics.metrics.descriptors import adopt
-from streammetrics.metrics.intervals import Interval, quantile
+from streammetrics.metrics.intervals import Dependence, Interval, of_metric, quantile
 from streammetrics.samples.reader import Reader
 from streammetrics.states.state import Bundle, State
 
@@ -34,6 +35,8 @@ class Metric(Core, Generic[Value]):
     """`None` where neither is better, as for `Bias`."""
 
     _scale_free = True  # whether doubling all weights leaves the value as it is
+    _needs_blocks = True  # whether a window must look for runs of errors on its behalf
+    _dependence: Dependence | None = None  # of a snapshot, what its window showed
 
     def __init__(
         self,
@@ -82,10 +85,8 @@ class Metric(Core, Generic[Value]):
 
     def _interval(self, level: float, key: str | None = None) -> Any:
         """The interval of the whole value, or of one key of a suite."""
-        z, formula, bounds = quantile(level), self._own_formula, self._own_bounds
-        if key is not None:
-            bounds = vars(vars(self).get("_plain", self))["_members"][key].bounds
-        return self._read(lambda *states: bounds(formula, z, *states))
+        z = quantile(level)
+        return self._read(functools.partial(of_metric, self, self._dependence, key, z))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -115,6 +116,7 @@ class Metric(Core, Generic[Value]):
         """Forget all samples, as at the start of an epoch."""
         with self._guard:
             self._state.clear()
+            self._dependence = None
 
     def empty(self) -> Self:
         """A metric with the same settings and no samples."""
@@ -122,7 +124,9 @@ class Metric(Core, Generic[Value]):
 
     def copy(self) -> Self:
         with self._guard:
-            return self._over(self._state.copy(), self._reader.holds_text())
+            twin = self._over(self._state.copy(), self._reader.holds_text())
+            twin._dependence = self._dependence
+            return twin
 
     def snapshot(self) -> Any:
         """A plain metric with the samples that count now, from all groups; it shares nothing."""
@@ -132,6 +136,7 @@ class Metric(Core, Generic[Value]):
         """This metric on another state. If that lies within `whole`, the two share their checks."""
         twin = type(self).__new__(type(self))
         twin.__dict__.update(self.__dict__)
+        twin.__dict__.pop("_dependence", None)
         if whole is None:
             twin._assemble(self._reader.bind(state, text), state, self._own_formula, Guard())
         else:
@@ -142,12 +147,16 @@ class Metric(Core, Generic[Value]):
         """The whole state, in a versioned format that `from_bytes` reads."""
         with self._guard:
             stored = self._spec(), self._reader.holds_text(), self._state.dump()
-        return storage.encode(*stored)
+            effects = self._dependence.dump(self) if self._dependence else None
+        return storage.encode(*stored, effects)
 
-    def _restored(self, stored: Any, text: bool | None) -> Self:
+    def _restored(self, stored: Any, text: bool | None, effects: Any = None) -> Self:
         state = self._state.empty()
         state.load(stored)
-        return self._over(state, text)
+        restored = self._over(state, text)
+        if effects:
+            restored._dependence = Dependence.restored(effects)
+        return restored
 
     def __reduce__(self) -> Any:
         spec = self._spec()
@@ -155,7 +164,7 @@ class Metric(Core, Generic[Value]):
             return storage.from_bytes, (self.to_bytes(),)
         # A user's subclass keeps its class, and the attributes that it has added.
         recipe = type(self), [vars(self)["metric"]] if len(spec) > 1 else [], self._settings
-        ours = vars(storage.construct(*recipe))
+        ours = {*vars(storage.construct(*recipe)), "_dependence"}
         added = {name: value for name, value in vars(self).items() if name not in ours}
         return _unpickle, (*recipe, added, self.to_bytes())
 

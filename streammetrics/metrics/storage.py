@@ -30,12 +30,21 @@ Spec = list[tuple[Any, dict[str, Any]]]
 _Plain = str | int | float | bool
 _Layer = tuple[str, dict[str, _Plain | list[_Plain] | None]]
 _Layers = Annotated[list[_Layer], msgspec.Meta(min_length=1, max_length=MAX_NESTING + 1)]
-_BODY = msgspec.msgpack.Decoder(tuple[_Layers, bool | None, Any])
 
 
-def encode(spec: Spec, text: bool | None, state: Any) -> bytes:
+class _Body(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    layers: _Layers
+    text: bool | None
+    state: Any
+    effects: Any = None
+
+
+_BODY = msgspec.msgpack.Decoder(_Body)
+
+
+def encode(spec: Spec, text: bool | None, state: Any, effects: Any = None) -> bytes:
     layers = [(_stored_name(_stored_class(cls)), settings) for cls, settings in spec]
-    body = msgspec.msgpack.encode((layers, text, state))
+    body = msgspec.msgpack.encode([layers, text, state, *([effects] if effects else [])])
     return _HEADER.pack(MAGIC, VERSION, zlib.crc32(body)) + body
 
 
@@ -61,8 +70,8 @@ def decode(data: bytes | bytearray | memoryview, build: Callable[[list[_Layer]],
     if zlib.crc32(body) != checksum:
         raise DecodeError("the saved metric is cut short or damaged: its checksum is wrong")
     try:
-        spec, text, stored = _BODY.decode(body)
-        return build(spec)._restored(stored, text)
+        saved = _BODY.decode(body)
+        return build(saved.layers)._restored(saved.state, saved.text, saved.effects)
     except (ValueError, TypeError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
         raise DecodeError(f"the saved metric is damaged or from a newer version: {error}") from None
 

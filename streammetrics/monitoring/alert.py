@@ -8,16 +8,19 @@ from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.suites import Suite
 from streammetrics.monitoring.drift import Drift
 from streammetrics.monitoring.evidence import SEVERITY, State, Verdict, judge, judge_fact
+from streammetrics.monitoring.figures import figure_of
+from streammetrics.monitoring.noise import GROWTH, Noise
 from streammetrics.monitoring.rules import Rule
 from streammetrics.windows.groupby import GroupBy
-from streammetrics.windows.recent import Fading, Rolling, Sliding
+from streammetrics.windows.recent import PANES, Fading, Rolling, Sliding
 from streammetrics.windows.wrapper import Wrapper
 
 
 class Alert:
     """A model exactly on the limit fires at most once in 1,000 windows, in all groups together.
 
-    `source` is a suite, a window over one, a `GroupBy` of those, or a `Drift`.
+    `source` is a suite, a window over one, a `GroupBy` of those, or a `Drift`. Where errors come
+    in runs it learns how much more the figure wavers, which takes about 30 windows.
 
     >>> import streammetrics as sm
     >>> window = sm.Rolling(sm.Binary(), size=100)
@@ -37,6 +40,7 @@ class Alert:
         self.value = math.nan
         """The figure at the last check; of groups, that of the one in the worst state."""
         self._verdicts: dict[Hashable, Verdict] = {}
+        self._noises: dict[Hashable, Noise] = {}
 
     @property
     def groups(self) -> dict[Any, State]:
@@ -51,13 +55,17 @@ class Alert:
         else:
             groups = self.source.items()
             verdicts = [self._assess(key, group, len(groups)) for key, group in groups]
+            if len(self._verdicts) > len(groups):  # some groups have given way to others
+                self._verdicts = {key: self._verdicts[key] for key, _ in groups}
+                self._noises = {key: self._noises[key] for key, _ in groups}
             worst = max(verdicts, key=self._badness, default=Verdict())
         self.state, self.value, _ = worst
         return self.state
 
     def _assess(self, key: Hashable, source: Metric | Drift, among: int) -> Verdict:
         before = self._verdicts.get(key, _FRESH)
-        verdict = self._verdicts[key] = assess(self.rule, source, before, among)
+        noise = self._noises.get(key) or self._noises.setdefault(key, Noise())
+        verdict = self._verdicts[key] = assess(self.rule, source, before, among, noise)
         return verdict
 
     def _badness(self, verdict: Verdict) -> tuple[int, float]:
@@ -71,9 +79,21 @@ class Alert:
 _FRESH = Verdict()
 
 
-def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdict:
-    """The next verdict on one of `among` sources, which share an allowance of false alarms."""
-    window = source.recent if isinstance(source, Drift) else source
+def assess(
+    rule: Rule,
+    source: Any,
+    before: Verdict,
+    among: float = 1,
+    noise: Noise | None = None,
+    *,
+    seen: int | None = None,
+) -> Verdict:
+    """The next verdict on one of `among` sources, which share an allowance of false alarms.
+
+    `noise` is what has been learned about this figure so far, and is brought up to date. A
+    `Rolling` that gets rebuilt needs `seen`, the number of samples that its stream has had.
+    """
+    window = source if isinstance(source, Metric) else source.recent
     n = window.n
     if rule.key == "n":
         # The count in a length of time wavers, and would flap about the limit.
@@ -84,28 +104,27 @@ def assess(rule: Rule, source: Any, before: Verdict, among: float = 1) -> Verdic
     elif not (full or isinstance(window, Sliding)):
         # A mean that grows from nothing forgets its past each time that n grows e² times.
         among *= 1 + math.log(n + 1) / 2
-    if rule.key in ("r2", "explained_variance", "pearson"):
-        return judge(rule, _Widened(source, rule.key), before, among)
-    return judge(rule, source if isinstance(source, Drift) else source[rule.key], before, among)
+    figure = figure_of(source, rule.key)
+    if noise is None:
+        return judge(rule, figure, before, among)
+    noise.observe(figure, *_clock(window, n, seen))
+    verdict = judge(rule, figure, before, among, noise.factor)
+    if verdict.state == "firing":
+        noise.disregard()
+    return verdict
 
 
-class _Widened:
-    """A figure whose interval assumes normal errors, widened for the weight of their tails."""
-
-    def __init__(self, suite: Any, key: str) -> None:
-        self.figure, self.mse = suite[key], suite["mse"]
-        self.n = suite.n
-
-    def get(self) -> float:
-        return float(self.figure.get())
-
-    def interval(self, level: float) -> tuple[float, float]:
-        value, mse = self.get(), self.mse.get()
-        low, high = self.mse.interval(math.erf(math.sqrt(0.5)))
-        # The standard error of the MSE of normal errors is √(2/n) of it.
-        factor = max((high - low) / 2 / mse * math.sqrt(self.n / 2), 1.0) if mse > 0 else 1.0
-        low, high = self.figure.interval(level)
-        return value + factor * (low - value), value + factor * (high - value)
+def _clock(window: Any, n: int, seen: int | None) -> tuple[float, bool]:
+    """How far a stream has come, in windows, and whether its metric forgets nothing."""
+    state = window._state
+    if isinstance(window, Rolling):
+        return (state.n if seen is None else seen) / window.size, False
+    if isinstance(window, Fading):
+        return math.nan, False
+    if isinstance(window, Wrapper):
+        panes = PANES + 1 if isinstance(window, Sliding) else 1
+        return state.end / state.periods.length / panes, False
+    return math.log(max(n, 1), GROWTH), True
 
 
 def _keys(source: object) -> tuple[str, ...]:

@@ -26,10 +26,13 @@ class Verdict(NamedTuple):
     """While firing, the latest value that was bad beyond doubt."""
 
 
-def judge(rule: Rule, figure: Any, before: Verdict, looks: float = 1.0) -> Verdict:
+def judge(
+    rule: Rule, figure: Any, before: Verdict, looks: float = 1.0, factor: float = 1.0
+) -> Verdict:
     """The next verdict on a figure, which has a metric's `get`, `interval` and `n`.
 
-    `looks` is how many moving windows share one allowance of false alarms. An alert ends only
+    `looks` is how many moving windows share one allowance of false alarms, and `factor` how
+    many times the figure's variance exceeds what its interval assumes. An alert ends only
     when the value is within the limit and clearly better than its proof. So it does not flap about
     the limit, nor end because the window has run low on samples.
     """
@@ -39,12 +42,13 @@ def judge(rule: Rule, figure: Any, before: Verdict, looks: float = 1.0) -> Verdi
         return judge_fact(rule, value, before)
     if rule.breached(value):
         risk = _RISK_OF_A_COUNT if rule.key in ("accuracy", "rejected") else _RISK
-        if _is_beyond(rule.key, figure, value, rule.limit, _sigmas(risk / round(looks, 1))):
+        z = _sigmas(risk / round(looks, 1))
+        if _is_beyond(rule.key, figure, value, rule.limit, z, factor):
             return Verdict("firing", value, value)
         if before.state != "firing":
             return Verdict("suspect", value)
     elif before.state != "firing" or _is_beyond(
-        rule.key, figure, value, before.proof, _Z_TO_RECOVER
+        rule.key, figure, value, before.proof, _Z_TO_RECOVER, factor
     ):
         return Verdict("ok", value)
     return Verdict("firing", value, before.proof)
@@ -68,7 +72,7 @@ def _sigmas(risk: float) -> float:
     return z
 
 
-def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float) -> bool:
+def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float, factor: float) -> bool:
     """Whether `value` lies at least `z` standard errors from `mark`."""
     # So few samples could all fall on one side by chance, and then understate their spread.
     if math.isnan(value) or (key not in SHARES and figure.n * math.log(4) < z * z):
@@ -76,6 +80,7 @@ def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float) -> bo
     low, high = figure.interval(math.erf(z / math.sqrt(2)))
     least = SHARES.get(key, math.inf)
     if not least < mark < 1:
+        mark = value + (mark - value) / math.sqrt(factor)
         return bool(mark < low or mark > high)
     # This far out, a proportion's skew makes Wilson's interval wrong severalfold. It still tells
     # the effective sample size, with which the likelihood ratio is close to exact.
@@ -83,7 +88,7 @@ def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float) -> bo
     seen, end, mark = ((share - least) / (1 - least) for share in (value, end, mark))
     if seen == end or seen < 0:
         return False
-    n = z * z * end * (1 - end) / (seen - end) ** 2
+    n = z * z * end * (1 - end) / (seen - end) ** 2 / factor
     pairs = (seen, mark), (1 - seen, 1 - mark)
     squared = 2 * n * sum(p * math.log(p / q) for p, q in pairs if p > 0)
     # A window's count rises to k about (k − np) × P(k) times per window (Wallenstein and Neff).

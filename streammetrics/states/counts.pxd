@@ -10,10 +10,13 @@ cdef class Tallied(State):
 
 @cython.final
 cdef class Tally(Tallied):
-    cdef readonly double tp, fp, fn, tn, positive_squares, negative_squares
+    cdef readonly double tp, fp, fn, tn
+    cdef readonly double tp_squares, fp_squares, fn_squares, tn_squares
 
     cpdef Tally flipped(self)
     cdef inline void count_one(self, double y, double guess, double w) noexcept
+    cdef inline void add_counts(self, double tp, double fp, double fn, double tn) noexcept
+    cdef inline void add_squares(self, double tp, double fp, double fn, double tn) noexcept
 
 
 @cython.final
@@ -23,4 +26,4 @@ cdef class ClassTallies(Tallied):
     cdef Tally of(self, label)
     cdef inline void count_pair(self, Tally true, Tally predicted, double w) noexcept
 
-cdef double shake(double count, double unit, long cell, long pattern, double step) noexcept
+cdef double shake(double count, double squares, long bits, double step) noexcept

@@ -8,6 +8,7 @@ from typing import Any
 import cython
 import msgspec
 
+from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
 
@@ -22,26 +23,9 @@ class Tallied(State):
         """Each class that is present, against the rest."""
         raise NotImplementedError
 
-    def shaken(self, pattern: int, step: float) -> Tallied:
-        """A copy in which each count has moved by `step` standard deviations.
-
-        The directions are row `pattern` of a Hadamard matrix, so over the rows the counts move
-        independently: balanced repeated replication, which gives any formula's variance.
-        """
-        raise NotImplementedError
-
-
-def shake(count: float, unit: float, cell: cython.long, pattern: cython.long, step: float) -> float:
-    """`unit` is a typical weight. A hundredth of one keeps an empty cell from being certain."""
-    count += unit / 100
-    bits = cell & pattern
-    while bits:
-        step, bits = -step, bits & (bits - 1)
-    return count + step * sqrt(count * unit)
-
 
 class Tally(Tallied):
-    """The four counts, and the squared weights of each true class.
+    """The four counts, and the sum of the squared weights in each.
 
     Multiclass samples all count as positive here, which is enough for accuracy.
     """
@@ -49,17 +33,22 @@ class Tally(Tallied):
     def clear(self) -> None:
         self.n = 0
         self.tp = self.fp = self.fn = self.tn = 0.0
-        self.positive_squares = self.negative_squares = 0.0
+        self.tp_squares = self.fp_squares = self.fn_squares = self.tn_squares = 0.0
 
     def count_one(self, y: float, guess: float, w: float) -> None:
         # Products with 0 and 1 are exact, and quicker than branches that no processor can predict.
-        positive, negative = w * y, w * (1 - y)
-        self.tp += positive * guess
-        self.fn += positive * (1 - guess)
-        self.fp += negative * guess
-        self.tn += negative * (1 - guess)
-        self.positive_squares += positive * positive
-        self.negative_squares += negative * negative
+        positive = w * y
+        negative = w - positive
+        tp, fp = positive * guess, negative * guess
+        fn, tn = positive - tp, negative - fp
+        self.tp += tp
+        self.fp += fp
+        self.fn += fn
+        self.tn += tn
+        self.tp_squares += tp * w
+        self.fp_squares += fp * w
+        self.fn_squares += fn * w
+        self.tn_squares += tn * w
 
     def add(self, sample: Sample) -> None:
         self.n += 1
@@ -67,26 +56,55 @@ class Tally(Tallied):
 
     def add_many(self, batch: Batch) -> None:
         self.n += batch.size
+        if not batch.unweighted:
+            for i in range(batch.size):
+                self.count_one(batch.y[i], batch.guess[i], batch.w[i])
+            return
+        positives: cython.longlong = 0
+        flagged: cython.longlong = 0
+        tp: cython.longlong = 0
         for i in range(batch.size):
-            self.count_one(batch.y[i], batch.guess[i], batch.w[i])
+            positive: cython.longlong = cython.cast(cython.longlong, batch.y[i])
+            positives += positive
+            flagged += batch.guess[i]
+            tp += positive & batch.guess[i]
+        fp, fn, tn = flagged - tp, positives - tp, batch.size - positives - flagged + tp
+        self.add_counts(tp, fp, fn, tn)
+        self.add_squares(tp, fp, fn, tn)
+
+    def add_counts(self, tp: float, fp: float, fn: float, tn: float) -> None:
+        self.tp += tp
+        self.fp += fp
+        self.fn += fn
+        self.tn += tn
+
+    def add_squares(self, tp: float, fp: float, fn: float, tn: float) -> None:
+        self.tp_squares += tp
+        self.fp_squares += fp
+        self.fn_squares += fn
+        self.tn_squares += tn
 
     def merge(self, other: Any) -> None:
         twin: Tally = other
         self.n += twin.n
-        self.tp += twin.tp
-        self.fp += twin.fp
-        self.fn += twin.fn
-        self.tn += twin.tn
-        self.positive_squares += twin.positive_squares
-        self.negative_squares += twin.negative_squares
+        self.add_counts(twin.tp, twin.fp, twin.fn, twin.tn)
+        self.add_squares(twin.tp_squares, twin.fp_squares, twin.fn_squares, twin.tn_squares)
 
     def scale(self, factor: float) -> None:
         self.tp *= factor
         self.fp *= factor
         self.fn *= factor
         self.tn *= factor
-        self.positive_squares *= factor * factor
-        self.negative_squares *= factor * factor
+        self.tp_squares *= factor * factor
+        self.fp_squares *= factor * factor
+        self.fn_squares *= factor * factor
+        self.tn_squares *= factor * factor
+
+    def plus(self, tp: float, fp: float, fn: float, tn: float) -> Tally:
+        """A copy of the counts with these added, for a formula to be tried on."""
+        twin: Tally = Tally.__new__(Tally)
+        twin.tp, twin.fp, twin.fn, twin.tn = self.tp + tp, self.fp + fp, self.fn + fn, self.tn + tn
+        return twin
 
     def flipped(self) -> Tally:
         """The counts of the negative class against the positive."""
@@ -102,29 +120,34 @@ class Tally(Tallied):
             present.append(self)
         return present
 
-    def shaken(self, pattern: int, step: float) -> Tallied:
-        twin: Tally = Tally()
-        if self.tp + self.fn > 0:
-            unit = self.positive_squares / (self.tp + self.fn)
-            twin.tp = shake(self.tp, unit, 0, pattern, step)
-            twin.fn = shake(self.fn, unit, 1, pattern, step)
-        if self.fp + self.tn > 0:
-            unit = self.negative_squares / (self.fp + self.tn)
-            twin.fp = shake(self.fp, unit, 2, pattern, step)
-            twin.tn = shake(self.tn, unit, 3, pattern, step)
-        return twin
-
     def dump(self) -> Any:
-        counts = [self.n, self.tp, self.fp, self.fn, self.tn]
-        return [*counts, self.positive_squares, self.negative_squares]
+        """If every weight is 1, the squares equal the counts and are left out."""
+        counts = [self.tp, self.fp, self.fn, self.tn]
+        squares = [self.tp_squares, self.fp_squares, self.fn_squares, self.tn_squares]
+        return [self.n, *counts, *([] if squares == counts else squares)]
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, _TALLY)
-        self.n, self.tp, self.fp, self.fn, self.tn = stored[:5]
-        self.positive_squares, self.negative_squares = stored[5:]
+        n, *sums = msgspec.convert(data, list[Any])
+        self.n, sums = msgspec.convert((n, sums), tuple[Count, list[Weight]])
+        self.tp, self.fp, self.fn, self.tn = sums[:4]
+        squares = sums[4:] or sums
+        if len(squares) == 2:  # version 1 kept them for each true class
+            positive = _unit(squares[0], self.tp + self.fn)
+            negative = _unit(squares[1], self.fp + self.tn)
+            squares = self.tp * positive, self.fp * negative, self.fn * positive, self.tn * negative
+        self.tp_squares, self.fp_squares, self.fn_squares, self.tn_squares = squares
 
 
-_TALLY = tuple[Count, Weight, Weight, Weight, Weight, Weight, Weight]
+def _unit(squares: float, weight: float) -> float:
+    """The typical weight of some samples."""
+    return squares / weight if weight > 0 else 0.0
+
+
+def shake(count: float, squares: float, bits: cython.long, step: float) -> float:
+    """Move a count by `step` standard deviations, down if an odd number of `bits` are set."""
+    while bits:
+        step, bits = -step, bits & (bits - 1)
+    return count + step * sqrt(squares)
 
 
 class ClassTallies(Tallied):
@@ -146,9 +169,15 @@ class ClassTallies(Tallied):
 
     def count_pair(self, true: Tally, predicted: Tally, w: float) -> None:
         right: float = true is predicted
+        hit = w * right
+        miss = w - hit
         self.n += 1
-        true.count_one(1.0, right, w)
-        predicted.fp += w * (1 - right)
+        true.tp += hit
+        true.tp_squares += hit * w
+        true.fn += miss
+        true.fn_squares += miss * w
+        predicted.fp += miss
+        predicted.fp_squares += miss * w
 
     def add_many(self, batch: Any) -> None:
         classes: ClassBatch = batch
@@ -178,6 +207,10 @@ class ClassTallies(Tallied):
             else:
                 del self.classes[label]
 
+    def forget(self, weight: float) -> None:
+        """Drop the classes that weigh less than `weight`, or they would stay in macro averages."""
+        self.classes = {c: t for c, t in self.classes.items() if t.tp + t.fp + t.fn >= weight}
+
     def tallies(self) -> list[Tally]:
         tally: Tally
         true = predicted = 0.0
@@ -191,28 +224,52 @@ class ClassTallies(Tallied):
             tally.tn = max(min(by_truth, by_prediction), 0.0)
         return list(self.classes.values())
 
-    def shaken(self, pattern: int, step: float) -> Tallied:
+    def unit(self) -> float:
+        """The typical weight of a sample."""
         tally: Tally
-        twin: ClassTallies = ClassTallies()
-        weight = squares = missed = wrong = 0.0
+        weight = squares = 0.0
         for tally in self.classes.values():
             weight += tally.tp + tally.fn
-            squares += tally.positive_squares
-        cell: cython.long = 0
-        for label in sorted(self.classes, key=str):  # or the order of arrival would tell
-            tally, moved = self.classes[label], twin.of(label)
-            if tally.tp + tally.fn > 0:
-                unit = tally.positive_squares / (tally.tp + tally.fn)
-                moved.tp = shake(tally.tp, unit, cell, pattern, step)
-                moved.fn = shake(tally.fn, unit, cell + 1, pattern, step)
-            moved.fp = shake(tally.fp, squares / weight, cell + 2, pattern, step)
-            missed += moved.fn
-            wrong += moved.fp
-            cell += 3
-        if wrong > 0:
-            for tally in twin.classes.values():  # each miss is some class's false positive
-                tally.fp *= missed / wrong
+            squares += tally.tp_squares + tally.fn_squares
+        return _unit(squares, weight)
+
+    def plus(self, true: Label, predicted: Label, w: float) -> ClassTallies:
+        """A copy with one more sample, for a formula to be tried on."""
+        twin: ClassTallies = self.copy()
+        twin.count_pair(twin.of(true), twin.of(predicted), w)
         return twin
+
+    def shaken(self, patterns: cython.long, step: float) -> list[ClassTallies]:
+        """Copies in each of which every count has moved by `step` standard deviations.
+
+        The directions are the rows of a Hadamard matrix, so over the copies the counts move
+        independently: balanced repeated replication, which gives any formula's variance. If there
+        are more counts than `patterns`, a power of two, those that share a column get random signs.
+        """
+        t: Tally
+        moved: Tally
+        pattern: cython.long
+        cell: cython.long
+        labels = sorted(self.classes, key=str)  # or the order of arrival would tell
+        tallies = [self.classes[label] for label in labels]
+        signs: cython.double[:] = np.random.default_rng(0).choice([-step, step], 3 * len(labels))
+        copies = []
+        for pattern in range(patterns):
+            twin: ClassTallies = ClassTallies()
+            missed = wrong = 0.0
+            for cell in range(0, 3 * len(labels), 3):
+                t, moved = tallies[cell // 3], Tally.__new__(Tally)
+                moved.tp = shake(t.tp, t.tp_squares, cell & pattern, signs[cell])
+                moved.fn = shake(t.fn, t.fn_squares, (cell + 1) & pattern, signs[cell + 1])
+                moved.fp = shake(t.fp, t.fp_squares, (cell + 2) & pattern, signs[cell + 2])
+                missed += moved.fn
+                wrong += moved.fp
+                twin.classes[labels[cell // 3]] = moved
+            if wrong > 0:
+                for moved in twin.classes.values():  # each miss is some class's false positive
+                    moved.fp *= missed / wrong
+            copies.append(twin)
+        return copies
 
     def footprint(self) -> int:
         return 2 * len(self.classes)
@@ -221,14 +278,22 @@ class ClassTallies(Tallied):
         return set(self.classes)
 
     def dump(self) -> Any:
-        rows = [(label, t.tp, t.fp, t.fn, t.positive_squares) for label, t in self.classes.items()]
+        """If every weight of a class is 1, its squares equal its counts and are left out."""
+        t: Tally
+        rows = []
+        for label, t in self.classes.items():
+            counts, squares = [t.tp, t.fp, t.fn], [t.tp_squares, t.fp_squares, t.fn_squares]
+            rows.append([label, *counts, *([] if squares == counts else squares)])
         return self.n, rows
 
     def load(self, data: Any) -> None:
-        self.n, rows = msgspec.convert(data, _CLASSES)
-        for row in rows:
-            tally = self.of(row[0])
-            tally.tp, tally.fp, tally.fn, tally.positive_squares = row[1:]
-
-
-_CLASSES = tuple[Count, list[tuple[StoredLabel, Weight, Weight, Weight, Weight]]]
+        self.n, rows = msgspec.convert(data, tuple[Count, list[list[Any]]])
+        for label, *sums in rows:
+            label, sums = msgspec.convert((label, sums), tuple[StoredLabel, list[Weight]])
+            t = self.of(label)
+            t.tp, t.fp, t.fn = sums[:3]
+            squares = sums[3:] or sums
+            if len(squares) == 1:  # version 1 kept one sum, over the class's true samples
+                unit = _unit(squares[0], t.tp + t.fn) or 1.0
+                squares = t.tp * unit, t.fp * unit, t.fn * unit
+            t.tp_squares, t.fp_squares, t.fn_squares = squares

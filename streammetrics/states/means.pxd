@@ -13,14 +13,15 @@ cdef double term_of(Term term, double y, double p) noexcept
 cdef class Mean(State):
     cdef readonly Term term
     cdef readonly double weight, squares, total, undefined
-    cdef double pivot, second, third
+    cdef double pivot, square1, square2, cubes, cube1, cube2, cube3
 
     cdef logarithms(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
     cdef inline void fill(
         self, Term term, const double[:] logs, Batch batch, Py_ssize_t start, Py_ssize_t stop
     ) noexcept
-    cdef inline (double, double) about(self, double pivot) noexcept
+    cdef inline (double, double, double, double, double) about(self, double pivot) noexcept
     cdef void move(self, double pivot) noexcept
+    cdef void scale_powers(self, double square, double cube) noexcept
 
 
 @cython.final

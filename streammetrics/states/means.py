@@ -58,11 +58,12 @@ def before_log(term: Term, y: float, p: float) -> float:
 
 
 class Mean(State):
-    """The `weight` and `total` of a term, and for intervals its `second` and `third` powers.
+    """The `weight` and `total` of a term, and the sums that its interval needs.
 
-    The powers are of the distance from `pivot`, which is one of the terms or their mean. That keeps
-    their digits as Welford's update would, and needs no division. `squares` sums the squared
-    weights. Samples that have no such term weigh `undefined`.
+    With g for a term's distance from `pivot`, the variance of the mean comes from Σw², Σw²g and
+    Σw²g² (`squares`, `square1`, `square2`), and its skew from Σw³ up to Σw³g³ (`cubes` to `cube3`).
+    The pivot is one of the terms or their mean, which keeps the digits as Welford's update would
+    and needs no division. Samples that have no such term weigh `undefined`.
     """
 
     def __init__(self, term: Term) -> None:
@@ -72,7 +73,8 @@ class Mean(State):
     def clear(self) -> None:
         self.n = 0
         self.weight = self.squares = self.total = self.undefined = 0.0
-        self.pivot = self.second = self.third = 0.0
+        self.pivot = self.square1 = self.square2 = 0.0
+        self.cubes = self.cube1 = self.cube2 = self.cube3 = 0.0
 
     def empty(self) -> Self:
         return type(self)(self.term)
@@ -85,12 +87,16 @@ class Mean(State):
         else:
             if w > 1000 * self.weight:  # the terms so far, if any, hardly count
                 self.move(value)
-            gap = value - self.pivot
+            pull, square = w * (value - self.pivot), w * w
             self.weight += w
-            self.squares += w * w
             self.total += w * value
-            self.second += w * gap * gap
-            self.third += w * gap * gap * gap
+            self.squares += square
+            self.square1 += w * pull
+            self.square2 += pull * pull
+            self.cubes += square * w
+            self.cube1 += square * pull
+            self.cube2 += pull * pull * w
+            self.cube3 += pull * pull * pull
 
     def add_many(self, batch: Batch) -> None:
         """In chunks, which stay in the processor's cache and let rounding errors grow slowly."""
@@ -128,39 +134,52 @@ class Mean(State):
         heaviest, unweighted = batch.heaviest(start, stop), batch.unweighted
         pivot = term_of(self.term, batch.y[heaviest], batch.p[heaviest])
         pivot = pivot if pivot == pivot else 0.0
-        weight = squares = total = second = third = undefined = 0.0
+        weight = total = undefined = squares = square1 = square2 = 0.0
+        cubes = cube1 = cube2 = cube3 = 0.0
         for i in range(start, stop):
             y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
             value: float = logs[i - start] if term == Term.SURPRISE else before_log(term, y, p)
             if value != value:
                 undefined += w
             else:
-                gap = value - pivot
+                pull = w * (value - pivot)
+                total += w * value
+                square1 += w * pull
+                square2 += pull * pull
+                cube3 += pull * pull * pull
                 if not unweighted:
                     weight += w
                     squares += w * w
-                total += w * value
-                second += w * gap * gap
-                third += w * gap * gap * gap
+                    cubes += w * w * w
+                    cube1 += w * w * pull
+                    cube2 += pull * pull * w
         if unweighted:
-            weight = squares = stop - start - undefined
-        self.n, self.weight, self.squares, self.total = stop - start, weight, squares, total
-        self.pivot, self.second, self.third, self.undefined = pivot, second, third, undefined
+            weight = squares = cubes = stop - start - undefined
+            cube1, cube2 = square1, square2
+        self.n, self.weight, self.total, self.undefined = stop - start, weight, total, undefined
+        self.pivot, self.squares, self.square1, self.square2 = pivot, squares, square1, square2
+        self.cubes, self.cube1, self.cube2, self.cube3 = cubes, cube1, cube2, cube3
 
-    def about(self, pivot: float) -> tuple[float, float]:
-        """The second and third powers about another pivot."""
-        gap, first = self.pivot - pivot, self.total - self.weight * self.pivot
-        second = self.second + gap * (2 * first + gap * self.weight)
-        return second, self.third + gap * (3 * self.second + gap * (3 * first + gap * self.weight))
+    def about(self, pivot: float) -> tuple[float, float, float, float, float]:
+        """`square1`, `square2`, `cube1`, `cube2` and `cube3` about another pivot."""
+        gap = self.pivot - pivot
+        square1, cube1 = self.square1 + gap * self.squares, self.cube1 + gap * self.cubes
+        square2 = self.square2 + gap * (self.square1 + square1)
+        cube2 = self.cube2 + gap * (self.cube1 + cube1)
+        cube3 = self.cube3 + gap * (2 * self.cube2 + gap * self.cube1 + cube2)
+        return square1, square2, cube1, cube2, cube3
 
     def move(self, pivot: float) -> None:
-        self.second, self.third = self.about(pivot) if self.weight > 0 else (0.0, 0.0)
+        if self.weight > 0:
+            self.square1, self.square2, self.cube1, self.cube2, self.cube3 = self.about(pivot)
+        else:
+            self.square1 = self.square2 = self.cube1 = self.cube2 = self.cube3 = 0.0
         self.pivot = pivot
 
     def moments(self) -> tuple[float, float]:
-        """The sums of the second and third powers about the mean."""
-        second, third = self.about(self.total / self.weight if self.weight > 0 else 0.0)
-        return 0.0 if second < 0 else second, third
+        """Σw²(x − mean)² and Σw³(x − mean)³: the variance and third moment of `total`."""
+        sums = self.about(self.total / self.weight if self.weight > 0 else 0.0)
+        return 0.0 if sums[1] < 0 else sums[1], sums[4]
 
     def merge(self, other: Any) -> None:
         twin: Mean = other
@@ -169,31 +188,59 @@ class Mean(State):
         if twin.weight > 0:
             if twin.weight > self.weight:
                 self.move(twin.pivot)
-            second, third = twin.about(self.pivot)
+            square1, square2, cube1, cube2, cube3 = twin.about(self.pivot)
             self.weight += twin.weight
-            self.squares += twin.squares
             self.total += twin.total
-            self.second += second
-            self.third += third
+            self.squares += twin.squares
+            self.square1 += square1
+            self.square2 += square2
+            self.cubes += twin.cubes
+            self.cube1 += cube1
+            self.cube2 += cube2
+            self.cube3 += cube3
 
     def scale(self, factor: float) -> None:
         if self.weight > 0:  # the pivot's own sample is about to fade
             self.move(self.total / self.weight)
-        self.squares *= factor * factor
         self.weight *= factor
         self.undefined *= factor
         self.total *= factor
-        self.second *= factor
-        self.third *= factor
+        self.scale_powers(factor * factor, factor * factor * factor)
+
+    def scale_powers(self, square: float, cube: float) -> None:
+        self.squares *= square
+        self.square1 *= square
+        self.square2 *= square
+        self.cubes *= cube
+        self.cube1 *= cube
+        self.cube2 *= cube
+        self.cube3 *= cube
 
     def dump(self) -> Any:
-        sums = [self.n, self.weight, self.squares, self.undefined, self.total]
-        return [*sums, self.pivot, self.second, self.third]
+        """If every weight is 1, the last three sums follow from the others and are left out."""
+        sums = [self.n, self.weight, self.squares, self.undefined, self.total, self.pivot]
+        sums += [self.square2, self.cube3, self.square1]
+        if (self.cubes, self.cube1, self.cube2) != (self.squares, self.square1, self.square2):
+            sums += [self.cubes, self.cube1, self.cube2]
+        return sums
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, _MEAN)
-        self.n, self.weight, self.squares, self.undefined, self.total = stored[:5]
-        self.pivot, self.second, self.third = stored[5:]
+        stored = msgspec.convert(data, list[Any])
+        first = msgspec.convert(stored[:8], _MEAN)
+        self.n, self.weight, self.squares, self.undefined, self.total, self.pivot = first[:6]
+        self.square2, self.cube3 = first[6:]
+        rest = msgspec.convert(stored[8:], list[float])
+        self.square1 = rest[0] if rest else self.total - self.weight * self.pivot
+        if len(rest) > 1:
+            self.cubes, self.cube1, self.cube2 = rest[1:]
+        elif rest:
+            self.cubes, self.cube1, self.cube2 = self.squares, self.square1, self.square2
+        elif self.weight > 0:
+            # Version 1 weighted every power by w, so each sample gets the typical weight.
+            unit = self.squares / self.weight
+            self.squares = self.cubes = self.weight
+            self.cube1, self.cube2 = self.square1, self.square2
+            self.scale_powers(unit, unit * unit)
 
 
 _MEAN = tuple[Count, Weight, Weight, Weight, Finite, Finite, float, float]

@@ -1,6 +1,7 @@
 cimport cython
 
 from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.powers cimport Powers
 from streammetrics.states.state cimport State
 
 @cython.final
@@ -15,9 +16,10 @@ cdef class Spread:
 @cython.final
 cdef class Moments(State):
     cdef readonly Spread y, p, error
-    cdef readonly double weight, squares, cross
+    cdef readonly double weight, cross
+    cdef readonly Powers powers
 
-    cdef void add_chunk(self, Batch batch, Py_ssize_t start, Py_ssize_t stop) noexcept
+    cdef void add_chunk(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, Powers powers) noexcept
     cdef inline void join(
         self, double weight, double cross,
         (double, double, double) y, (double, double, double) p, (double, double, double) error

@@ -9,6 +9,7 @@ import cython
 import msgspec
 
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.powers import Powers
 from streammetrics.states.state import Count, Finite, State, Weight
 
 CHUNK = cython.declare(cython.Py_ssize_t, 1024)
@@ -42,15 +43,20 @@ class Spread:
 
 
 class Moments(State):
-    """A `Spread` each for `y`, `p` and their `error`; `cross` is the covariance's sum."""
+    """A `Spread` each for `y`, `p` and their `error`; `cross` is the covariance's sum.
+
+    Only intervals read the `powers`.
+    """
 
     def __init__(self) -> None:
         self.y, self.p, self.error = Spread(), Spread(), Spread()
+        self.powers = Powers()
         self.clear()
 
     def clear(self) -> None:
         self.n = 0
-        self.weight = self.squares = self.cross = 0.0
+        self.weight = self.cross = 0.0
+        self.powers.clear()
         # The means may stay: the first update replaces a mean that has no weight.
         self.y.m2 = self.p.m2 = self.error.m2 = 0.0
 
@@ -72,34 +78,40 @@ class Moments(State):
     def add(self, sample: Sample) -> None:
         y, p, w = sample.y, sample.p, sample.w
         self.n += 1
-        self.squares += w * w
+        if w > 1000 * self.weight:  # the samples so far, if any, hardly count
+            self.powers.move(y, p - y)
+        self.powers.add(y, p - y, w)
         self.join(w, 0.0, (y, 0.0, 0.0), (p, 0.0, 0.0), (p - y, 0.0, 0.0))
 
     def add_many(self, batch: Batch) -> None:
         start: cython.Py_ssize_t = 0
+        chunk: Powers = Powers()
         while start < batch.size:
-            self.add_chunk(batch, start, min(start + CHUNK, batch.size))
+            self.add_chunk(batch, start, min(start + CHUNK, batch.size), chunk)
             start += CHUNK
         self.n += batch.size
 
-    def add_chunk(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> None:
+    def add_chunk(
+        self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, powers: Powers
+    ) -> None:
         """Sums about the heaviest sample, which in so short a chunk lose three digits at most."""
         heaviest = batch.heaviest(start, stop)
         y0, p0 = batch.y[heaviest], batch.p[heaviest]
         e0 = p0 - y0
-        weight = squares = y1 = p1 = e1 = y2 = p2 = e2 = cross = 0.0
+        powers.fill(batch, start, stop, y0, e0)
+        self.powers.merge(powers)
+        weight = y1 = p1 = e1 = y2 = p2 = e2 = cross = 0.0
         unweighted = batch.unweighted  # the compiler makes a loop for each case
         for i in range(start, stop):
             y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
             dy, dp, de = y - y0, p - p0, p - y - e0
             if not unweighted:
-                weight, squares = weight + w, squares + w * w
+                weight += w
             y1, p1, e1 = y1 + w * dy, p1 + w * dp, e1 + w * de
             y2, p2, e2 = y2 + w * dy * dy, p2 + w * dp * dp, e2 + w * de * de
             cross += w * dy * dp
         if unweighted:
-            weight = squares = stop - start
-        self.squares += squares
+            weight = stop - start
         if weight > 0:
             dy, dp, de = y1 / weight, p1 / weight, e1 / weight
             y2, p2, e2 = max(y2 - y1 * dy, 0.0), max(p2 - p1 * dp, 0.0), max(e2 - e1 * de, 0.0)
@@ -108,11 +120,13 @@ class Moments(State):
     def merge(self, other: Any) -> None:
         twin: Moments = other
         self.n += twin.n
-        self.squares += twin.squares
+        self.powers.merge(twin.powers)
         self.join(twin.weight, twin.cross, twin.y.parts(), twin.p.parts(), twin.error.parts())
 
     def scale(self, factor: float) -> None:
-        self.squares *= factor * factor
+        if self.weight > 0:  # the pivot's own sample is about to fade
+            self.powers.move(self.y.high, self.error.high)
+        self.powers.scale(factor)
         self.weight *= factor
         self.cross *= factor
         self.y.m2 *= factor
@@ -121,11 +135,24 @@ class Moments(State):
 
     def dump(self) -> Any:
         spreads = [self.y.parts(), self.p.parts(), self.error.parts()]
-        return self.n, self.squares, self.weight, self.cross, *spreads
+        return self.n, self.powers.sums[0], self.weight, self.cross, *spreads, self.powers.dump()
 
     def load(self, data: Any) -> None:
-        self.n, self.squares, weight, cross, y, p, error = msgspec.convert(data, _STORED)
+        stored = msgspec.convert(data, list[Any])
+        self.n, squares, weight, cross, y, p, error = msgspec.convert(stored[:7], _STORED)
         self.join(weight, cross, y, p, error)
+        if len(stored) > 7:
+            (powers,) = stored[7:]
+            self.powers.load(squares, powers)
+        elif weight > 0:  # version 1 had no powers
+            self.powers.load(squares, [y[0], error[0], *self.normal_powers(squares)[1:]])
+
+    def normal_powers(self, squares: float) -> list[float]:
+        """What the `powers` about the means would be for normal data (Isserlis' theorem)."""
+        yy, ee = self.y.m2 / self.weight, self.error.m2 / self.weight
+        ye = (self.cross - self.y.m2) / self.weight
+        fourth = [3 * yy * yy, 3 * yy * ye, yy * ee + 2 * ye * ye, 3 * ee * ye, 3 * ee * ee]
+        return [squares * mean for mean in (1, 0, 0, yy, ye, ee, 0, 0, 0, 0, *fourth)]
 
 
 _SPREAD = tuple[Finite, Finite, Weight]

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Self
 import cython
 import msgspec
 
+from streammetrics.metrics.intervals.dependence import BLOCKS, MIN_SAMPLES
 from streammetrics.samples.sample import Batch, Label, Sample
-from streammetrics.states.state import Finite, State, StoredLabel
+from streammetrics.states.state import State
 from streammetrics.windows.nest import Nest
 from streammetrics.windows.trackers import Tracker, tracker_for
 
@@ -46,6 +47,17 @@ class Ring(Nest):
 
     def in_order(self) -> list[Sample]:
         return self.samples[self.slot :] + self.samples[: self.slot]
+
+    def blocks(self) -> list[State]:
+        """The samples in consecutive blocks, oldest first; none if they are too few to tell."""
+        size: cython.Py_ssize_t = len(self.samples)
+        count: cython.Py_ssize_t = BLOCKS if size >= MIN_SAMPLES else 0
+        blocks = [self.template.empty() for _ in range(count)]
+        i: cython.Py_ssize_t
+        for i in range(size if count else 0):
+            sample: Sample = self.samples[(self.slot + i) % size]
+            cython.cast(State, blocks[i * count // size]).add(sample)
+        return blocks
 
     def current(self) -> State:
         if self.tracker is None:
@@ -85,30 +97,16 @@ class Ring(Nest):
         return self.current().labels()
 
     def dump(self) -> Any:
-        return self.reached, [_row(sample) for sample in self.in_order()]
+        return self.reached, [sample.dump() for sample in self.in_order()]
 
     def load(self, data: Any) -> None:
         self.reached, rows = msgspec.convert(data, _STORED)
-        s: Sample = Sample()
+        sample: Sample = Sample()
         for row in rows:
-            s.y, s.p, s.guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, scores = row
-            s.scores = None if scores is None else dict(scores)
-            self.add(s)
+            sample.restore(row)
+            self.add(sample)
         if self.ordered:
             self.current()  # keys that do not fit the groups fail now, not at some later read
 
 
-def _row(s: Sample) -> Any:
-    y, p, guess = float(s.y), float(s.p), float(s.guess)  # uncompiled, they may be booleans
-    scores = None if s.scores is None else list(s.scores.items())
-    return y, p, guess, s.w, s.t, s.clocked, s.label, s.predicted, s.key, scores
-
-
-_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-_SampleWeight = Annotated[float, msgspec.Meta(ge=0, le=1e110)]
-_Time = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
-_Label = StoredLabel | None
-_Key = _Label | tuple[StoredLabel, ...]
-_Scores = list[tuple[StoredLabel, _Share]] | None
-_Row = tuple[Finite, float, _Share, _SampleWeight, _Time, bool, _Label, _Label, _Key, _Scores]
-_STORED = tuple[Annotated[float, msgspec.Meta(le=1e12)], list[_Row]]
+_STORED = tuple[Annotated[float, msgspec.Meta(le=1e12)], list[Any]]

@@ -1,15 +1,18 @@
 """What every window and `GroupBy` can do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.intervals import Dependence, of_metric, quantile
+from streammetrics.metrics.intervals.jackknife import parts_of
+from streammetrics.metrics.metric import Metric, Value
 from streammetrics.metrics.reading import Reading, report
 from streammetrics.metrics.storage import MAX_NESTING, Spec
 from streammetrics.metrics.suites import Suite
 from streammetrics.metrics.tables import Table, amount, figure
 from streammetrics.samples.stamps import Stamps
 from streammetrics.states.state import State
+from streammetrics.windows.blocks import map_blocks
 from streammetrics.windows.groups import Groups
 from streammetrics.windows.stamped import Stamped
 
@@ -23,7 +26,7 @@ def _forwarded(name: str) -> Callable[..., Any]:
     return method
 
 
-class Wrapper(Stamped):
+class Wrapper(Stamped[Value]):
     """A metric over some of the samples. `metric` is the pattern for it, and stays empty."""
 
     def __init__(
@@ -54,12 +57,36 @@ class Wrapper(Stamped):
         return super()._spec() + self.metric._spec()
 
     def snapshot(self) -> Any:
-        """A plain metric with the samples that count now, from all groups; it shares nothing."""
+        """A plain metric with the samples that count now, from all groups; it shares nothing.
+
+        Its intervals allow for errors that come in runs, as the window's do.
+        """
         state = self._plain._state.empty()
         with self._guard:
             self._catch_up()
             self._state.pour(state)
-            return self._plain._over(state, self._reader.holds_text())
+            plain = self._plain._over(state, self._reader.holds_text())
+            if self._plain._needs_blocks:
+                streams: list[Sequence[State]] = []
+                map_blocks(lambda _, blocks: streams.append(blocks), self._state)
+                dependence = Dependence.of(state, streams)
+                plain._dependence = dependence and dependence.detached()
+            return plain
+
+    def _interval(self, level: float, key: str | None = None) -> Any:
+        if not self._plain._needs_blocks:
+            return super()._interval(level, key)
+        z = quantile(level)
+
+        def interval(state: State, blocks: Sequence[State]) -> Any:
+            return of_metric(self, Dependence.of(state, [blocks]), key, z, *parts_of(state))
+
+        return self._with_blocks(interval)
+
+    def _with_blocks(self, function: Callable[[State, Sequence[State]], Any]) -> Any:
+        with self._guard:
+            self._catch_up()
+            return map_blocks(function, self._state)
 
     @property
     def late(self) -> int:
@@ -100,10 +127,12 @@ class Wrapper(Stamped):
     error_bound = _forwarded("error_bound")
     per_class = _forwarded("per_class")
     pr_curve = _forwarded("pr_curve")
+    precision_at = _forwarded("precision_at")
     recall_at = _forwarded("recall_at")
     reliability_curve = _forwarded("reliability_curve")
     roc_curve = _forwarded("roc_curve")
     score_bins = _forwarded("score_bins")
+    threshold_at = _forwarded("threshold_at")
 
     def _table(self) -> Table | None:
         if self._stamps.levels:

@@ -28,11 +28,21 @@ def test_the_first_predictions_become_the_reference_however_they_are_batched():
     assert batched.get() == single.get() == pytest.approx(expected)
 
 
-def test_classes_give_the_largest_change_of_share():
+def test_classes_give_the_total_variation_distance():
     drift = sm.Drift(["cat", "cat", "cat", "dog"], classes=True)
     drift.update_many([{"cat": 0.9, "dog": 0.1}, "dog", "owl"])
     drift.update({"owl": 0.6, "cat": 0.4})
     assert drift.get() == 0.5
+
+
+def test_new_classes_are_wholly_apart_and_many_unchanged_ones_are_not():
+    rng = np.random.default_rng(0)
+    drift = sm.Drift(rng.integers(0, 200, 2000), classes=True)
+    drift.update_many(rng.integers(0, 200, 1000))
+    assert drift.interval()[0] == 0 < drift.get()
+    drift.update_many(rng.integers(200, 400, 1000))
+    assert drift.get() == pytest.approx(1)
+    assert sm.Alert(drift, "drift > 0.5").check() == "firing"
 
 
 def test_a_bad_prediction_changes_nothing():

@@ -1,0 +1,69 @@
+"""The one number that a rule watches, in the same form whatever its source."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from streammetrics.metrics.intervals import Dependence, Interval
+from streammetrics.metrics.intervals.dependence import members_of, standard_error
+from streammetrics.metrics.intervals.jackknife import Deviations
+from streammetrics.metrics.metric import Metric
+from streammetrics.monitoring.drift import Drift
+from streammetrics.states.state import State
+from streammetrics.windows.wrapper import Wrapper
+
+_ONE_SIGMA = 0.6826894921370859
+
+
+class WatchedFigure:
+    """A key of a suite or, for the key "", a metric's only value.
+
+    Its interval is for independent samples. A window's own interval would not do: a real fall
+    makes the window's blocks differ, and so would hide itself.
+    """
+
+    def __init__(self, source: Any, key: str) -> None:
+        self.source, self.key = source, key
+
+    @property
+    def n(self) -> int:
+        return int(self.source.n)
+
+    def get(self) -> float:
+        return float((self.source[self.key] if self.key else self.source).get())
+
+    def interval(self, level: float) -> Interval:
+        ends: Interval = Metric._interval(self.source, level, self.key or None)
+        return ends
+
+    def signal(self) -> tuple[float, float]:
+        """The value whose noise is learned, and its variance if the samples are independent."""
+        error = standard_error(self.interval(_ONE_SIGMA))
+        return self.get(), error * error
+
+    def deviations(self) -> Deviations | None:
+        """What each block of the window adds to the signal."""
+
+        def of_blocks(whole: State, states: Sequence[State]) -> Deviations | None:
+            dependence = Dependence.of(whole, [states])
+            return dependence.deviations(self.source, self.key) if dependence else None
+
+        return self.source._with_blocks(of_blocks) if isinstance(self.source, Wrapper) else None
+
+
+class _DriftFigure(WatchedFigure):
+    source: Drift
+
+    def interval(self, level: float) -> Interval:
+        return self.source._bounds(level)
+
+    def signal(self) -> tuple[float, float]:
+        return self.source._mean_rank()
+
+    def deviations(self) -> Deviations | None:
+        return self.source._deviations()
+
+
+def figure_of(source: Any, key: str) -> WatchedFigure:
+    if isinstance(source, Drift):
+        return _DriftFigure(source, "")
+    return WatchedFigure(source, key if members_of(source) else "")

@@ -1,0 +1,19 @@
+cimport cython
+
+from streammetrics.samples.sample cimport Batch
+
+@cython.final
+@cython.no_gc
+cdef class Powers:
+    cdef double y0, e0
+    cdef readonly double[15] sums
+
+    cdef void clear(self) noexcept
+    cdef void add(self, double y, double e, double w) noexcept
+    cdef void fill(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, double y0, double e0) noexcept
+    cdef void move(self, double y0, double e0) noexcept
+    cdef void merge(self, Powers other) noexcept
+    cdef void scale(self, double factor) noexcept
+
+cdef void accumulate(double* sums, double y, double e, double square) noexcept
+cdef void shift(double* sums, double dy, double de) noexcept
