@@ -5,6 +5,7 @@ A value that is undefined has no series, since one NaN would spoil every sum and
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -13,7 +14,7 @@ from prometheus_client import Metric
 import streammetrics as sm
 
 from . import text
-from .breakdown import groups_of, headline, layers, scores
+from .breakdown import groups_of, headline, layers, measure
 
 if TYPE_CHECKING:
     from .monitor.status import View, Watched
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MAX_SERIES = 5000
 
 _SAMPLES = "Samples that the values rest on."
+_VERDICTS = {"better": 1, "worse": -1, "unknown": 0}
 
 
 class Collector:
@@ -57,7 +59,7 @@ class Collector:
             if groups := grouped.get(name):
                 keys = headline(plain)
                 values = (
-                    (text.name(key), scores(group.snapshot(), keys, intervals=0).values)
+                    (text.name(key), measure(group.snapshot(), keys, intervals=0).values)
                     for key, group in groups.items()
                 )
                 series.groups(name, values, len(groups), keys, self._max_series // len(grouped))
@@ -76,16 +78,13 @@ class MonitorCollector:
         for monitor in self._monitors:
             view = monitor.view()
             series.overall(view.name, "total", view.total)
-            series.overall(view.name, "window", view.window)
+            series.overall(view.name, "window", view.shown)
             _stream(series, view)
             rules = monitor.settings.conditions()
-            for rule in rules:
-                firing = sum(
-                    a.rule == rule.name and a.state == "firing" for a in view.alerting.alerts
-                )
-                about = "Alerts of a rule that are firing, overall or for a group."
-                series.add("alerts_firing", about, firing, model=view.name, rule=rule.name)
-            ruled = [c.rule.key for c in rules if c.rule.key in view.window.members]
+            _signals(series, view)
+            _contests(series, view)
+            _alerts(series, view, [rule.name for rule in rules])
+            ruled = [c.key for c in rules if c.kind == "metric" and c.key != "n"]
             keys = list(dict.fromkeys(headline(view.window) + ruled))
             if groups := monitor.groups(keys):
                 values = ((text.name(group.name), group.values) for group in groups)
@@ -108,7 +107,7 @@ class _Series:
         self.families[name].add_sample(name, labels, value)
 
     def overall(self, model: str, scope: str, metric: sm.Metric) -> None:
-        values, intervals = scores(metric)
+        values, intervals = measure(metric)
         self.add("samples", _SAMPLES, values["n"], model=model, scope=scope)
         for key, ends in intervals.items():
             title = text.heading(key)
@@ -140,15 +139,18 @@ class _Series:
 
 def _stream(series: _Series, view: "View") -> None:
     messages, labels = view.messages, view.labelling
+    faulty = any(notice.fault for notice in view.notices)
     figures = [
         ("connected", "1 while subscribed and storing.", view.connection.state == "live"),
         ("messages_received_total", "Messages received.", messages.received),
-        ("messages_rejected_total", "Messages that could not be used.", messages.rejected),
+        ("messages_rejected_total", "Records that could not be used.", messages.rejected),
         ("messages_duplicate_total", "Predictions and labels of a known id.", messages.duplicate),
         ("messages_expired_total", "Predictions and labels never paired.", messages.expired),
         ("messages_pending", "Predictions and labels waiting to be paired.", messages.pending),
         ("last_message_timestamp_seconds", "When the last message came.", view.last_message),
-        ("drift", "Distance of recent predictions from the reference.", view.alerting.drift),
+        ("working", "0 while a fault makes the figures unreliable.", not faulty),
+        ("as_of_timestamp_seconds", "Where the window ends.", view.as_of),
+        ("corrected", "1 while the window is weighted for coverage.", view.corrected is not None),
     ]
     if labels:
         figures += [
@@ -157,8 +159,48 @@ def _stream(series: _Series, view: "View") -> None:
             ("label_delay_median_seconds", "Median wait for a label.", labels.median_delay),
             ("label_delay_p95_seconds", "95th percentile of the wait.", labels.p95_delay),
         ]
-    for key, value in view.alerting.estimate.items():
-        about = f"An estimate of {text.heading(key)} from scores alone; not a measurement."
-        figures.append((f"estimated_{key}", about, value))
     for name, about, value in figures:
         series.add(name, about, value, model=view.name)
+
+
+def _signals(series: _Series, view: "View") -> None:
+    signals, model = view.alerting, view.name
+    about = "Distance of recent predictions from the reference."
+    series.add("drift", about, signals.drift, model=model)
+    about = "Share of recent predictions that are positive."
+    series.add("positive_ratio", about, signals.positive_share, model=model)
+    for feature, reading in signals.features.items():
+        labels = {"model": model, "feature": text.name(feature)}
+        about = "Distance of a feature's recent values from the reference."
+        series.add("feature_drift", about, reading.drift, **labels)
+        about = "Share of recent predictions that lack a feature."
+        series.add("feature_missing_ratio", about, reading.missing, **labels)
+    for key, value in signals.estimate.items():
+        title = text.heading(key)
+        about = f"An estimate of {title} from scores alone; not a measurement."
+        series.add(f"estimated_{key}", about, value, model=model)
+        ends = signals.estimate_intervals.get(key, (None, None))
+        for end, value in zip(("low", "high"), ends, strict=True):
+            about = f"The {end} end of the 95% interval of the estimate of {title}."
+            series.add(f"estimated_{key}_{end}", about, value, model=model)
+
+
+def _contests(series: _Series, view: "View") -> None:
+    for contest in view.contests:
+        for key, verdict in contest.verdicts.items():
+            labels = {"model": view.name, "challenger": text.name(contest.challenger), "key": key}
+            about = "1 if the challenger is better, -1 if it is worse, and 0 if that is not known."
+            series.add("verdict", about, _VERDICTS[verdict], **labels)
+            about = "The challenger's value minus the champion's."
+            series.add("challenger_difference", about, contest.differences.get(key), **labels)
+
+
+def _alerts(series: _Series, view: "View", rules: Sequence[str]) -> None:
+    alerts = [alert for alert in view.alerting.alerts if alert.state == "firing"]
+    firing = Counter(alert.rule for alert in alerts)
+    muted = Counter(alert.rule for alert in alerts if alert.muted_until is not None)
+    for rule in rules:
+        about = "Alerts of a rule that are firing, overall or for a group."
+        series.add("alerts_firing", about, firing[rule], model=view.name, rule=rule)
+        about = "Those of the firing alerts that are muted."
+        series.add("alerts_muted", about, muted[rule], model=view.name, rule=rule)

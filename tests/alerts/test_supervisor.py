@@ -1,6 +1,7 @@
 import logging
 from unittest.mock import ANY, Mock, patch
 
+import numpy as np
 import pytest
 
 from streammetrics_adapters.alerts import standings
@@ -146,3 +147,101 @@ def test_a_rising_share_of_rejected_records():
 def test_a_bad_option_is_refused_at_the_start(options, message):
     with pytest.raises(InputError, match=message):
         Harness(*filter(None, [options.get("alert")]), **options)
+
+
+def test_a_rule_that_must_last_ignores_a_spike_and_counts_on_over_a_restart():
+    rig = Harness("accuracy < 0.9 for 5m overall", by="site")
+
+    def minutes(count, accuracy):
+        return [e for _ in range(2 * count) for e in (rig.accuracy(accuracy), rig.wait(30))[1]]
+
+    assert minutes(2, 0.3) + minutes(3, 1) + minutes(3, 0.3) == []
+    assert (rig.view.state, rig.view.alerts[0].rule) == ("suspect", "accuracy < 0.9 overall for 5m")
+    assert rig.view.alerts[0].text.endswith("for 2.5 min of 5 min so far")
+    rig.restart(down=10)
+    assert minutes(2, 0.3) == []
+    assert minutes(1, 0.3) == [("firing", None)]
+
+
+def test_coverage_is_judged_overall_and_for_each_group():
+    rig = Harness("coverage < 50%", by="site", id="id")
+    rig.accuracy(1, "a")
+    rig.accuracy(1, "b")
+    counts = {"a": (900, 1000), "b": (200, 1000)}
+    rig.subject = {"coverage": (1100, 2000), "group_coverage": counts.get}
+    assert rig.wait() == [("firing", "b")]
+    assert rig.view.alerts[0].text == "coverage is 0.2000 for b, below 0.5"
+
+
+@pytest.mark.parametrize("state", [{"ready": False}, {"undefined": ["accuracy"]}])
+def test_a_window_that_cannot_be_trusted_neither_begins_an_alert_nor_ends_one(state):
+    rig = Harness("accuracy < 0.9", window="200")
+    for accuracy, event in [(0.3, "firing"), (1, "resolved")]:
+        rig.accuracy(accuracy)
+        rig.subject = state
+        assert rig.wait() == []
+        rig.subject = {}
+        assert rig.wait() == [(event, None)]
+
+
+def test_a_group_that_leaves_the_windows_keeps_its_alert_until_it_is_back():
+    rig = Harness("accuracy < 0.9 per group", by="site")
+    rig.accuracy(0.3, "a")
+    rig.wait()
+    rig.groups.clear()
+    assert (rig.wait(), rig.view.alerts[0].text) == ([], "accuracy has no value now for a")
+    rig.accuracy(1, "a")
+    assert rig.wait() == [("resolved", "a")]
+
+
+@pytest.mark.parametrize("window", ["1h", "1000"])
+def test_imported_records_raise_no_alert_and_live_ones_then_do(window):
+    rig = Harness("accuracy < 0.9", window=window)
+    rig.accuracy(0.3, n=1000, live=False)
+    rig.restart()
+    rig.accuracy(1, n=10)
+    assert rig.wait() == []
+    rig.wait(3700)
+    rig.accuracy(0.3, n=1000)
+    assert rig.wait() == [("firing", None)]
+
+
+def test_thousands_of_alerts_are_all_listed_logged_and_published_over_a_restart():
+    rig = Harness("silence > 10s per group", "accuracy < 0.9 overall", by="device")
+    rig.predict(np.zeros(3000), np.arange(3000).astype(str))
+    rig.wait()
+    rig.accuracy(0.3)
+    assert len(rig.wait(20)) == 3001
+    assert sum(alert.state == "firing" for alert in rig.view.alerts) == 3001
+    waiting = rig.supervisor.outbox.waiting()
+    rig.supervisor.outbox.done([id for id, _ in waiting[:1234]])
+    rig.restart()
+    assert (rig.wait(), len(rig.view.alerts)) == ([], 3001)
+    assert rig.supervisor.outbox.waiting() == waiting[1234:]
+    assert [event.id for event in rig.supervisor.log(limit=5000)] == [id for id, _ in waiting[::-1]]
+    assert (len(rig.supervisor.log(START, 7)), rig.supervisor.log(rig.now)) == (7, [])
+
+
+def test_a_muted_alert_is_shown_and_logged_and_told_only_if_it_outlasts_the_mute():
+    rig = Harness("accuracy < 0.9 per group", by="site", window="200")
+    rig.supervisor.mute("Accuracy<90%", "a", rig.now + 100)
+    rig.supervisor.mute("accuracy", "b", rig.now + 100)
+    rig.restart()
+    for site in "abc":
+        rig.accuracy(0.3, site)
+    rig.wait()
+    assert [alert.muted_until for alert in rig.view.alerts] == [START + 100, START + 100, None]
+    rig.accuracy(1, "b")
+    rig.wait()
+    assert ([event["group"] for event in rig.published], len(rig.supervisor.log())) == (["c"], 4)
+    rig.wait(100)
+    assert ([event["group"] for event in rig.published], rig.view.mutes) == (["c", "a"], [])
+
+
+def test_a_mute_can_be_lifted_and_must_name_a_rule():
+    rig = Harness("accuracy < 0.9")
+    rig.supervisor.mute("accuracy", None, rig.now + 100)
+    rig.supervisor.mute(None, None, 0)
+    assert rig.view.mutes == []
+    with pytest.raises(InputError, match=r"did you mean 'accuracy < 0\.9'"):
+        rig.supervisor.mute("accuracy < 0.8", None, rig.now + 100)

@@ -1,12 +1,18 @@
 import json
+import logging
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from apprise.plugins import pagerduty
 
 from streammetrics_adapters.alerts import channels, delivery, incidents
+from streammetrics_adapters.errors import InputError
 from tests.alerts.harness import Harness
 from tests.brokers import wait_for
+
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -100,3 +106,90 @@ def test_a_groups_name_cannot_mention_or_link_in_a_chat(rig, server):
     assert server.posts[0]["group"] == "<!channel> @all [x](y)"
     assert server.posts[0]["text"].startswith("model: alert firing: max_error is 9")
     assert not set("<>@[]") & set(server.posts[0]["text"])
+
+
+def fleet(server, **options):
+    channel = options or {"webhook": f"http://127.0.0.1:{server.server_port}/"}
+    rig = Harness("accuracy < 0.9", by="machine", window="200", **channel)
+    rig.supervisor.page_url = "https://quality.example/"
+    rig.subject = {"mistakes": lambda group: [f"{group}-1", "<@U1>"]}
+    return rig
+
+
+def test_one_failure_on_fifty_machines_is_one_message_and_its_end_is_another(server, monkeypatch):
+    monkeypatch.setattr(incidents, "QUIET", 2)
+    rig = fleet(server)
+    for accuracy in (0.4, 1):
+        for machine in range(50):
+            rig.accuracy(0 if (machine, accuracy) == (1, 0.4) else accuracy, f"m{machine}")
+            if machine % 10 == 9:
+                rig.wait(1 if machine < 20 else 20)
+            if machine == 25:
+                rig.restart()
+                rig.supervisor.page_url = "https://quality.example/"
+    wait_for(lambda: server.posts and server.posts[-1]["state"] == "resolved")
+    rig.supervisor.close()
+    firing, resolved = {post["id"]: post for post in server.posts}.values()
+    assert len(rig.published) == 102
+    assert (firing["group"], firing["worst_groups"][0]) == (None, {"group": "m1", "value": 0})
+    assert firing["link"] == "https://quality.example/?monitor=model&metric=accuracy"
+    assert (firing["incident"], firing["examples"][0]) == (resolved["incident"], "None-1")
+    assert (resolved["group"], resolved["group_count"]) == (None, 50)
+
+
+def test_a_later_failure_is_told_while_another_machine_still_fires(server):
+    rig = Harness(
+        "accuracy < 0.9 per group",
+        by="machine",
+        window="200",
+        webhook=f"http://127.0.0.1:{server.server_port}/",
+    )
+    for machine, accuracy, seconds in [("a", 0.3, 1), ("b", 0.3, 1), ("c", 0.1, 40), ("b", 1, 1)]:
+        rig.accuracy(accuracy, machine)
+        rig.wait(seconds)
+    rig.accuracy(1, "c")
+    rig.wait()
+    states(server, 3)
+    rig.supervisor.close()
+    told = [(post["state"], post["group"], post["group_count"]) for post in server.posts]
+    assert told == [("firing", "a", 1), ("firing", "c", 2), ("resolved", "c", 2)]
+
+
+def test_apprise_gets_plain_text_and_its_failures_are_tried_again_in_secret(server, caplog):
+    caplog.set_level(logging.INFO)
+    server.statuses.append(500)
+    rig = fleet(server, notify=f"json://127.0.0.1:{server.server_port}/t0ken")
+    rig.accuracy(0.3, "@everyone [x](http://y)")
+    rig.wait()
+    wait_for(lambda: len(server.posts) == 2)
+    rig.supervisor.close()
+    *lines, link = server.posts[1]["message"].splitlines()
+    assert (server.posts[1]["title"], server.posts[1]["type"]) == (
+        "model: accuracy below 0.9",
+        "failure",
+    )
+    assert [line.split(":")[0] for line in lines] == ["Firing", "Worst groups", "Example ids"]
+    assert not re.search(r"[<>@\[\]]|://", "".join(lines))
+    assert link == "https://quality.example/?monitor=model&metric=accuracy"
+    assert "number 1 (JSON): it was not delivered" in caplog.text
+    assert "t0ken" not in caplog.text
+
+
+def test_the_end_of_an_incident_closes_its_page_at_pagerduty(server, monkeypatch):
+    mock = f"http://127.0.0.1:{server.server_port}/"
+    for region in pagerduty.PAGERDUTY_API_LOOKUP:
+        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, mock)
+    rig = fleet(server, notify="pagerduty://integration@key")
+    for accuracy in (0.3, 1):
+        rig.accuracy(accuracy, "a")
+        rig.wait()
+    wait_for(lambda: len(server.posts) == 2)
+    rig.supervisor.close()
+    assert [post["event_action"] for post in server.posts] == ["trigger", "resolve"]
+    assert server.posts[0]["dedup_key"] == server.posts[1]["dedup_key"]
+
+
+def test_a_url_that_apprise_does_not_know_is_refused_without_being_quoted():
+    with pytest.raises(InputError, match="number 1 is not a URL that Apprise knows") as refusal:
+        Harness(notify="nothing://s3cret")
+    assert "s3cret" not in str(refusal.value)

@@ -9,6 +9,7 @@ from streammetrics.monitoring import Rule
 
 from ..errors import brief, nearest
 from ..options import Options
+from ..records.frame import FEATURE, PRED
 
 Kind = Literal["metric", "silence", "rejected", "coverage", "signal", "estimate", "verdict"]
 
@@ -37,6 +38,13 @@ class Condition:
     """What else it holds for: each "group", "topic" or "challenger"."""
     hold: float = 0.0
     """The seconds that trouble must last before it fires."""
+
+    @property
+    def drifting_column(self) -> str | None:
+        """The column of the records whose drift it watches, if any."""
+        if self.kind != "signal" or self.rule.key != "drift":
+            return None
+        return PRED if self.key == "drift" else FEATURE + self.key[len("drift(") : -1]
 
     @property
     def is_share(self) -> bool:

@@ -55,7 +55,11 @@ class AlertOptions(Options, kw_only=True, frozen=True):
             check_webhook_url(self.webhook)
         for position, url in enumerate(self.notify, 1):
             check_notify_url(url, position)
-        self.drift_reference()
+        if (reference := self.drift_reference()) and reference.file:
+            from ..signals.files import check_reference  # only this needs Arrow
+
+            needed = filter(None, (condition.drifting_column for condition in self.conditions()))
+            check_reference(reference.file, self, list(dict.fromkeys(needed)))
         if re.search("[+#\0]", self.alert_topic):
             raise InputError(f"--alert-topic {brief(self.alert_topic)} must not hold + or #")
 

@@ -109,9 +109,6 @@ class Baseline:
     def add(self, seen: Observations) -> None:
         if not len(seen.values):
             return
-        if self.bins is None:
-            self.bins = self._fit(seen.values)
-            self._counts = np.zeros((0, self._slots, self.bins.size), "<u4")
         rows = self._enrol(seen)
         progress, times, count = self.progress, seen.times, self.reference.count
         known = np.flatnonzero(rows >= 0)
@@ -129,6 +126,9 @@ class Baseline:
         np.add.at(progress["ties"], rows[times == progress["last"][rows]], 1)
         np.add.at(progress["n"], rows, 1)
         values = seen.values[known]
+        if self.bins is None:
+            self.bins = self._fit(values)
+            self._counts = np.zeros((len(self._counts), self._slots, self.bins.size), "<u4")
         cells = rows * self._slots + self._slot(seen.day_shares[known])
         cells = cells * self.bins.size + self.bins.codes(values)
         np.add.at(self._counts.reshape(-1), cells, np.uint32(1))

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..options import Options
-from ..records.frame import PRED, TIME, Array, Frame, Records
+from ..records.frame import PRED, TIME, Array, Records
 from .baseline import Baseline, StoredBaseline
 from .bins import Bins
 from .jobs import Job, finish
-from .reading import Observer, pieces, read_file
+from .reading import Observer, pieces
 from .reference import Reference
 from .storage import Storage, Versioned
 
@@ -132,7 +130,9 @@ class Baselines:
 
     def _read_from_file(self, baselines: dict[str, Baseline]) -> Job:
         if baselines and self.reference.file:
-            for frame in pieces(map(_timed, read_file(self.reference.file, self._options))):
+            from .files import read_reference  # only this needs Arrow
+
+            for frame in pieces(read_reference(self.reference.file, self._options)):
                 for column, baseline in baselines.items():
                     baseline.add(self._observer.observe(frame, column, self.grouped))
                 yield
@@ -154,8 +154,3 @@ class Baselines:
             columns[column] = yield from baseline.dump()
         self._storage.put(self._name, StoredBaselines(self.reference, self._by, columns))
         self._unsaved = False
-
-
-def _timed(frame: Frame) -> Frame:
-    """Rows without a time all count as one time of day, and so show no cycle."""
-    return frame.having({TIME: np.nan_to_num(frame[TIME])})

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ..errors import InputError
 from ..options import Options
 from ..records.frame import GROUP, PRED, TIME, Frame, Records, present
 from .baseline import Observations
@@ -67,10 +66,6 @@ def find_latest(
         return float(times.min(initial=until)), 0
     since = float(np.partition(times, -count)[-count])
     return since, int((times >= since).sum()) - count
-
-
-def read_file(path: str, options: Options) -> Iterator[Frame]:
-    raise InputError("--reference cannot be a file yet")
 
 
 class Observer:

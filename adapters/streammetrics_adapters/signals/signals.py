@@ -30,6 +30,7 @@ MIN_LABELLED = 200
 
 _SHARE_OF_A_CORE = 0.06
 _ROUND = 1.0
+_PLENTY = 500
 _FIRST_HOUR = 3600.0
 _PAST_POINTS, _RECORDS_PER_POINT = 120, 50_000
 
@@ -172,7 +173,7 @@ class Signals:
         self.figures = yield from summary.figures()
         self.size, self.estimate = summary.sizes[None], self._calibrated(summary)
         yield
-        point = self._point(now, self.figures, self.estimate)
+        point = self._point(now, self.size, self.figures, self.estimate)
         self.latest = Point(now) if self._has_drained(self.size) else point
         self.trail.remove(self._now)  # points from a clock that was ahead
         # One blank point is enough to break a chart's line.
@@ -187,7 +188,7 @@ class Signals:
         if size and self._window.seconds:
             self._usual_size *= 0.5 ** ((self._elapsed - self._measured) / self._window.seconds)
         self._usual_size, self._measured = max(self._usual_size, size), self._elapsed
-        return not size or size < min(self._usual_size / 3, 1000)
+        return not size or size < min(self._usual_size / 2, _PLENTY)
 
     def _calibrated(self, summary: Summary) -> Estimate | None:
         if summary.estimate is None or self._labelled.n < MIN_LABELLED or not summary.estimate.n:
@@ -195,10 +196,14 @@ class Signals:
         summary.estimate.labelled = self._labelled.snapshot()
         return summary.estimate
 
-    def _point(self, time: float, figures: Figures, estimate: Estimate | None) -> Point:
+    def _point(self, time: float, size: int, figures: Figures, estimate: Estimate | None) -> Point:
         def value(key: str) -> float | None:
             figure = figures.get(key, {}).get(None)
-            return defined(figure.get()) if figure else None
+            if figure is None:
+                return None
+            # Just after the reference is complete, few of the window's values are compared.
+            few = figure.n < min(size / 2, _PLENTY) and not figure.interval(0.999)[0]
+            return None if few else defined(figure.get())
 
         values = estimate.get() if estimate else {}
         return Point(
@@ -240,7 +245,9 @@ class Signals:
                 )
                 if summary.sizes[None]:
                     figures = yield from summary.figures()
-                    self.trail.add(self._point(until, figures, self._calibrated(summary)))
+                    self.trail.add(
+                        self._point(until, summary.sizes[None], figures, self._calibrated(summary))
+                    )
             until = since
             yield
 
