@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streammetrics_adapters.decode import BinaryValues, ClassValues, Fields, Path, Values
+from streammetrics_adapters.decode import BadValue, BinaryValues, ClassValues, Fields, Path, Values
 from streammetrics_adapters.errors import InputError
 
 TOPIC = "plant/press-7/out"
@@ -100,6 +100,13 @@ def test_a_bad_message_costs_only_itself(payload, reason, after):
     assert list(samples.position) == [0, *range(2, 2 + after)]
     assert samples.pred == [0.5] * (1 + after)
     assert [(r.position, r.reason) for r in samples.rejected] == [(1, reason)]
+
+
+def test_a_source_may_pass_the_reason_in_the_place_of_a_record():
+    samples = Fields(Values(), pred="p").read([{"p": 1}, BadValue("is not valid JSON")])
+    assert [(r.position, str(r)) for r in samples.rejected] == [
+        (1, "the message is not valid JSON")
+    ]
 
 
 JSON = st.recursive(

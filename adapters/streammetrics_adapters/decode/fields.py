@@ -92,7 +92,7 @@ class Fields:
 
         `refused` are those that did not decode. `payloads` are for rejections to quote.
         """
-        refused = refused or {}
+        refused = {} if refused is None else refused
         picked = self._selection.pick(records, topics, refused)
         explainer = Explainer(self._selection.paths, records, payloads)
         rejected = [explainer.message(i, error) for i, error in refused.items()]

@@ -47,11 +47,13 @@ class Selection:
     ) -> Picked:
         """Passes over the records in `refused`, and adds to it those that hold no sample."""
         position: Sequence[int] = range(len(records))
-        types = set(map(type, records)) if self._splits_arrays else set()
-        if str in types:  # JSON that was encoded twice
+        types = set(map(type, records))
+        if any(issubclass(kind, BadValue) for kind in types):  # a source's note of a bad message
+            refused |= {i: r for i, r in enumerate(records) if isinstance(r, BadValue)}
+        if self._splits_arrays and str in types:  # JSON that was encoded twice
             records = list(map(opened, records))
             types = set(map(type, records))
-        if refused or list in types:
+        if refused or (self._splits_arrays and list in types):
             position, records = self._split(records, refused)
             topics = [topics[i] for i in position] if topics else ()
         if not self._repeats:

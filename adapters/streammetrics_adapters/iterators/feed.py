@@ -14,7 +14,7 @@ import numpy as np
 import streammetrics as sm
 
 from ..breakdown import layers
-from ..decode import BadValue, Fields, Record, Samples
+from ..decode import Fields, Record, Samples
 from ..errors import brief
 from ..tasks import values_for
 from . import shortcuts
@@ -75,7 +75,7 @@ class Feed:
 
     def _take_record(self, fields: Fields, index: int, item: Any) -> None:
         record, topics = (item.payload, [item.topic]) if type(item) is Record else (item, [])
-        samples = fields.read([record], topics, {0: record} if isinstance(record, BadValue) else {})
+        samples = fields.read([record], topics)
         if self.skipped is not None:
             refused = self.metric.update_valid(**arguments(samples))
             count_refusals(self.skipped, [rejection.reason for rejection in samples.rejected])
