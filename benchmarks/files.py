@@ -1,4 +1,4 @@
-"""`streammetrics eval` against pandas + scikit-learn: whole processes, from file to figures."""
+"""`streammetrics eval` against a script on Polars and NumPy: whole processes, from file to figures."""
 
 import json
 import os
@@ -7,11 +7,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.timing import QUICK, duration, ratio, table
 
 ROWS = 20_000 if QUICK else 10_000_000
-FEWER = ROWS // 5
+FEWER = ROWS * 3 // 10
 EVAL = [sys.executable, "-c", "from streammetrics_adapters.cli import main; main()", "eval"]
 BINARY = "--task binary --true label --pred score"
 
@@ -46,43 +47,46 @@ if writer:
     writer.close()
 """
 PEER = """
-import json, sys, pandas as pd
-from sklearn import metrics as m
+import json, sys, numpy as np, polars as pl
 
 def figures(y, p):
-    guess = p >= 0.5
-    tn, fp, fn, tp = m.confusion_matrix(y, guess).ravel()
+    positive, negative = np.sort(p[y]), np.sort(p[~y])
+    below = negative.searchsorted(positive, "left")
+    tied = negative.searchsorted(positive, "right") - below
+    hits = len(positive) - positive.searchsorted(positive, "left")
+    tp, fp = (len(part) - part.searchsorted(0.5) for part in (positive, negative))
     return {
-        "accuracy": (tp + tn) / len(y),
-        "precision": tp / (tp + fp),
-        "recall": tp / (tp + fn),
-        "f1": 2 * tp / (2 * tp + fp + fn),
-        "roc_auc": m.roc_auc_score(y, p),
-        "average_precision": m.average_precision_score(y, p),
-        "log_loss": m.log_loss(y, p),
-        "brier": m.brier_score_loss(y, p),
+        "f1": 2 * tp / (tp + fp + len(positive)),
+        "roc_auc": (below.sum() + tied.sum() / 2) / len(positive) / len(negative),
+        "average_precision": (hits / (hits + len(negative) - below)).mean(),
+        "log_loss": -(np.log(positive).sum() + np.log(1 - negative).sum()) / len(p),
+        "brier": (((1 - positive) ** 2).sum() + (negative**2).sum()) / len(p),
     }
 
 path, columns = sys.argv[1], sys.argv[2].split()
-if path.endswith(".parquet"):
-    df = pd.read_parquet(path, columns=columns)
-elif path.endswith(".jsonl"):
-    df = pd.read_json(path, lines=True, engine="pyarrow")
-else:
-    df = pd.read_csv(path, usecols=columns, engine="pyarrow")
+scan = {"csv": pl.scan_csv, "parquet": pl.scan_parquet, "jsonl": pl.scan_ndjson}
+rows = scan[path.rpartition(".")[2]](path).select(columns)
 if "id" in columns:
-    df = df.merge(pd.read_csv(sys.argv[3], engine="pyarrow"), on="id")
-df["y"] = df.text == "fraud" if "text" in columns else df.label
-result = figures(df.y.to_numpy(), df.score.to_numpy())
-if "site" in columns or "time" in columns:
-    for _, part in df.groupby(df.site if "site" in columns else df.time.dt.floor("D")):
-        figures(part.y.to_numpy(), part.score.to_numpy())
+    rows = rows.join(pl.scan_csv(sys.argv[3]), on="id")
+y = pl.col("text") == "fraud" if "text" in columns else pl.col("label") == 1
+group = [pl.col("site")] if "site" in columns else []
+group += [pl.col("time").str.to_datetime().dt.date()] if "time" in columns else []
+table = rows.select(y.alias("y"), "score", *group).collect()
+result = figures(table["y"].to_numpy(), table["score"].to_numpy())
+for part in table.partition_by(table.columns[2]) if group else ():
+    figures(part["y"].to_numpy(), part["score"].to_numpy())
 print(json.dumps(result))
 """
 
 
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    figures: dict
+
+
 def run(command):
-    """The seconds that a process took, its peak memory in MB, and the JSON that it printed."""
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
@@ -91,7 +95,8 @@ def run(command):
     if process.returncode:
         sys.exit(f"a process ended with status {process.returncode}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return time.perf_counter() - start, megabytes, json.loads(output)
+    seconds = time.perf_counter() - start
+    return Run(seconds, usage.ru_utime + usage.ru_stime, megabytes, json.loads(output))
 
 
 def written(path, rows, columns="id time site label text score"):
@@ -105,26 +110,30 @@ def ours(path, flags):
 
 
 def compared(case, path, rows, flags=BINARY, columns="label score", labels=""):
-    mine, memory, figures = ours(path, flags)
-    theirs, their_memory, expected = run([sys.executable, "-c", PEER, path, columns, labels])
-    error = max(abs(figures[key] - value) for key, value in expected.items())
-    sizes = f"{memory:,.0f} MB", f"{their_memory:,.0f} MB"
-    times = duration(mine), duration(theirs), ratio(theirs, mine)
-    return case, f"{rows:,}", *times, *sizes, f"{error:.0e}"
+    """The two take turns, and each is judged by its fastest run."""
+    peer = [sys.executable, "-c", PEER, path, columns, labels]
+    rounds = [(ours(path, flags), run(peer)) for _ in range(1 if QUICK else 5)]
+    mine, theirs = (min(runs, key=lambda each: each.seconds) for runs in zip(*rounds, strict=True))
+    error = max(abs(mine.figures[key] - value) for key, value in theirs.figures.items())
+    times = duration(mine.seconds), duration(theirs.seconds), ratio(theirs.seconds, mine.seconds)
+    sizes = f"{mine.megabytes:,.0f} MB", f"{theirs.megabytes:,.0f} MB"
+    cpu = ratio(theirs.cpu_seconds, mine.cpu_seconds)
+    return case, f"{rows:,}", *times, cpu, *sizes, f"{error:.0e}"
 
 
 def cases(folder):
-    for name in ("CSV", "Parquet"):
-        yield compared(name, written(folder / f"all.{name.lower()}", ROWS, "id label score"), ROWS)
+    yield compared("CSV", written(folder / "all.csv", ROWS, "id label score"), ROWS)
+    parquet = written(folder / "all.parquet", ROWS, "id site label score")
+    yield compared("Parquet", parquet, ROWS)
+    yield compared("Parquet, 20 groups", parquet, ROWS, f"{BINARY} --by site", "label score site")
+    yield compared("JSON Lines", written(folder / "wide.jsonl", FEWER), FEWER)
     wide, labels = written(folder / "wide.csv", FEWER), folder / "labels.csv"
     text = "--task binary --true text --positive fraud --pred score"
     yield compared("CSV, text labels", wide, FEWER, text, "text score")
-    yield compared("CSV, 20 groups", wide, FEWER, f"{BINARY} --by site", "label score site")
     daily = f"{BINARY} --time time --window 1d"
     yield compared("CSV, 30 windows", wide, FEWER, daily, "label score time")
     joined = f"{BINARY} --id id --labels {written(labels, FEWER, 'id label')}"
     yield compared("CSV, labels joined by id", wide, FEWER, joined, "id score", labels)
-    yield compared("JSON Lines", written(folder / "wide.jsonl", FEWER), FEWER)
     yield compared("CSV, small", written(folder / "small.csv", 1000), 1000)
 
 
@@ -132,7 +141,7 @@ def growth(folder):
     for name in ("CSV", "Parquet"):
         for rows in (ROWS, 10 * ROWS):
             path = written(folder / f"growth.{name.lower()}", rows, "label score")
-            seconds, memory, _ = ours(path, BINARY)
+            seconds, _, memory, _ = ours(path, BINARY)
             path.unlink()
             yield name, f"{rows:,}", duration(seconds), f"{memory:,.0f} MB"
 
@@ -143,8 +152,8 @@ def main():
             header = ["format", "rows", "time", "memory"]
             table("eval at ten times the rows", header, growth(Path(folder)))
             return
-        header = ["file", "rows", "eval", "pandas + scikit-learn", "faster", "our memory", "theirs"]
-        table("Binary metrics of a file", [*header, "largest difference"], cases(Path(folder)))
+        header = ["file", "rows", "eval", "Polars + NumPy", "faster", "less CPU", "our memory"]
+        table("Binary metrics of a file", [*header, "theirs", "largest difference"], cases(Path(folder)))
 
 
 if __name__ == "__main__":
