@@ -1,4 +1,4 @@
-"""`streammetrics eval` against a script on Polars and NumPy: whole processes, from file to figures."""
+"""`streammetrics eval` against Polars and NumPy: whole processes, from file to figures."""
 
 import json
 import os
@@ -153,7 +153,11 @@ def main():
             table("eval at ten times the rows", header, growth(Path(folder)))
             return
         header = ["file", "rows", "eval", "Polars + NumPy", "faster", "less CPU", "our memory"]
-        table("Binary metrics of a file", [*header, "theirs", "largest difference"], cases(Path(folder)))
+        table(
+            "Binary metrics of a file",
+            [*header, "theirs", "largest difference"],
+            cases(Path(folder)),
+        )
 
 
 if __name__ == "__main__":

@@ -55,10 +55,15 @@ def command(
     predictions = sources(files or [Path("-")], encoding, besides=truths)
     out.protect([source.path for source in (*predictions, *truths)])
     with _progress([*truths, *predictions]) as advance:
-        evaluation = Evaluation(
-            options, predictions, probabilities or (), skip=skip_bad, on_batch=advance
-        )
-        results = evaluation.run(truths)
+        results = Evaluation(
+            options,
+            predictions,
+            truths,
+            probabilities or (),
+            skip=skip_bad,
+            excerpt=out.format == "html" or bool(options.feature),
+            on_batch=advance,
+        ).run()
     one = Path(predictions[0].name).name if len(predictions) == 1 else None
     out.deliver(results, rules, one or counted(len(predictions), "file"))
 

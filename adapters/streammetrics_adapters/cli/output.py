@@ -14,6 +14,7 @@ import typer
 import streammetrics as sm
 from streammetrics.monitoring.rules import Rule
 
+from ..breakdown import Breakdown
 from ..errors import InputError, as_flags, brief, nearest
 from ..evaluation import states
 from ..evaluation.results import Results
@@ -77,15 +78,20 @@ class Output:
         if self.save:
             self.save.write_bytes(states.encode(found))
         notes, parts = list(map(as_flags, found.notes)), found.breakdowns()
+        excerpt = found.excerpt
+        shown: dict[str, Any] = {"notes": notes, "samples": excerpt.frame() if excerpt else None}
         if self.format == "table":
-            self._print_table(found, notes=notes)
+            self._print_table(parts, **shown)
         elif self.format == "html":
             from ..report import html_report
 
-            self._write(html_report(found, title=title, notes=notes))
+            points = excerpt.points() if excerpt else None
+            self._write(
+                html_report(parts, title=title, method=found.method, points=points, **shown)
+            )
         elif self.format == "json":
             plain = found.uncorrected.breakdowns() if found.uncorrected else None
-            self._write(results.as_json(parts, plain))
+            self._write(results.as_json(parts, plain, excerpt.segments() if excerpt else None))
         else:
             self._write(results.as_csv(parts))
         if self.target or self.format != "table":
@@ -104,14 +110,14 @@ class Output:
             sys.stdout.buffer.write(document.encode())
             sys.stdout.flush()
 
-    def _print_table(self, parts: Mapping[str, Any], **more: Any) -> None:
+    def _print_table(self, parts: Mapping[str, Breakdown], **shown: Any) -> None:
         from ..terminal import print_report
 
         with ExitStack() as stack:
             if self.target:
                 file = stack.enter_context(self.target.open("w", encoding="utf-8"))
                 stack.enter_context(redirect_stdout(file))
-            print_report(parts, **more)
+            print_report(parts, **shown)
 
 
 def _identity(path: Path) -> Hashable:

@@ -10,7 +10,9 @@ import streammetrics as sm
 
 from ..decode import Role
 from ..decode.arrow import Array, objects
+from ..decode.numbers import DecimalMark
 from ..decode.scoring import Field, Mask, Refusal, feed
+from ..tasks.task import top
 from .keys import Keys
 
 
@@ -24,8 +26,9 @@ class Batch:
     """The rows that every model predicted, less repeats and those that are known to be bad."""
     by: dict[str, Keys] = field(default_factory=dict)
     """Each grouping field alone."""
-    features: dict[str, Any] = field(default_factory=dict)
-    """As the file has them. Only those of a few rows are ever read."""
+    written: dict[str, Any] = field(default_factory=dict)
+    """The features and the parts of the id, as the file has them. Only a sample is ever read."""
+    decimal: DecimalMark | None = None
     ids: Array | None = None
     """The hash of each row's id and group."""
     refusals: list[Refusal] = field(default_factory=list)
@@ -45,6 +48,18 @@ class Batch:
         shared = {role: self.fields[role] for role in self.fields if role in ("true", "weight")}
         for prediction in self.predictions.values():
             self.refuse(feed(suite.empty(), shared | {"pred": prediction}, self.labelled))
+
+
+def top_classes(predictions: Any) -> tuple[Array, Array]:
+    """The likeliest class of each prediction, and its score; 0 for a bare label."""
+    if isinstance(predictions, Mapping):
+        matrix = np.array(list(predictions.values()))
+        return objects(list(predictions))[matrix.argmax(axis=0)], matrix.max(axis=0)
+    rows = predictions.tolist()
+    if dict not in set(map(type, rows)):
+        return objects(rows), np.zeros(len(rows))
+    scores = [max(row.values()) if type(row) is dict else 0.0 for row in rows]
+    return objects(list(map(top, rows))), np.array(scores)
 
 
 def by_row(values: Any) -> Array:

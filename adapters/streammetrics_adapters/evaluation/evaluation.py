@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
 
 from ..options import Options
 from ..sources.files.inputs import Source
-from ..text import percent
+from ..text import counted, percent
 from .batch import Batch
 from .joining import Joiner
 from .ledger import Ledger
@@ -22,31 +25,35 @@ _FULL_SURVEY = 1 << 24
 class Evaluation:
     """Each of `probabilities` is a model: a pattern or a list that names a column for each class.
 
-    With `skip`, bad rows are counted. Otherwise the first one raises `InputError`.
+    With `skip`, bad rows are counted. Otherwise the first one raises `InputError`. With
+    `excerpt`, the results hold a sample of the rows.
     """
 
     def __init__(
         self,
         options: Options,
         sources: Sequence[Source],
+        labels: Sequence[Source] = (),
         probabilities: Sequence[str] = (),
         *,
         skip: bool = False,
+        excerpt: bool = False,
         on_batch: Callable[[], None] = lambda: None,
     ) -> None:
         self._options, self._sources, self._probabilities = options, sources, probabilities
-        self._task = options.description()
+        self._labels = labels
+        self._task, self._excerpt = options.description(), excerpt
         self._before = Ledger(skip, on_batch)
         """What became of the rows of labels."""
         self._joiner: Joiner | None = None
 
-    def run(self, labels: Sequence[Source] = ()) -> Results:
+    def run(self) -> Results:
         with ExitStack() as stack:
             for source in self._sources:
                 source.keep_copy(stack)
-            if labels:
+            if self._labels:
                 self._joiner = Joiner(self._options)
-                self._joiner.read(labels, self._before)
+                self._joiner.read(self._labels, self._before)
             elif self._options.model:
                 self._read_own_labels()
             results, survey = self._score()
@@ -82,14 +89,14 @@ class Evaluation:
                 raise self._ledger.nothing_left(refusal.reason)
 
     def _score(self) -> tuple[Results, CoverageSurvey]:
-        board = Scoreboard(self._options)
+        board = Scoreboard(self._options, self._excerpt)
         # With ids, memory grows with the rows anyway.
         survey = CoverageSurvey(self._task, _FULL_SURVEY if self._options.id else _QUICK_SURVEY)
-        scored = False
+        scored = 0
         for batch in self._batches():
             board.add(batch)
             survey.add(batch)
-            scored = scored or bool(batch.labelled.any())
+            scored += int(np.count_nonzero(batch.labelled))
         if self._joiner:
             self._joiner.check_some_matched()
         if not scored:
@@ -97,14 +104,36 @@ class Evaluation:
         results = board.results()
         results.notes = self._ledger.notes() + (self._joiner.notes() if self._joiner else [])
         results.notes += self._reader.suspicions.notes()
+        results.method = self._method(scored)
         return results, survey
 
+    def _method(self, scored: int) -> dict[str, str]:
+        options, left_out = self._options, self._ledger.rows_left_out - self._before.rows_left_out
+        threshold = (
+            getattr(self._task, "threshold", None) if self._task.output == "scores" else None
+        )
+        method = {
+            "Predictions": _names(self._sources),
+            "Truth": f"{options.true} in {_names(self._labels)}" if self._labels else options.true,
+            "Positive label": options.positive,
+            "Threshold": threshold,
+            "Weights": options.weight,
+            "Default label": options.default_label,
+            "Labels matched within": options.match_within,
+            "Time zone": options.timezone if options.time and options.window else None,
+            "Rows": f"{scored:,} scored" + (f", {left_out:,} left out" if left_out else ""),
+        }
+        return {label: str(value) for label, value in method.items() if value is not None}
+
     def _corrected(self, uncorrected: Results, weighting: Weighting) -> Results:
-        board = Scoreboard(self._options)
+        board = Scoreboard(self._options, self._excerpt)
         for batch in self._batches():
             board.add(weighting.applied(batch))
         results, correction = board.results(), weighting.correction
         results.uncorrected, results.notes = uncorrected, uncorrected.notes
+        own = [self._options.weight] if self._options.weight else []
+        weights = " × ".join([*own, f"1 / the coverage of each band of {weighting.model}"])
+        results.method = uncorrected.method | {"Weights": weights}
         low, high = map(percent, correction.coverages)
         results.notes.append(
             f"The share of rows with a label goes from {low} to {high}, depending on "
@@ -120,3 +149,9 @@ class Evaluation:
                 "depend on it are undefined. Label a random sample of those rows."
             )
         return results
+
+
+def _names(sources: Sequence[Source]) -> str:
+    """Without their folders, since a report is passed around."""
+    names = [Path(source.name).name for source in sources]
+    return ", ".join(names) if len(names) <= 3 else counted(len(names), "file")

@@ -35,6 +35,10 @@ def pivoted(batches: Sequence[Batch], ledger: Ledger) -> Batch:
         values, empty = joined([p.values for p in parts]), joined([p.empty for p in parts])
         return Field(parts[0].name, take(values, rows), empty[rows], [])
 
+    def written(name: str) -> list[Any]:
+        parts = [objects(python_values(batch.written[name])) for batch in batches]
+        return list(joined(parts)[champion])
+
     predictions = [part for batch in batches for part in batch.predictions.values()]
     roles = [role for role in first.fields if role != "model"]
     return Batch(
@@ -42,12 +46,8 @@ def pivoted(batches: Sequence[Batch], ledger: Ledger) -> Batch:
         {name: field(predictions, own) for name, own in rows.items()},
         np.ones(len(champion), bool),
         {name: joined([batch.by[name] for batch in batches])[champion] for name in first.by},
-        {
-            name: joined([objects(python_values(b.features[name])) for b in batches])[
-                champion
-            ].tolist()
-            for name in first.features
-        },
+        {name: written(name) for name in first.written},
+        first.decimal,
     )
 
 

@@ -74,7 +74,7 @@ class PredictionReader:
 
         batch = Batch(fields, predictions, _both(~field.empty for field in predictions.values()))
         batch.by = {name: part.values for name, part in by.items()}
-        batch.features = rows.select(options.feature)
+        batch.written, batch.decimal = rows.select([*options.feature, *options.id]), values.decimal
         truth = self._identify(batch, file, rows) if options.id else None
         fields["true"] = truth = self._with_default(
             truth or _field(values, "true", rows, self._true)

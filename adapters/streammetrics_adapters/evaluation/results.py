@@ -1,11 +1,14 @@
 """What an evaluation, or a merge of several, found."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import streammetrics as sm
 
 from ..breakdown import Breakdown
+
+if TYPE_CHECKING:
+    from .excerpt import Excerpt
 
 
 class Results(dict[str, sm.Metric]):
@@ -22,8 +25,9 @@ class Results(dict[str, sm.Metric]):
         self.undefined: dict[str, frozenset[str]] = {}
         """By model, the keys that depend on predictions of which none has a label."""
         self.notes: list[str] = []
-        self.extras: dict[str, Any] = {}
-        """More keyword arguments for the table and the HTML report."""
+        self.method: dict[str, str] = {}
+        """How the figures were made, for the HTML report."""
+        self.excerpt: Excerpt | None = None
 
     def merge(self, other: "Results") -> "Results":
         """Take in the results of the same models on other rows."""

@@ -10,6 +10,7 @@ from ..decode.scoring import Field, feed
 from ..errors import InputError
 from ..options import Options
 from .batch import Batch
+from .excerpt import Excerpt
 from .results import Results
 
 MAX_WINDOWS = 100_000
@@ -20,8 +21,9 @@ MAX_SPAN = 10**9
 class Scoreboard:
     """A metric for each model and, with several `--by`, for each of those fields alone."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, excerpt: bool) -> None:
         self._options = options
+        self._excerpt = Excerpt(options) if excerpt else None
         self._timed = options.window is not None and options.window_size is None
         self._models: dict[str, sm.Metric] = {}
         self._alone: dict[tuple[str, str], Any] = {}
@@ -35,11 +37,14 @@ class Scoreboard:
             )
         if len(batch.by) > 1:
             self._add_alone(batch)
+        if self._excerpt:
+            self._excerpt.add(batch)
         if self._timed:
             self._check_windows()
 
     def results(self) -> Results:
         results = Results(self._models)
+        results.excerpt = self._excerpt
         for (model, field), groups in self._alone.items():
             named = {f"{field}={key}": groups[key].snapshot() for key in sorted(groups, key=str)}
             results.alone.setdefault(model, {}).update(named)

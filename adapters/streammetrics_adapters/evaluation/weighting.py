@@ -1,16 +1,15 @@
 """The correction for coverage, estimated from one pass and applied in the next."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..coverage import Correction
-from ..decode.arrow import Array, objects
+from ..decode.arrow import Array
 from ..decode.scoring import Field, Mask, take
 from ..tasks import Task
-from .batch import Batch
+from .batch import Batch, top_classes
 from .sampling import RowSample
 
 _ENOUGH_LABELS = 1000
@@ -95,14 +94,5 @@ def _axes(task: Any, predictions: Any) -> dict[str, Array]:
     if hasattr(task, "positives"):
         positives: Mask = task.positives(predictions)
         return {"scores": positives.astype(float)}
-    if isinstance(predictions, Mapping):
-        matrix = np.array(list(predictions.values()))
-        return {
-            "scores": matrix.max(axis=0),
-            "classes": objects(list(predictions))[matrix.argmax(0)],
-        }
-    rows = predictions.tolist()
-    confidence = np.zeros(len(rows))
-    if dict in set(map(type, rows)):
-        confidence[:] = [max(row.values()) if type(row) is dict else 0 for row in rows]
-    return {"scores": confidence, "classes": task.decisions(rows)}
+    classes, scores = top_classes(predictions)
+    return {"scores": scores, "classes": classes}

@@ -20,17 +20,22 @@ _PLACES = ("model", "group", "start", "end")
 
 
 def as_json(
-    parts: Mapping[str, Breakdown], uncorrected: Mapping[str, Breakdown] | None = None
+    parts: Mapping[str, Breakdown],
+    uncorrected: Mapping[str, Breakdown] | None = None,
+    segments: Sequence[Any] | None = None,
 ) -> str:
     """One model is its suite's dict, plus any "groups", "by_field" and "windows".
 
     Several go by name. Where `parts` are corrected for coverage, each dict has the figures of the
-    labelled pairs as they are, and those of `parts` under "corrected".
+    labelled pairs as they are, and those of `parts` under "corrected". The `segments` are
+    those of the first model.
     """
     models = {
         name: _document(uncorrected[name], part) if uncorrected else _document(part)
         for name, part in parts.items()
     }
+    if segments is not None:
+        models[next(iter(parts))]["segments"] = segments
     document = models.popitem()[1] if len(models) == 1 else models
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from ...decode import BadValue, Path
-from ...decode.messages import decode_many
-from ...decode.paths import ABSENT, find, is_index
+from ...decode.messages import decode_many, narrow_decoder
+from ...decode.paths import ABSENT, find, is_index, top_keys
 from ...errors import brief
 from .arrays import number_array
 from .nested import pick
@@ -24,8 +24,8 @@ def read_json_lines(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> It
         count = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         numbers: Sequence[int] = range(start, start + count)
         start += len(numbers)
-        if narrow and (columns := narrow.columns(block, len(numbers))):
-            yield Rows(columns, numbers)
+        if narrow and (rows := narrow.rows(block, numbers)):
+            yield rows
             continue
         lines = list(map(bytes.strip, block.split(b"\n")))
         numbers, lines = list(compress(numbers, lines)), list(filter(None, lines))
@@ -36,7 +36,7 @@ def read_json_lines(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> It
         rows = pick(paths, records, numbers, refused)
         for i in refused:
             rows.broken[numbers[i]] += f" (got {brief(lines[i][:200].decode(errors='replace'))})"
-        narrow = _NarrowDecoder.like(paths, rows)
+        narrow = _BlockDecoder(paths, rows)
         yield rows
 
 
@@ -48,63 +48,44 @@ def _decode(lines: list[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
     return records, refused
 
 
-class _NarrowDecoder:
-    """Decodes only the keys at which paths start, and numbers straight into a column."""
+class _BlockDecoder:
+    """Decodes a block at once, and only the wanted keys. It is made for blocks like `rows`."""
 
-    def __init__(self, paths: dict[str, Path], types: dict[str, Any]) -> None:
-        self._paths, self._types = paths, types
-        self._attributes = {key: f"field{i}" for i, key in enumerate(types)}
-        fields: Any = [
-            (self._attributes[key], kind, *([ABSENT] if kind is Any else []))
-            for key, kind in types.items()
-        ]
-        rename = {attribute: key for key, attribute in self._attributes.items()}
-        record = msgspec.defstruct("Record", fields, rename=rename, kw_only=True, gc=False)
-        self._decode = msgspec.json.Decoder(record).decode_lines
+    def __init__(self, paths: dict[str, Path], rows: Rows) -> None:
+        self._paths, keys = paths, top_keys(list(paths.values()))
+        self._decoder: Any = narrow_decoder(keys)
+        self._types: list[Any] = []
+        if self._decoder and keys == set(paths) and all(len(p.steps) == 1 for p in paths.values()):
+            # A flat record is quicker as a struct, whose numbers need no checking afterwards.
+            seen = [set(map(type, rows.columns[name])) for name in paths]
+            self._types = [kinds.pop() if kinds in ({int}, {float}) else Any for kinds in seen]
+            fields: Any = [
+                (f"f{i}", kind, *([ABSENT] if kind is Any else []))
+                for i, kind in enumerate(self._types)
+            ]
+            rename = {f"f{i}": name for i, name in enumerate(paths)}
+            record = msgspec.defstruct("Record", fields, rename=rename, kw_only=True, gc=False)
+            self._decoder = msgspec.json.Decoder(record)
 
-    @classmethod
-    def like(cls, paths: dict[str, Path], rows: Rows) -> "_NarrowDecoder | None":
-        """A decoder for blocks like the one that gave `rows`, if their records are simple."""
-        if any(p.reads_arrays or p.in_topic or p.repeats is not None for p in paths.values()):
-            return None
-        types: dict[str, Any] = {}
-        for name, path in paths.items():
-            seen, key = set(map(type, rows.columns[name])), path.steps[0]
-            alone = len(path.steps) == 1 and key not in types
-            types[key] = seen.pop() if alone and seen in ({int}, {float}) else Any
-        dotted = {".".join(p.steps[: i + 1]) for p in paths.values() for i in range(len(p.steps))}
-        types = dict.fromkeys(dotted, Any) | types
-        # A key is matched as it is written, so only those that no writer escapes will do.
-        is_plain = all(
-            k.isascii() and k.isprintable() and not set(k) & set("\"\\/<>&'") for k in types
-        )
-        return cls(paths, types) if is_plain else None
-
-    def columns(self, block: bytes, lines: int) -> dict[str, Any] | None:
+    def rows(self, block: bytes, lines: Sequence[int]) -> Rows | None:
         """None for a block with anything odd in it."""
         try:
-            records = self._decode(block)
-            if len(records) != lines:
+            records = self._decoder.decode_lines(block) if self._decoder else []
+            if len(records) != len(lines):
                 return None
-            return {name: self._column(path, records) for name, path in self._paths.items()}
+            if not self._types:
+                return pick(self._paths, records, lines, {})
+            return Rows(
+                {name: self._column(i, records) for i, name in enumerate(self._paths)}, lines
+            )
         except (ValueError, OverflowError, RecursionError):
             return None
 
-    def _column(self, path: Path, records: list[Any]) -> Any:
-        key = path.steps[0]
-        values = map(attrgetter(self._attributes[key]), records)
-        if self._types[key] is not Any:
-            return number_array(np.fromiter(values, self._types[key], len(records)))
-        column = list(values)
-        if len(path.steps) > 1:
-            column = Path(".".join(path.steps[1:])).column(column, ())
-        for end in range(2, len(path.steps) + 1) if ABSENT in column else ():  # a key with dots
-            outer = map(attrgetter(self._attributes[".".join(path.steps[:end])]), records)
-            rest = path.steps[end:]
-            column = [
-                find(o, rest) if v is ABSENT else v for v, o in zip(column, outer, strict=True)
-            ]
-        return column
+    def _column(self, i: int, records: list[Any]) -> Any:
+        values, kind = map(attrgetter(f"f{i}"), records), self._types[i]
+        return (
+            list(values) if kind is Any else number_array(np.fromiter(values, kind, len(records)))
+        )
 
 
 def find_paths(wanted: Wanted, records: list[Any]) -> dict[str, Path]:
