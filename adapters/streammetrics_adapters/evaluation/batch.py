@@ -12,7 +12,6 @@ from ..decode import Role
 from ..decode.arrow import Array, objects
 from ..decode.numbers import DecimalMark
 from ..decode.scoring import Field, Mask, Refusal, feed
-from ..tasks.task import top
 from .keys import Keys
 
 
@@ -48,18 +47,6 @@ class Batch:
         shared = {role: self.fields[role] for role in self.fields if role in ("true", "weight")}
         for prediction in self.predictions.values():
             self.refuse(feed(suite.empty(), shared | {"pred": prediction}, self.labelled))
-
-
-def top_classes(predictions: Any) -> tuple[Array, Array]:
-    """The likeliest class of each prediction, and its score; 0 for a bare label."""
-    if isinstance(predictions, Mapping):
-        matrix = np.array(list(predictions.values()))
-        return objects(list(predictions))[matrix.argmax(axis=0)], matrix.max(axis=0)
-    rows = predictions.tolist()
-    if dict not in set(map(type, rows)):
-        return objects(rows), np.zeros(len(rows))
-    scores = [max(row.values()) if type(row) is dict else 0.0 for row in rows]
-    return objects(list(map(top, rows))), np.array(scores)
 
 
 def by_row(values: Any) -> Array:

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ..coverage import top_classes
 from ..decode.arrow import Array, objects, python_values
 from ..decode.features import read_features
 from ..decode.scoring import take
 from ..options import Options
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT, Frame
 from ..sources.files.arrays import number_array
-from .batch import Batch, top_classes
+from .batch import Batch
 from .sampling import RowSample
 
 MAX_ROWS = 100_000

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..decode import Values
 from ..decode.arrow import Array, is_text, read_column
+from ..decode.arrow_types import pc
 from ..decode.labels import ISO_TIME, MAX_LENGTH
 from ..decode.scoring import Field, Mask, refusals_in
 from ..records.hashing import absorb, mixed, text_bytes
@@ -46,8 +47,6 @@ def _is_plain(raw: Any) -> bool:
         return False
     if not ((data == ord(".")) | (data == ord(":"))).any():
         return True
-    import pyarrow.compute as pc
-
     return not pc.any(pc.match_substring_regex(raw, rf"\.0$|^{ISO_TIME.pattern}")).as_py()
 
 

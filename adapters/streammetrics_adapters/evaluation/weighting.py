@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..coverage import Correction
+from ..coverage import Correction, bands
 from ..decode.arrow import Array
-from ..decode.scoring import Field, Mask, take
+from ..decode.scoring import Field, take
 from ..tasks import Task
-from .batch import Batch, top_classes
+from .batch import Batch
 from .sampling import RowSample
 
 _ENOUGH_LABELS = 1000
@@ -22,6 +22,7 @@ class CoverageSurvey:
         self._task, self._sample = task, RowSample(limit)
         self._models: list[str] = []
         self._all_labelled = True
+        self._threshold: float | None = None
 
     def add(self, batch: Batch) -> None:
         def pick(rows: Array) -> dict[Any, Array]:
@@ -29,8 +30,10 @@ class CoverageSurvey:
             if "key" in batch.fields:
                 columns["groups"] = batch.fields["key"].values[rows].array()
             for model, field in batch.predictions.items():
-                for name, column in _axes(self._task, take(field.values, rows)).items():
-                    columns[model, name] = column
+                scores, self._threshold, classes = bands(self._task, take(field.values, rows))
+                columns[model, "scores"] = scores
+                if classes is not None:
+                    columns[model, "classes"] = classes
             return columns
 
         empty, self._models = batch.fields["true"].empty, list(batch.predictions)
@@ -50,12 +53,11 @@ class CoverageSurvey:
             return None
         found = {}
         for model in self._models:
-            classes = columns.get((model, "classes"))
             if correction := Correction.estimate(
                 columns[model, "scores"],
                 columns["labelled"],
-                None if classes is not None else _threshold(self._task),
-                classes,
+                self._threshold,
+                columns.get((model, "classes")),
                 columns.get("groups"),
             ):
                 found[model] = correction
@@ -73,26 +75,10 @@ class Weighting:
 
     def applied(self, batch: Batch) -> Batch:
         rows = batch.labelled
-        axes = _axes(self._task, take(batch.predictions[self.model].values, rows))
+        scores, _, classes = bands(self._task, take(batch.predictions[self.model].values, rows))
         groups = batch.fields["key"].values[rows].array() if "key" in batch.fields else None
         weights = np.ones(len(rows))
-        weights[rows] = self.correction.weights(axes["scores"], axes.get("classes"), groups)
+        weights[rows] = self.correction.weights(scores, classes, groups)
         own = batch.fields.get("weight") or Field("weight", 1.0, np.zeros_like(rows), [])
         weight = own._replace(values=own.values * weights)
         return replace(batch, fields=batch.fields | {"weight": weight})
-
-
-def _threshold(task: Any) -> float | None:
-    threshold: float | None = task.threshold if task.output == "scores" else 0.5
-    return threshold
-
-
-def _axes(task: Any, predictions: Any) -> dict[str, Array]:
-    """The scores, and for a multiclass model the classes, by which `Correction` makes bands."""
-    if task.output == "scores":
-        return {"scores": task.decisions(predictions)}
-    if hasattr(task, "positives"):
-        positives: Mask = task.positives(predictions)
-        return {"scores": positives.astype(float)}
-    classes, scores = top_classes(predictions)
-    return {"scores": scores, "classes": classes}

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ...decode import BadValue, Values, read_number
 from ...decode.arrow import is_text, written
+from ...decode.arrow_types import pc
 from ...decode.numbers import readings
 from ...decode.times import date_orders
 from ...errors import InputError, brief
@@ -91,8 +92,6 @@ def _texts(raw: Any, pattern: str) -> list[str]:
         raw = raw.dictionary
     if not is_text(raw):
         return []
-    import pyarrow.compute as pc
-
     return list(pc.unique(raw.filter(pc.match_substring_regex(raw, pattern))).to_pylist())
 
 

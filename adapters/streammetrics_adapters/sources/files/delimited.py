@@ -17,7 +17,7 @@ from ...errors import InputError, brief
 from ...text import counted
 from .arrays import text_array
 from .nested import Routes
-from .rows import MAX_ROW, Rows, Unrelated, Wanted, plain
+from .rows import MAX_ROW, Rows, Unrelated, Wanted, count_lines, plain
 from .threads import in_parallel
 
 SEPARATORS = ",;\t|"
@@ -79,7 +79,7 @@ class Layout:
         if table is None:  # where numbers were parsed, no row can be a repeated header
             types = {i: pa.string() if kind == pa.float64() else kind for i, kind in types.items()}
             table = None if self.header_line in block else self._parse(block, types, quoted)
-        if table is None or len(table) != np.count_nonzero(data == ord("\n")):
+        if table is None or len(table) != count_lines(block):
             return None
         return None if self._has_blank_row(block, table) else table.combine_chunks()
 

@@ -55,10 +55,12 @@ def read_file(raw: Any, encoding: str, wanted: Wanted, stack: ExitStack) -> Iter
     for magic, kind in _UNREAD.items():
         if start.startswith(magic):
             raise Unrelated(f"it is {kind}; save the table as CSV or Parquet")
-    return read_text(stream, encoding, wanted, stack)
+    return read_text(stream, encoding, wanted, stack, is_file=raw.seekable())
 
 
-def read_text(stream: Any, encoding: str, wanted: Wanted, stack: ExitStack) -> Iterator[Rows]:
+def read_text(
+    stream: Any, encoding: str, wanted: Wanted, stack: ExitStack, *, is_file: bool = False
+) -> Iterator[Rows]:
     """The rows of CSV or JSON."""
     start = stream.peek(PEEK)[:PEEK]
     text = io.TextIOWrapper(stream, encoding)
@@ -76,7 +78,8 @@ def read_text(stream: Any, encoding: str, wanted: Wanted, stack: ExitStack) -> I
     if _JSON.match(first):
         from .json_lines import read_json_lines
 
-        return read_json_lines(first, blocks, wanted)
+        # A thread that waits on a pipe would not heed Ctrl-C.
+        return read_json_lines(first, blocks, wanted, ahead=is_file)
     from .delimited import read_delimited
 
     return read_delimited(first, blocks, wanted)

@@ -1,6 +1,7 @@
 """JSON Lines: each line is read as a message would be."""
 
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
@@ -14,14 +15,18 @@ from ...decode.paths import ABSENT, find, is_index, top_keys
 from ...errors import brief
 from .arrays import number_array
 from .nested import pick
-from .rows import MAX_ROW, Rows, Unrelated, Wanted, match, require
+from .rows import MAX_ROW, Rows, Unrelated, Wanted, count_lines, match, require
+from .threads import read_ahead
 
 
-def read_json_lines(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> Iterator[Rows]:
+def read_json_lines(
+    first: bytes, blocks: Iterator[bytes], wanted: Wanted, ahead: bool
+) -> Iterator[Rows]:
+    """With `ahead`, another thread draws the blocks."""
+    counted = ((block, count_lines(block)) for block in chain([first], blocks))
     start, narrow = 1, None
     paths: dict[str, Path] = {}
-    for block in chain([first], blocks):
-        count = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    for block, count in read_ahead(counted) if ahead else counted:
         numbers: Sequence[int] = range(start, start + count)
         start += len(numbers)
         if narrow and (rows := narrow.rows(block, numbers)):
@@ -78,14 +83,24 @@ class _BlockDecoder:
             return Rows(
                 {name: self._column(i, records) for i, name in enumerate(self._paths)}, lines
             )
-        except (ValueError, OverflowError, RecursionError):
+        except (ValueError, struct.error, RecursionError):
             return None
 
     def _column(self, i: int, records: list[Any]) -> Any:
-        values, kind = map(attrgetter(f"f{i}"), records), self._types[i]
-        return (
-            list(values) if kind is Any else number_array(np.fromiter(values, kind, len(records)))
-        )
+        values = _getter(i)(records)
+        if self._types[i] is Any:
+            return values
+        code = "d" if self._types[i] is float else "q"  # `struct` converts faster than NumPy
+        return number_array(np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code))
+
+
+def _getter(i: int) -> Callable[[list[Any]], list[Any]]:
+    """What takes one field from each record. The usual two are spelled out, which is faster."""
+    if i == 0:
+        return lambda records: [record.f0 for record in records]
+    if i == 1:
+        return lambda records: [record.f1 for record in records]
+    return lambda records: list(map(attrgetter(f"f{i}"), records))
 
 
 def find_paths(wanted: Wanted, records: list[Any]) -> dict[str, Path]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ...decode import BadValue, Path
 from ...decode.arrow import python_values
+from ...decode.arrow_types import pc
 from ...decode.paths import ABSENT, is_index
 from ...decode.selection import Selection
 from ...errors import InputError, brief, nearest
@@ -81,8 +82,6 @@ def _by_index(column: Any, path: str) -> Any:
         if pa.types.is_struct(column.type) and column.type.get_field_index(step) >= 0:
             column = column.flatten()[column.type.get_field_index(step)]
         elif pa.types.is_list(column.type) and is_index(step) and int(step) >= 0:
-            import pyarrow.compute as pc
-
             try:
                 column = pc.list_element(column, int(step))
             except pa.ArrowInvalid:  # some list is too short

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError, brief, nearest
 
 BLOCK = 1 << 21
@@ -52,6 +54,11 @@ class Rows:
 
     def select(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.columns[name] for name in names}
+
+
+def count_lines(block: bytes) -> int:
+    """`bytes.count` is several times slower, and holds the interpreter's lock."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def plain(name: str) -> str:
