@@ -12,10 +12,12 @@ from streammetrics.metrics.comparison import Comparison, compare
 from streammetrics.metrics.confusion import Confusion
 from streammetrics.metrics.core import COMPILED
 from streammetrics.metrics.curves import Counts
+from streammetrics.metrics.forecasts import Quantiles
 from streammetrics.metrics.labels import (
     F1,
     FPR,
     MCC,
+    NPV,
     Accuracy,
     BalancedAccuracy,
     CohenKappa,
@@ -27,6 +29,8 @@ from streammetrics.metrics.labels import (
     Specificity,
 )
 from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.multilabel import Multilabel
+from streammetrics.metrics.peroutput import PerOutput
 from streammetrics.metrics.probabilities import Brier, CalibrationError, LogLoss
 from streammetrics.metrics.ranking import KS, ROCAUC, AveragePrecision
 from streammetrics.metrics.reading import Reading
@@ -41,9 +45,11 @@ from streammetrics.metrics.regression import (
     SMAPE,
     WAPE,
     Bias,
+    ErrorQuantile,
     ExplainedVariance,
     MaxError,
     Pearson,
+    Pinball,
 )
 from streammetrics.metrics.storage import from_bytes
 from streammetrics.metrics.suites import Binary, Multiclass, Regression, Suite
@@ -66,6 +72,7 @@ __all__ = [
     "MCC",
     "MSE",
     "MSLE",
+    "NPV",
     "OTHER",
     "R2",
     "RMSE",
@@ -88,6 +95,7 @@ __all__ = [
     "Counts",
     "DecodeError",
     "Drift",
+    "ErrorQuantile",
     "Estimate",
     "ExplainedVariance",
     "FBeta",
@@ -100,8 +108,12 @@ __all__ = [
     "MergeError",
     "Metric",
     "Multiclass",
+    "Multilabel",
     "Pearson",
+    "PerOutput",
+    "Pinball",
     "Precision",
+    "Quantiles",
     "Reading",
     "Recall",
     "Regression",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics as sk
 
 import streammetrics as sm
@@ -43,6 +43,63 @@ def mappings(rng, n):
 def names(rng, n):
     y, p = mappings(rng, n)
     return y, [max(row, key=row.get) for row in p]
+
+
+def rows(rng, n):
+    y, p = mappings(rng, n)
+    return [CLASSES.index(label) for label in y], [list(row.values()) for row in p]
+
+
+def logit_rows(rng, n):
+    y, p = rows(rng, n)
+    return y, (np.log(p) + rng.normal(size=(n, 1))).tolist()
+
+
+def logits(rng, n):
+    y = rng.random(n) < 0.4
+    return y.astype(int).tolist(), rng.normal(1.5 * y - 0.75, 1.2).tolist()
+
+
+def grades(rng, n):
+    y = rng.integers(1, 6, n)
+    return y.tolist(), (y + rng.integers(-1, 3, n)).clip(1, 5).tolist()
+
+
+def bands(rng, n):
+    y, p = numbers(rng, n)
+    return y, (np.array(p)[:, None] + rng.normal([-3, 0, 3], 0.5, (n, 3))).tolist()
+
+
+def targets(rng, n):
+    y, p = np.reshape(numbers(rng, 2 * n), (2, n, 2))
+    return y.tolist(), p.tolist()
+
+
+def tags(rng, n):
+    y, p = scores(rng, 3 * n)
+    return np.reshape(y, (n, 3)).tolist(), np.reshape(p, (n, 3)).tolist()
+
+
+def error_quantile(level):
+    def value(y, p, sample_weight):
+        errors = np.abs(np.subtract(y, p))
+        if len(set(sample_weight)) == 1:
+            return np.quantile(errors, level, method="averaged_inverted_cdf")
+        return np.quantile(errors, level, weights=sample_weight, method="inverted_cdf")
+
+    return value
+
+
+def npv(y, p, sample_weight):
+    return sk.precision_score(y, p, pos_label=0, sample_weight=sample_weight)
+
+
+def class_brier(y, p, sample_weight):
+    return np.average(((np.eye(4)[y] - p) ** 2).sum(axis=1), weights=sample_weight)
+
+
+def top_calibration_error(y, p, sample_weight):
+    return calibration_error(1 * (np.argmax(p, axis=1) == y), np.max(p, axis=1), sample_weight)
 
 
 def weighted_mean(term):
@@ -102,6 +159,7 @@ class Case(NamedTuple):
     make: Any
     stream: Any
     oracle: Any = None
+    tolerance: float = 1e-9
 
     def samples(self, n, seed=0, weighted=True):
         rng = np.random.default_rng(seed)
@@ -184,8 +242,42 @@ METRICS = [
         of_mappings(sk.average_precision_score, average="weighted"),
     ),
     Case(sm.KS, scores, ks),
+    Case(partial(sm.Pinball, 0.9), numbers, partial(sk.mean_pinball_loss, alpha=0.9)),
+    Case(partial(sm.ErrorQuantile, 0.5), numbers, error_quantile(0.5), 0.008),
+    Case(partial(sm.ErrorQuantile, 0.95), numbers, error_quantile(0.95), 0.008),
+    Case(sm.NPV, flags, npv),
+    Case(partial(sm.Accuracy, top_k=2), rows, partial(sk.top_k_accuracy_score, k=2)),
+    Case(
+        partial(sm.F1, average="macro"),
+        logit_rows,
+        lambda y, p, **w: sk.f1_score(y, np.argmax(p, axis=1), average="macro", **w),
+    ),
+    *(
+        Case(partial(sm.CohenKappa, weights=by), grades, partial(sk.cohen_kappa_score, weights=by))
+        for by in ("linear", "quadratic")
+    ),
+    Case(sm.Brier, rows, class_brier),
+    Case(sm.CalibrationError, rows, top_calibration_error),
+    Case(
+        partial(sm.LogLoss, predictions="logit"),
+        logits,
+        lambda y, p, **w: sk.log_loss(y, special.expit(p), **w),
+    ),
+    Case(
+        partial(sm.LogLoss, predictions="logit"),
+        logit_rows,
+        lambda y, p, **w: sk.log_loss(y, special.softmax(p, axis=1), **w),
+    ),
 ]
 SUITES = [Case(sm.Regression, numbers), Case(sm.Binary, scores), Case(sm.Multiclass, mappings)]
+# These have oracles of their own, in tests/metrics/test_outputs.py and test_scores.py.
+MORE_SUITES = [
+    Case(partial(sm.Quantiles, [0.1, 0.5, 0.9]), bands),
+    Case(sm.Multilabel, tags),
+    Case(lambda: sm.PerOutput(sm.Regression()), targets),
+    Case(partial(sm.Multiclass, predictions="logit", top_k=2), logit_rows),
+    Case(partial(sm.Binary, predictions="logit", fp_cost=2, fn_cost=30), logits),
+]
 
 
 def each(cases):

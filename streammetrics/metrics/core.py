@@ -29,6 +29,9 @@ class Guard:
     It shares `Core`'s file so that the compiler can inline it.
     """
 
+    if not cython.compiled:
+        owner: Any = None
+
     def __init__(self) -> None:
         self.depth = 0
         self.waiting = False
@@ -38,9 +41,9 @@ class Guard:
     def acquire(self) -> cython.int:
         if cython.compiled:
             thread = PyThreadState_Get()  # type: ignore[name-defined]  # noqa: F821
-            if self.owner != thread if self.depth else self.waiting:  # type: ignore[has-type]
+            if self.owner != thread if self.depth else self.waiting:
                 self.wait()
-            self.owner: Any = thread
+            self.owner = thread
             self.depth += 1
         else:
             self.queue.acquire()
@@ -115,10 +118,13 @@ class Core:
         """A sample to fill. An update may be re-entered, as from `__float__`, while it has ours."""
         return self._sample if self._guard.depth == 1 else Sample()
 
-    def _take(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> None:
+    def _take(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> cython.int:
+        if self._reader.ignore is not None and self._reader.ignores(y_true):
+            return 0
         sample.w = 1.0 if type(w) is float and w == 1.0 else self._reader.weight(w)
         self._reader.read(sample, y_true, y_pred)
         self._state.add(sample)
+        return 0
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
         """Take lists, arrays or Series: all samples or, if one is bad, none."""
@@ -136,7 +142,8 @@ class Core:
         """Raise `InvalidSample` if `update` would refuse this truth."""
         with self._guard:
             self._reader.begin(False)
-            self._reader.truth(Sample(), y_true)
+            if self._reader.ignore is None or not self._reader.ignores(y_true):
+                self._reader.truth(Sample(), y_true)
 
     def check_pred(self, y_pred: Any) -> None:
         """Raise `InvalidSample` if `update` would refuse this prediction."""

@@ -88,6 +88,10 @@ def specificity(t: Tally) -> float:
     return divide(t.tn, t.tn + t.fp)
 
 
+def npv(t: Tally) -> float:
+    return divide(t.tn, t.tn + t.fn)
+
+
 def fpr(t: Tally) -> float:
     return divide(t.fp, t.tn + t.fp)
 
@@ -104,6 +108,13 @@ def f_beta(beta: float) -> Callable[[Tally], float]:
     def formula(t: Tally) -> float:
         hits = (1 + beta * beta) * t.tp
         return divide(hits, hits + t.fp + beta * beta * t.fn)
+
+    return formula
+
+
+def cost(fp_cost: float, fn_cost: float) -> Callable[[Tally], float]:
+    def formula(t: Tally) -> float:
+        return divide(fp_cost * t.fp + fn_cost * t.fn, (t.tp + t.tn) + (t.fp + t.fn))
 
     return formula
 

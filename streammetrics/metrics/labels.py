@@ -1,27 +1,41 @@
 """Metrics of predicted labels. With `threshold=` they take scores instead."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from streammetrics.metrics import confusion, formulas, intervals
+from streammetrics.metrics import confusion, formulas, intervals, ordinal
 from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.classes import MAX_CLASSES, ClassReader
+from streammetrics.samples.reader import Reader
 from streammetrics.samples.sample import Label
+from streammetrics.samples.scores import TOP_K, ScoreRules
 from streammetrics.samples.settings import choice, real, whole
 from streammetrics.states.counts import ClassTallies, Tally
 from streammetrics.states.pairs import Pairs
 
 Average = Literal["macro", "micro", "weighted"]
+Classes = Iterable[Label] | None
 
 
-def _two_classes(positive: Label | None, threshold: float | None) -> tuple[BinaryReader, Any]:
+def _two_classes(
+    positive: Label | None, threshold: float | None, classes: Classes, ignore: Label | None
+) -> tuple[BinaryReader, dict[str, Any]]:
     """The reader of labels or, given a threshold, of scores; and its settings in plain types."""
     kind = "label" if threshold is None else "score"
-    reader = BinaryReader(kind, positive, threshold, label_advice=", or pass average=")
-    threshold = None if threshold is None else reader.threshold
-    return reader, {"positive": reader.positive, "threshold": threshold}
+    advice = ", or pass average="
+    reader = BinaryReader(kind, positive, threshold, advice, classes=classes, ignore=ignore)
+    return reader, {
+        "positive": reader.positive,
+        "threshold": None if threshold is None else reader.threshold,
+        "classes": reader.classes,
+        "ignore": reader.ignore,
+    }
+
+
+def _any_classes(like: BinaryReader, max_classes: int = 0, **options: Any) -> ClassReader:
+    return ClassReader(max_classes, classes=like.classes, ignore=like.ignore, **options)
 
 
 class _Rate(Metric[float]):
@@ -37,8 +51,10 @@ class _Rate(Metric[float]):
         threshold: float | None = None,
         average: Average | None = None,
         max_classes: int = MAX_CLASSES,
+        classes: Classes = None,
+        ignore: Label | None = None,
     ) -> None:
-        binary, settings = _two_classes(positive, threshold)
+        binary, settings = _two_classes(positive, threshold, classes, ignore)
         settings |= {"average": average, "max_classes": whole(max_classes, "max_classes")}
         formula: Callable[[Any], float] = self._rate
         if average is not None:
@@ -50,7 +66,7 @@ class _Rate(Metric[float]):
         if average is None or positive is not None or threshold is not None:
             super().__init__(binary, Tally(), formula, intervals.of_counts, **settings)
         else:
-            reader = ClassReader(max_classes)
+            reader = _any_classes(binary, max_classes)
             super().__init__(reader, ClassTallies(), formula, intervals.of_counts, **settings)
 
 
@@ -70,6 +86,12 @@ class Specificity(_Rate):
     """TN / (TN + FP): how many of the negatives are left alone."""
 
     _rate = staticmethod(formulas.specificity)
+
+
+class NPV(_Rate):
+    """TN / (TN + FN): how many of the predicted negatives are negative."""
+
+    _rate = staticmethod(formulas.npv)
 
 
 class FPR(_Rate):
@@ -108,23 +130,47 @@ class FBeta(_Rate):
         threshold: float | None = None,
         average: Average | None = None,
         max_classes: int = MAX_CLASSES,
+        classes: Classes = None,
+        ignore: Label | None = None,
     ) -> None:
         beta = real(beta, "beta", 0, 1e50)
         self._rate = formulas.f_beta(beta)
         super().__init__(
-            positive=positive, threshold=threshold, average=average, max_classes=max_classes
+            positive=positive,
+            threshold=threshold,
+            average=average,
+            max_classes=max_classes,
+            classes=classes,
+            ignore=ignore,
         )
         self._settings["beta"] = beta
 
 
 class Accuracy(Metric[float]):
-    """The share of right predictions, for any number of classes."""
+    """The share of right predictions, for any number of classes.
+
+    With `top_k`, it is the share of truths that are among the `top_k` classes by score.
+    """
 
     higher_is_better = True
 
-    def __init__(self, *, positive: Label | None = None, threshold: float | None = None) -> None:
-        binary, settings = _two_classes(positive, threshold)
-        reader = ClassReader() if positive is None and threshold is None else binary
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        top_k: int = 1,
+        classes: Classes = None,
+        ignore: Label | None = None,
+    ) -> None:
+        binary, settings = _two_classes(positive, threshold, classes, ignore)
+        settings["top_k"] = top_k = whole(top_k, "top_k")
+        reader: Reader = _any_classes(binary) if positive is None and threshold is None else binary
+        if top_k > 1:
+            if reader is binary:
+                raise ValueError("top_k= ranks all classes; pass no positive= or threshold=")
+            rules = ScoreRules("ranking", measure=TOP_K, top_k=top_k)
+            reader = _any_classes(binary, needs_scores=True, rules=rules)
         super().__init__(reader, Tally(), formulas.accuracy, intervals.of_counts, **settings)
 
 
@@ -137,13 +183,18 @@ class _AllClasses(Metric[Value]):
         positive: Label | None = None,
         threshold: float | None = None,
         max_classes: int = MAX_CLASSES,
+        classes: Classes = None,
+        ignore: Label | None = None,
     ) -> None:
-        binary, settings = _two_classes(positive, threshold)
+        binary, settings = _two_classes(positive, threshold, classes, ignore)
         settings["max_classes"] = whole(max_classes, "max_classes")
         if positive is None and threshold is None:
-            super().__init__(ClassReader(max_classes), *self._many(), **settings)
+            super().__init__(self._reader_like(binary, max_classes), *self._many(), **settings)
         else:
             super().__init__(binary, *self._two(binary.positive), **settings)
+
+    def _reader_like(self, binary: BinaryReader, max_classes: int) -> ClassReader:
+        return _any_classes(binary, max_classes)
 
     def _many(self) -> tuple[Any, Any, Any]:
         """The state, formula and interval for any classes."""
@@ -173,12 +224,48 @@ class MCC(_AllClasses[float]):
 
 
 class CohenKappa(_AllClasses[float]):
-    """Agreement beyond chance: 1 is perfect, and 0 no better than guessing."""
+    """Agreement beyond chance: 1 is perfect, and 0 no better than guessing.
+
+    With `weights`, the classes are ordered, as grades are, and a miss counts by how far it is.
+    Numbers are in their own order; for text, list the labels in `classes`.
+    """
 
     higher_is_better = True
 
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        weights: ordinal.Weights | None = None,
+        max_classes: int = MAX_CLASSES,
+        classes: Classes = None,
+        ignore: Label | None = None,
+    ) -> None:
+        if weights is not None:
+            choice(weights, "weights", ordinal.Weights)
+        self._weights = weights
+        super().__init__(
+            positive=positive,
+            threshold=threshold,
+            max_classes=max_classes,
+            classes=classes,
+            ignore=ignore,
+        )
+        self._settings["weights"] = weights
+
+    def _reader_like(self, binary: BinaryReader, max_classes: int) -> ClassReader:
+        self._order = binary.classes
+        return _any_classes(binary, max_classes, ordered=self._weights is not None)
+
     def _many(self) -> tuple[Any, Any, Any]:
-        return ClassTallies(), formulas.cohen_kappa, intervals.of_agreement
+        if self._weights is None:
+            return ClassTallies(), formulas.cohen_kappa, intervals.of_agreement
+        kappa = ordinal.WeightedKappa(self._weights, self._order)
+        return kappa.state(), kappa.value, kappa.bounds
+
+    def _two(self, positive: Label | None) -> tuple[Any, Any, Any]:
+        return Tally(), formulas.cohen_kappa, intervals.of_agreement  # all misses are equally far
 
 
 class ConfusionMatrix(_AllClasses[confusion.Confusion]):

@@ -3,11 +3,38 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.tables import Table, figure, span
+from streammetrics.samples.reader import Reader
+from streammetrics.states.outputs import Output
+from streammetrics.states.state import State
+
+
+class Part(Metric[float]):
+    """A metric that exists only within a suite, whose reader feeds it."""
+
+    def __init__(
+        self,
+        state: State,
+        formula: Callable[..., float],
+        bounds: Callable[..., Any],
+        higher_is_better: bool | None,
+    ) -> None:
+        super().__init__(Reader(), state, formula, bounds)
+        self.higher_is_better = higher_is_better
+
+
+def of_output(index: int, metric: Metric) -> Part:
+    """A metric of one of each sample's outputs."""
+    return Part(
+        Output(index, metric._state),
+        lambda output: metric._formula(output.inner),
+        lambda _, z, output: metric._bounds(metric._formula, z, output.inner),
+        metric.higher_is_better,
+    )
 
 
 class Member:
@@ -59,4 +86,5 @@ def report(title: str, suite: Any) -> Table:
     rows = [[key, figure(values[key]), span(intervals[key])] for key in suite.members]
     if "accuracy" in values:
         rows.insert(1, ["  always the commonest class", figure(suite.baseline()), ""])
-    return Table([["metric", "value", "95% interval"], *rows], f"{title}: {values['n']:,} samples")
+    header = ["metric", "value", "95% interval"]
+    return Table([header, *rows], f"{title}: {values['n']:,} samples", suite._notes())

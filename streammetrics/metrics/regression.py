@@ -1,10 +1,18 @@
 """Metrics of numeric predictions."""
 
+import functools
+import math
+import operator
+from typing import Any
+
 from streammetrics.metrics import formulas, intervals
 from streammetrics.metrics.metric import Metric
+from streammetrics.samples.quantiles import QuantileReader
 from streammetrics.samples.reader import MAX_SUMMED, Numbers
+from streammetrics.samples.settings import fraction
 from streammetrics.states.means import Mean, Peak, Term
 from streammetrics.states.moments import Moments
+from streammetrics.states.sketch import ERROR, ErrorSketch
 from streammetrics.states.state import Bundle
 
 # Values that are squared must be smaller than values that are only summed.
@@ -137,3 +145,45 @@ class MaxError(Metric[float]):
 
     def __init__(self) -> None:
         super().__init__(_SUMMED, Peak(), formulas.max_error, intervals.none)
+
+
+class ErrorQuantile(Metric[float]):
+    """The absolute error that a share `quantile` of the samples stay within, to within 1%.
+
+    >>> median = ErrorQuantile(0.5)
+    >>> median.update_many([0, 0, 0], [1, -2, 50])
+    >>> median.get()
+    2.0
+    """
+
+    higher_is_better = False
+
+    def __init__(self, quantile: float) -> None:
+        level = fraction(quantile, "quantile")
+        formula = operator.methodcaller("quantile", level)
+        bounds = functools.partial(_between_ranks, level)
+        super().__init__(_SUMMED, ErrorSketch(), formula, bounds, quantile=level)
+
+
+def _between_ranks(level: float, formula: Any, z: float, state: ErrorSketch) -> intervals.Interval:
+    """The errors at the ends of an interval for the share, whatever their distribution."""
+    n, tail = intervals.effective(state.weight, state.squares), math.erfc(z / math.sqrt(2)) / 2
+    if not max(level, 1 - level) ** n < tail:  # every sample may well lie on one side of it
+        return intervals.UNDEFINED
+    low, high = intervals.wilson(level, n, z)
+    low, high = max(low - 0.5 / n, 1e-9), min(high + 0.5 / n, 1 - 1e-9)
+    return state.quantile(low) * (1 - ERROR), state.quantile(high) * (1 + ERROR)
+
+
+class Pinball(Metric[float]):
+    """The mean loss of a forecast of a `quantile`.
+
+    Each unit by which it is too low costs `quantile`, and each by which it is too high the rest.
+    """
+
+    higher_is_better = False
+
+    def __init__(self, quantile: float) -> None:
+        level = fraction(quantile, "quantile")
+        reader, state = QuantileReader((level,)), Mean(Term.ABSOLUTE)
+        super().__init__(reader, state, formulas.mean, intervals.of_mean, quantile=level)

@@ -8,6 +8,7 @@ from streammetrics.metrics import (
     areas,
     confusion,
     formulas,
+    intervals,
     labels,
     probabilities,
     ranking,
@@ -15,19 +16,24 @@ from streammetrics.metrics import (
 )
 from streammetrics.metrics.curves import Counts, Curves
 from streammetrics.metrics.metric import Metric
-from streammetrics.metrics.reading import Member, Reading, report
+from streammetrics.metrics.reading import Member, Part, Reading, of_output, report
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.classes import MAX_CLASSES, ClassReader
 from streammetrics.samples.reader import Numbers, Reader
 from streammetrics.samples.sample import Label
-from streammetrics.samples.settings import whole
+from streammetrics.samples.scores import ABSENT, BRIER, CONFIDENCE, TOP_K, ScoreRules
+from streammetrics.samples.settings import choice, real, whole
 from streammetrics.states.calibration import Calibration
 from streammetrics.states.counts import ClassTallies, Tally
 from streammetrics.states.histogram import ClassHistograms, Histogram
+from streammetrics.states.outputs import Output, Outputs
 from streammetrics.states.pairs import Pairs
 from streammetrics.states.state import Bundle, State
 
 T = TypeVar("T")
+ClassScale = Literal["probability", "logit", "score"]
+
+SCORES = "for logits pass predictions='logit', and for raw scores predictions='score'"
 
 
 class Suite(Metric[dict[str, float]]):
@@ -36,19 +42,16 @@ class Suite(Metric[dict[str, float]]):
     def __init__(
         self, reader: Reader, metrics: Mapping[str, Metric], /, *extra: State, **settings: Any
     ) -> None:
+        # Stored bytes list the parts by position, so those that format 1 lacked come last.
+        states = [state for metric in metrics.values() for state in _parts(metric._state)]
         parts: dict[object, State] = {}
-
-        def position(state: State) -> int:
-            kind = type(state), getattr(state, "term", None)
-            parts.setdefault(kind, state)
-            return list(parts).index(kind)
-
+        for state in sorted([*states, *extra], key=lambda state: isinstance(state, Output)):
+            parts.setdefault(_kind(state), state)
+        position = {kind: i for i, kind in enumerate(parts)}
         self._members = {
-            key: Member(metric, tuple(map(position, _parts(metric._state))))
+            key: Member(metric, tuple(position[_kind(state)] for state in _parts(metric._state)))
             for key, metric in metrics.items()
         }
-        for state in extra:
-            position(state)
         formula = formulas.all_of(
             [
                 (key, member.metric._formula, member.positions)
@@ -71,6 +74,15 @@ class Suite(Metric[dict[str, float]]):
         result: T = self._read(lambda *parts: formula(_part(parts, kind)))
         return result
 
+    def _of_key(self, key: str, formula: Callable[[Any], T]) -> T:
+        """A formula of the first part that a member reads."""
+        result: T = self._read(lambda *parts: formula(parts[self._members[key].positions[0]]))
+        return result
+
+    def _notes(self) -> list[str]:
+        """What the printed report says below its table."""
+        return []
+
     def __str__(self) -> str:
         return report(self._name(), self.snapshot()).text()
 
@@ -82,10 +94,23 @@ def _parts(state: State) -> tuple[State, ...]:
     return state.parts if isinstance(state, Bundle) else (state,)
 
 
+def _kind(state: State) -> object:
+    """What is equal for two states that would hold the same, given the same samples."""
+    if isinstance(state, Output):
+        return state.index, _kind(state.inner)
+    if isinstance(state, Outputs):
+        return Outputs, _kind(state.template)
+    return type(state), getattr(state, "term", None)
+
+
 def _part(parts: tuple[State, ...], kind: type) -> Any:
     for part in parts:
         if isinstance(part, kind):
             return part
+    if kind is Tally:
+        raise ValueError(
+            "this needs a threshold, and scores have none of their own: pass threshold="
+        )
     needed = "probabilities" if kind is Calibration else "scores"
     raise ValueError(
         f"this needs {needed}, which the suite was told it does not get (predictions=)"
@@ -120,6 +145,8 @@ class Regression(Suite):
             "bias": regression.Bias(),
             "max_error": regression.MaxError(),
             "explained_variance": regression.ExplainedVariance(),
+            "median_error": regression.ErrorQuantile(0.5),
+            "p95_error": regression.ErrorQuantile(0.95),
         }
         super().__init__(Numbers(), metrics)
 
@@ -127,49 +154,59 @@ class Regression(Suite):
 class Binary(Suite, Curves):
     """Every metric of two classes.
 
-    `predictions` says what the model gives. With "score" (logits, or any scale) the metrics of
-    probabilities are left out, and with "label" those of ranking too.
+    `predictions` says what the model gives. A "logit" becomes a probability, and `threshold` is by
+    default a probability of 0.5. A "score" has any scale, so the metrics of probabilities are left
+    out, and those that need a threshold are there once it is given. A "label" has no ranking.
+
+    With `fp_cost` or `fn_cost`, the key `cost` is the mean cost of a sample. The other is then 1.
     """
 
     def __init__(
         self,
-        threshold: float = 0.5,
-        predictions: Literal["probability", "score", "label"] = "probability",
+        threshold: float | None = None,
+        predictions: Literal["probability", "logit", "score", "label"] = "probability",
         positive: Label | None = None,
+        *,
+        classes: labels.Classes = None,
+        ignore: Label | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
     ) -> None:
-        reader = BinaryReader(
-            predictions,
-            positive,
-            threshold,
-            score_advice="for logits or raw scores pass predictions='score'",
-        )
-        metrics: dict[str, Metric] = {
-            "accuracy": labels.Accuracy(),
-            "precision": labels.Precision(),
-            "recall": labels.Recall(),
-            "specificity": labels.Specificity(),
-            "fpr": labels.FPR(),
-            "f1": labels.F1(),
-            "balanced_accuracy": labels.BalancedAccuracy(positive=1),
-            "mcc": labels.MCC(positive=1),
-            "cohen_kappa": labels.CohenKappa(positive=1),
-            "jaccard": labels.Jaccard(),
-        }
+        cut = 0.5 if threshold is None else threshold
+        reader = BinaryReader(predictions, positive, cut, "", SCORES, classes, ignore)
+        decides = threshold is not None or predictions != "score"
+        metrics = _of_decisions() if decides else {}
         if predictions != "label":
             metrics["roc_auc"] = ranking.ROCAUC()
             metrics["average_precision"] = ranking.AveragePrecision()
             metrics["ks"] = ranking.KS()
-        if predictions == "probability":
+        if predictions in ("probability", "logit"):
             metrics["log_loss"] = probabilities.LogLoss()
             metrics["brier"] = probabilities.Brier()
             metrics["calibration_error"] = probabilities.CalibrationError()
+        if fp_cost is not None or fn_cost is not None:
+            if not decides:
+                raise ValueError(
+                    "the cost of scores depends on where they are cut: pass threshold="
+                )
+            fp_cost = real(1 if fp_cost is None else fp_cost, "fp_cost", 0, 1e100)
+            fn_cost = real(1 if fn_cost is None else fn_cost, "fn_cost", 0, 1e100)
+            metrics["cost"] = _cost(fp_cost, fn_cost)
         super().__init__(
             reader,
             metrics,
-            threshold=reader.threshold,
+            threshold=reader.threshold if decides else None,
             predictions=predictions,
             positive=reader.positive,
+            classes=reader.classes,
+            ignore=reader.ignore,
+            fp_cost=fp_cost,
+            fn_cost=fn_cost,
         )
+
+    @classmethod
+    def _implied(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        return {} if settings["predictions"] == "score" else {"threshold": 0.5}
 
     def baseline(self) -> float:
         """The accuracy of always predicting the commonest class."""
@@ -198,15 +235,54 @@ class Binary(Suite, Curves):
         return self._of(Histogram, formula)
 
 
+def _of_decisions() -> dict[str, Metric]:
+    return {
+        "accuracy": labels.Accuracy(),
+        "precision": labels.Precision(),
+        "recall": labels.Recall(),
+        "specificity": labels.Specificity(),
+        "fpr": labels.FPR(),
+        "npv": labels.NPV(),
+        "f1": labels.F1(),
+        "balanced_accuracy": labels.BalancedAccuracy(positive=1),
+        "mcc": labels.MCC(positive=1),
+        "cohen_kappa": labels.CohenKappa(positive=1),
+        "jaccard": labels.Jaccard(),
+    }
+
+
+def _cost(fp_cost: float, fn_cost: float) -> Metric:
+    """Its interval is that of the cost as a share of the most that a sample can cost."""
+    most = max(fp_cost, fn_cost) or 1.0
+    share = formulas.cost(fp_cost / most, fn_cost / most)
+
+    def bounds(formula: Any, z: float, state: Tally) -> intervals.Interval:
+        low, high = intervals.of_counts(share, z, state)
+        return low * most, high * most
+
+    return Part(Tally(), formulas.cost(fp_cost, fn_cost), bounds, False)
+
+
 class Multiclass(Suite):
     """Every metric of any number of classes.
 
-    A prediction is a label, or a mapping from label to probability. The last three metrics need
-    mappings, and are NaN while any sample that counts had a bare label.
+    A prediction is a label, a mapping from label to probability, or a row of probabilities for
+    `classes`, which are by default 0, 1, 2 and so on. `predictions` may say that they are logits,
+    or scores of any scale. The metrics that need probabilities are of the samples that have them.
     """
 
-    def __init__(self, max_classes: int = MAX_CLASSES) -> None:
+    def __init__(
+        self,
+        max_classes: int = MAX_CLASSES,
+        *,
+        predictions: ClassScale = "probability",
+        classes: labels.Classes = None,
+        ignore: Label | None = None,
+        top_k: int | None = None,
+    ) -> None:
         limit = whole(max_classes, "max_classes")
+        choice(predictions, "predictions", ClassScale)
+        top_k = None if top_k is None else whole(top_k, "top_k")
         metrics: dict[str, Metric] = {
             "accuracy": labels.Accuracy(),
             "balanced_accuracy": labels.BalancedAccuracy(),
@@ -217,10 +293,52 @@ class Multiclass(Suite):
             metrics[f"{average}_precision"] = labels.Precision(average=average)
             metrics[f"{average}_recall"] = labels.Recall(average=average)
             metrics[f"{average}_f1"] = labels.F1(average=average)
-        metrics["log_loss"] = probabilities.LogLoss()
+        if predictions != "score":
+            metrics["log_loss"] = probabilities.LogLoss()
         metrics["macro_roc_auc"] = ranking.ROCAUC(average="macro")
         metrics["macro_average_precision"] = ranking.AveragePrecision(average="macro")
-        super().__init__(ClassReader(limit, keeps_scores=True), metrics, Pairs(), max_classes=limit)
+        if predictions == "score":
+            for key in ("macro_roc_auc", "macro_average_precision"):
+                metrics[key] = metrics[key]._over(ClassHistograms(ABSENT))
+        else:
+            metrics["brier"] = of_output(BRIER, probabilities.Brier())
+            metrics["calibration_error"] = of_output(CONFIDENCE, probabilities.CalibrationError())
+        if top_k is not None:
+            metrics["top_k_accuracy"] = of_output(TOP_K, labels.Accuracy())
+        rules = ScoreRules(predictions, derives=True, top_k=top_k or 0, advice=SCORES)
+        reader = ClassReader(limit, keeps_scores=True, rules=rules, classes=classes, ignore=ignore)
+        super().__init__(
+            reader,
+            metrics,
+            Pairs(),
+            max_classes=limit,
+            predictions=predictions,
+            classes=reader.classes,
+            ignore=reader.ignore,
+            top_k=top_k,
+        )
+
+    @property
+    def n_without_probabilities(self) -> int:
+        """How many samples `log_loss` leaves out: bare labels, and rows that do not sum to 1."""
+        if "brier" not in self._members:
+            return self.n
+        return self._of_key("brier", lambda output: int(output.n - output.inner.n))
+
+    def _notes(self) -> list[str]:
+        without = self.n_without_probabilities
+        if not without or "brier" not in self._members:
+            return []
+        return [
+            f"{without:,} of the predictions are bare labels or do not sum to 1. The metrics of "
+            f"probabilities are of the other {self.n - without:,}."
+        ]
+
+    def reliability_curve(self) -> probabilities.Reliability:
+        """The mean top probability, share of right predictions and weight of each bin."""
+        if "calibration_error" not in self._members:
+            return self._of(Calibration, probabilities.reliability)
+        return self._of_key("calibration_error", lambda o: probabilities.reliability(o.inner))
 
     def baseline(self) -> float:
         """The accuracy of always predicting the commonest class."""

@@ -4,6 +4,7 @@ from libc.math cimport NAN
 from streammetrics.samples.binary cimport BinaryReader
 from streammetrics.samples.reader cimport Reader, refuse
 from streammetrics.samples.sample cimport Sample
+from streammetrics.samples.scores cimport ScoreRules
 from streammetrics.states.state cimport State
 
 cdef bint is_plain(label) noexcept
@@ -12,14 +13,18 @@ cdef bint same(label, other) except -1
 @cython.final
 cdef class ClassReader(Reader):
     cdef Py_ssize_t max_classes
-    cdef bint needs_scores, keeps_scores, batch
+    cdef bint needs_scores, keeps_scores, ordered, batch
     cdef BinaryReader binary
+    cdef ScoreRules rules
     cdef State state
     cdef object text
+    cdef double now
     cdef set known, fresh
 
-    cdef inline int read_classes(self, Sample sample, y_true, y_pred) except -1
-    cdef inline int predict(self, Sample sample, y_pred) except -1
+    cdef inline int read_classes(self, Sample sample, y_true, y_pred, row) except -1
+    cdef inline int start(self, Sample sample) except -1
+    cdef inline int predict(self, Sample sample, y_pred, row) except -1
     cdef inline of_class(self, value, str name)
     cdef change_kind(self, label, str name)
-    cdef read_scores(self, Sample sample, scores)
+    cdef bint is_binary(self, row) except -1
+    cdef read_scores(self, Sample sample, row)

@@ -9,10 +9,11 @@ import cython
 from streammetrics.errors import MergeError
 from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
-from streammetrics.samples.columns import Matrix, extremes, is_exact, is_numeric
+from streammetrics.samples.columns import Matrix, is_exact, is_numeric
 from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
+from streammetrics.samples.scores import ScoreRules
 from streammetrics.states.state import State
 
 if not cython.compiled:
@@ -32,16 +33,17 @@ def same(label: Any, other: Any) -> bool:
 
 
 class ClassReader(Reader):
-    """A true label, and a predicted label or a mapping from label to probability.
+    """A true label, and a predicted label or a score for each class, which `rules` reads.
 
     `max_classes` is 0 for states that keep nothing per class. With `needs_scores` a bare label is
-    no prediction; with `keeps_scores` the state sees every probability, so each of their labels
-    is a class. `binary` reads the samples whose prediction is one number.
+    no prediction; with `keeps_scores` the state sees every score, so each of their labels is a
+    class. `binary` reads the samples whose prediction is one number. If the classes are `ordered`,
+    a label must be a number, or one of `classes`.
 
     Labels are all text or all numbers, and at most `max_classes`. Both rules go by what the state
-    holds now: `text` and `known` are only caches, renewed before anything is refused. So neither
-    a refused sample nor one that has left a window counts against a new one. `fresh` has the
-    labels of the sample or batch being read, which the state has yet to see.
+    holds at the time `now`: `text` and `known` are only caches, renewed before anything is refused.
+    So neither a refused sample nor one that has left a window counts against a new one. `fresh`
+    has the labels of the sample or batch being read, which the state has yet to see.
     """
 
     def __init__(
@@ -50,19 +52,27 @@ class ClassReader(Reader):
         needs_scores: bool = False,
         keeps_scores: bool = False,
         binary: BinaryReader | None = None,
+        rules: ScoreRules | None = None,
+        ordered: bool = False,
+        classes: Any = None,
+        ignore: Any = None,
     ) -> None:
-        self.max_classes = max_classes
+        self.max_classes, self.ordered = max_classes, ordered
         self.needs_scores, self.keeps_scores, self.binary = needs_scores, keeps_scores, binary
+        self.rules: ScoreRules = rules or ScoreRules("probability" if keeps_scores else "ranking")
+        self.configure(classes, ignore)
         self.state = State()
         self.text: Any = None
+        self.now = 0.0
         self.known: set[Label] = set()
         self.fresh: set[Label] = set()
         self.batch = False
 
     def bind(self, state: State, text: Any = None) -> Reader:
         bound: ClassReader = ClassReader(
-            self.max_classes, self.needs_scores, self.keeps_scores, self.binary
+            self.max_classes, self.needs_scores, self.keeps_scores, self.binary, self.rules
         )
+        bound.ordered, bound.classes, bound.ignore = self.ordered, self.classes, self.ignore
         bound.state, bound.text = state, text
         bound.known = state.labels() if self.max_classes else set()
         return bound
@@ -89,62 +99,79 @@ class ClassReader(Reader):
         self.text = kinds.pop() if kinds else None
 
     def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
-        if self.binary is not None and (type(y_pred) is float or not self.is_mapping(y_pred)):
+        row = None if type(y_pred) is float or is_plain(y_pred) else self.row(y_pred)
+        if self.binary is not None and (row is None or self.is_binary(row)):
             self.binary.read(sample, y_true, y_pred)
+            if self.text is None:
+                self.text = False  # such a sample's label is a number
         else:
-            self.read_classes(sample, y_true, y_pred)
+            self.read_classes(sample, y_true, y_pred, row)
 
-    def read_classes(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
-        if self.fresh and not self.batch:
-            self.fresh.clear()
+    def read_classes(self, sample: Sample, y_true: Any, y_pred: Any, row: Any) -> None:
+        self.start(sample)
+        sample.y = 1.0
+        if type(row) is list:  # ahead of the labels' own checks, since this advice is better
+            label = self.label(y_true, "y_true")
+            if label not in (range(len(row)) if self.classes is None else self.classes) and row:
+                raise self.no_column("y_true", label, len(row))
         sample.label = self.of_class(y_true, "y_true")
-        self.predict(sample, y_pred)
+        self.predict(sample, y_pred, row)
         if (type(sample.label) is str) != (type(sample.predicted) is str):
             refuse("y_pred", y_pred, "mixed_labels", "and the truth mix text and numbers")
-        sample.y = 1.0
-        sample.guess = same(sample.label, sample.predicted)
+
+    def start(self, sample: Sample) -> None:
+        """Get ready to check the labels of a new sample."""
+        if self.fresh and not self.batch:
+            self.fresh.clear()
+        self.now = sample.t
 
     def truth(self, sample: Sample, y_true: Any) -> None:
         sample.label = self.of_class(y_true, "y_true")
 
     def prediction(self, sample: Sample, y_pred: Any) -> None:
-        self.predict(sample, y_pred)
-
-    def predict(self, sample: Sample, y_pred: Any) -> None:
-        if not is_plain(y_pred) and self.is_mapping(y_pred):
-            self.read_scores(sample, y_pred)
-        elif self.binary is not None:
+        row = self.row(y_pred)
+        if self.binary is not None and (row is None or self.is_binary(row)):
             self.binary.prediction(sample, y_pred)
+        else:
+            self.predict(sample, y_pred, row)
+
+    def is_binary(self, row: Any) -> bool:
+        """Whether a metric that differs for two classes, as Brier's does, is to take it so."""
+        if self.rules.measure < 0 or len(row) > 2:
+            return False
+        labels = row if type(row) is not list else self.classes or ()
+        return set(labels) <= {-1, 0, 1}
+
+    def predict(self, sample: Sample, y_pred: Any, row: Any) -> None:
+        if row is not None:
+            self.read_scores(sample, row)
         elif self.needs_scores:
-            refuse("y_pred", y_pred, "no_scores", "is not a mapping from label to probability")
+            problem = "is not a mapping from label to probability, nor a row of them"
+            refuse("y_pred", y_pred, "no_scores", problem)
         else:
             sample.predicted = self.of_class(y_pred, "y_pred")
-            sample.p, sample.scores = NAN, None
+            sample.p, sample.scores, sample.outputs = NAN, None, None
+            sample.guess = same(sample.label, sample.predicted)
 
-    def read_scores(self, sample: Sample, scores: Any) -> None:
-        if not scores:
-            raise refusal("y_pred", scores, "missing", "holds no prediction")
-        kept: dict[Label, float] = {}
-        top: float = -1.0
-        best = None
-        sample.p = 0.0
-        for key, value in scores.items():
-            probability: float = value if type(value) is float else NAN
-            if not 0 <= probability <= 1:
-                probability = self.probability(value, "y_pred's value")
+    def read_scores(self, sample: Sample, row: Any) -> None:
+        if not row:
+            raise refusal("y_pred", row, "missing", "holds no prediction")
+        given = self.by_class(row, "y_pred") if type(row) is list else row
+        scores: dict[Label, float] = {}
+        label: Any = None
+        for key, value in given.items():
+            before = label
             if self.keeps_scores:
                 label = self.of_class(key, "y_pred's label")
-                kept[label] = probability
             else:
                 label = key if is_plain(key) else self.label(key, "y_pred's label")
-                if best is not None and (type(label) is str) != (type(best) is str):
-                    raise refusal("y_pred", scores, "mixed_labels", "mixes text and numeric labels")
-            if probability > top:
-                top, best = probability, label
-            if same(label, sample.label):
-                sample.p = probability
-        sample.predicted = self.of_class(best, "y_pred's label")
-        sample.scores = kept if self.keeps_scores else None
+                if before is not None and (type(label) is str) != (type(before) is str):
+                    raise refusal("y_pred", row, "mixed_labels", "mixes text and numeric labels")
+            scores[label] = value
+        self.rules.read(sample, scores, type(row) is list)
+        sample.predicted = self.of_class(sample.predicted, "y_pred's label")
+        if not self.keeps_scores:
+            sample.scores = None
 
     def of_class(self, value: Any, name: str) -> Any:
         label = value if is_plain(value) else self.label(value, name)
@@ -168,8 +195,11 @@ class ClassReader(Reader):
 
     def add_class(self, label: Any, name: str) -> None:
         check_storable(label, name)
+        if self.ordered and (label not in self.classes if self.classes else type(label) is str):
+            problem, advice = "has no place in the order of the classes", "list them with classes="
+            raise refusal(name, label, "unknown_label", problem, advice)
         if len(self.known) >= self.max_classes:
-            self.known = self.state.labels() | self.fresh
+            self.known = self.state.live_labels(self.now) | self.fresh
             if len(self.known - {label}) >= self.max_classes:
                 problem = f"is one class more than max_classes={self.max_classes} allows"
                 raise refusal(name, label, "too_many_classes", problem)
@@ -177,32 +207,46 @@ class ClassReader(Reader):
         self.fresh.add(label)
 
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
-        matrix = y_pred if isinstance(y_pred, Matrix) else None
-        if matrix is None and self.binary is not None:
-            return self.binary.read_many(y_true, y_pred, w)
-        if matrix is None and (self.needs_scores or self.is_mapping(y_pred[0])):
+        if isinstance(y_pred, Matrix):
+            return self.read_matrix(y_true, y_pred, w)
+        if self.binary is not None:
+            return self.read_binary(y_true, y_pred, w)
+        if self.needs_scores or self.row(y_pred[0]) is not None:
             return None
         if not self.max_classes and is_exact(y_true) and is_exact(y_pred):
             self.of_class(y_true[0], "y_true")
             return Batch(len(y_true), 1.0, NAN, w, y_true == y_pred)
         codes: dict[Label, int] = {}
-        if matrix is None:
-            true, predicted = self.encode(y_true, codes), self.encode(y_pred, codes)
-            return ClassBatch(list(codes), true, predicted, NAN, w, None)
-        if not is_numeric(matrix.values):
+        true, predicted = self.encode(y_true, codes), self.encode(y_pred, codes)
+        return ClassBatch(list(codes), true, predicted, NAN, w, None)
+
+    def read_binary(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
+        batch: Batch | None = self.binary.read_many(y_true, y_pred, w)  # type: ignore[union-attr]
+        if batch is not None and self.text is None:
+            self.text = False
+        return batch
+
+    def read_matrix(self, y_true: Any, matrix: Matrix, w: Any) -> Batch | None:
+        labels = self.column_classes(matrix)
+        if labels is None or not is_numeric(matrix.values):
             return None
-        for probability in extremes(matrix.values):
-            self.probability(probability, "y_pred")
+        if self.binary is not None and len(labels) <= 2 and self.is_binary(matrix[0]):
+            return self.read_binary(y_true, matrix, w)
         # The columns' labels get the first codes, so that a code below the width is a column.
-        self.encode(matrix.labels, codes)
-        width = len(codes)
-        if width < len(matrix.labels):
+        dense, width = matrix.labels is None, len(labels)
+        codes: dict[Label, int] = dict(zip(labels, range(width), strict=True)) if dense else {}
+        if not dense or (self.keeps_scores and not self.known.issuperset(codes)):
+            self.encode(list(labels), codes)
+        if len(codes) < width:
             return None
-        scores = Matrix(codes, matrix.values.astype(np.float64, copy=False))
         true = self.encode(y_true, codes)
-        p = scores.values[np.arange(len(true)), np.minimum(true, width - 1)] * (true < width)
-        predicted = scores.values.argmax(axis=1)
-        return ClassBatch(list(codes), true, predicted, p, w, scores if self.keeps_scores else None)
+        if dense and len(codes) > width:
+            return None
+        batch = self.rules.read_many(list(codes), true, matrix.values, dense, w, self.keeps_scores)
+        if batch is not None and self.max_classes and not self.keeps_scores:
+            for code in set(np.asarray(batch.predicted).tolist()):
+                self.of_class(batch.labels[code], "y_pred")
+        return batch  # type: ignore[no-any-return]
 
     def encode(self, labels: Any, codes: dict[Label, int]) -> Any:
         """Check each distinct label once, and give every sample its label's entry in `codes`."""

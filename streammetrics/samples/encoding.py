@@ -9,7 +9,7 @@ from typing import Any
 import cython
 
 from streammetrics.lazy import np
-from streammetrics.samples.columns import extremes, is_numeric, is_whole, rows
+from streammetrics.samples.columns import Coded, extremes, is_numeric, is_whole, rows
 
 
 def encode(values: Any, check: Callable[[Any], Any], codes: dict[Any, int]) -> Any:
@@ -17,6 +17,8 @@ def encode(values: Any, check: Callable[[Any], Any], codes: dict[Any, int]) -> A
 
     `check` is called once for each distinct value, and returns the form in which it is kept.
     """
+    if isinstance(values, Coded):
+        return encode(values.codes, lambda code: check(values.category(code)), codes)
     if is_numeric(values):
         low, high = extremes(values)
         width = high - low + 1

@@ -11,5 +11,7 @@ cdef class Columns:
     cdef object y_true, y_pred, w, t, key
     cdef bint one_weight, one_time, one_key
 
+    cdef align(self, Reader reader)
+    cdef Columns without(self, ignore)
     cdef Batch checked(self, Reader reader, Stamps stamps)
     cdef list one_by_one(self, Reader reader, Stamps stamps, State state, bint skip)

@@ -7,7 +7,16 @@ from typing import Any
 import cython
 
 from streammetrics.errors import InvalidSample
-from streammetrics.samples.columns import column, extremes, is_numeric, is_single, rows
+from streammetrics.lazy import np
+from streammetrics.samples.columns import (
+    Coded,
+    Matrix,
+    column,
+    extremes,
+    is_numeric,
+    is_single,
+    rows,
+)
 from streammetrics.samples.reader import Reader, missing
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.samples.stamps import Stamps
@@ -17,26 +26,40 @@ from streammetrics.states.state import State
 SMALL = 300
 
 
+def _picked(values: Any, positions: Any) -> Any:
+    if isinstance(values, np.ndarray | Matrix | Coded):
+        return values[positions]
+    return [values[i] for i in positions.tolist()]
+
+
 class Columns:
-    """The arguments of `update_many`, of one length. `w`, `t` and `key` may be single values."""
+    """The arguments of `update_many`. `w`, `t` and `key` may be single values."""
 
     def __init__(self, y_true: Any, y_pred: Any, w: Any, t: Any = None, key: Any = None) -> None:
-        self.y_true: Any = column(y_true, "y_true")
-        self.size = len(self.y_true)
-        self.y_pred: Any = column(y_pred, "y_pred", self.size)
-        w = 1.0 if w is None else w
+        self.y_true: Any = y_true
+        self.y_pred: Any = y_pred
+        self.w: Any = 1.0 if w is None else w
+        self.t: Any = t
+        self.key: Any = key
         self.one_weight = is_single(w, "w")
         self.one_time, self.one_key = is_single(t, "t"), is_single(key, "key")
-        self.w: Any = w if self.one_weight else column(w, "w", self.size)
-        self.t: Any = t if self.one_time else column(t, "t", self.size)
-        self.key: Any = key if self.one_key else column(key, "key", self.size)
+
+    def align(self, reader: Reader) -> None:
+        """Give every column one item for each sample."""
+        self.y_true, self.y_pred, shape = reader.columns(self.y_true, self.y_pred)
+        self.size = len(self.y_true)
+        self.w = self.w if self.one_weight else column(self.w, "w", shape)
+        self.t = self.t if self.one_time else column(self.t, "t", shape)
+        self.key = self.key if self.one_key else column(self.key, "key", shape)
 
     def feed(
         self, reader: Reader, stamps: Stamps | None, state: State, skip: bool
     ) -> list[InvalidSample]:
         """Add all samples or none; with `skip`, add the good ones and return the refusals."""
+        self.align(reader)
+        cells = self.y_pred.values.size if isinstance(self.y_pred, Matrix) else self.size
         try:
-            batch = self.checked(reader, stamps) if self.size >= SMALL else None
+            batch = self.checked(reader, stamps) if cells >= SMALL else None
             if batch is not None:
                 state.add_many(batch)
                 return []
@@ -55,17 +78,39 @@ class Columns:
             return None
         reader.begin(True)
         try:
-            w = reader.weight(self.w) if self.one_weight else self.w
+            kept = self if reader.ignore is None else self.without(reader.ignore)
+            if kept is None:
+                return None
+            w = reader.weight(kept.w) if self.one_weight else kept.w
             if not (self.one_weight or is_numeric(w)):
                 return None
             for weight in extremes(w):
                 reader.weight(weight)
-            batch: Batch | None = reader.read_many(self.y_true, self.y_pred, w)
+            batch: Batch | None = reader.read_many(kept.y_true, kept.y_pred, w)
             if batch is not None and stamps is not None:
-                stamps.read_many(batch, self.t, self.key)
+                stamps.read_many(batch, kept.t, kept.key)
         except (InvalidSample, TypeError):  # a label that cannot be hashed is a TypeError
             return None
         return batch
+
+    def without(self, ignore: Any) -> Columns | None:
+        """The samples whose truth is not `ignore`; `None` if they must be picked one by one."""
+        truths = self.y_true
+        # NumPy would round a large integer to the precision of a column of floats.
+        if not is_numeric(truths) or type(ignore) is str or abs(ignore) > 1024:
+            return None if ignore in rows(truths) else self
+        positions = np.flatnonzero(truths != ignore)
+        if len(positions) == self.size:
+            return self
+        if not len(positions):
+            return None
+        return Columns(
+            truths[positions],
+            _picked(self.y_pred, positions),
+            self.w if self.one_weight else _picked(self.w, positions),
+            self.t if self.one_time else _picked(self.t, positions),
+            self.key if self.one_key else _picked(self.key, positions),
+        )
 
     def one_by_one(
         self, reader: Reader, stamps: Stamps | None, state: State | None, skip: cython.bint
@@ -75,6 +120,8 @@ class Columns:
         refused = []
         for i in range(self.size):
             try:
+                if reader.ignore is not None and reader.ignores(self.y_true[i]):
+                    continue
                 if stamps is not None:
                     t = self.t if self.one_time else self.t[i]
                     if t is None and not self.one_time and stamps.timed:

@@ -6,6 +6,9 @@ from streammetrics.samples.sample cimport Sample
 cpdef refuse(str name, value, code, str problem, str advice=*)
 
 cdef class Reader:
+    cdef public object ignore
+    cdef readonly tuple classes
+
     cdef int read(self, Sample sample, y_true, y_pred) except -1
     cpdef truth(self, Sample sample, y_true)
     cpdef prediction(self, Sample sample, y_pred)
@@ -18,7 +21,11 @@ cdef class Reader:
     @cython.final
     cdef label(self, value, str name)
     @cython.final
-    cdef bint is_mapping(self, value) except -1
+    cdef bint ignores(self, y_true) except -1
+    @cython.final
+    cdef row(self, value)
+    @cython.final
+    cdef dict by_class(self, list row, str name)
 
 
 @cython.final

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Set
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,16 @@ import cython
 
 from streammetrics.errors import Argument, Code, InvalidSample
 from streammetrics.lazy import np
-from streammetrics.samples.columns import extremes, is_numeric
+from streammetrics.samples.columns import (
+    Matrix,
+    as_row,
+    extremes,
+    from_tensor,
+    is_batch,
+    is_numeric,
+    misshapen,
+    truths_and_predictions,
+)
 from streammetrics.samples.sample import Batch, Sample
 
 if TYPE_CHECKING:
@@ -41,6 +50,8 @@ def refusal(name: str, value: Any, code: Code, problem: str, advice: str = "") -
     """The error for a bad value. `name` is an argument, or a part of one, as "y_pred's label"."""
     huge = isinstance(value, int) and value.bit_length() > 1000  # too long for repr
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if name == "y_true" and is_batch(value) and code != "wrong_shape":
+        advice = "for a batch call update_many"
     shown = "(a huge integer)" if huge else reprlib.repr(value)
     return InvalidSample(
         f"{name} {shown} {problem}{advice and '; '}{advice}",
@@ -76,12 +87,57 @@ def check_storable(value: Any, name: str) -> None:
         raise refusal(name, value, "out_of_range", "does not fit in 64 bits", "pass it as text")
 
 
+def _single(value: Any) -> Any:
+    """The one value in a tensor or array. Anything else stays as it is."""
+    array = from_tensor(value)
+    return array.item() if type(array) is np.ndarray and array.size == 1 else array
+
+
 class Reader:
     """Checks what a caller passed and writes it into a `Sample`, or raises `InvalidSample`.
 
     A call from one compiled class to another costs a twentieth of an update, so each kind of reader
     settles the usual values itself, and asks `number` and `label` about the rest.
+
+    `classes` names the columns of a row that has no names. A sample whose truth is `ignore` never
+    reaches the reader: its callers leave it out.
     """
+
+    if not cython.compiled:
+        ignore: Any = None
+        classes: tuple[Any, ...] | None = None
+
+    def configure(self, classes: Iterable[Any] | None, ignore: Any) -> None:
+        """Check and keep these two settings."""
+        self.ignore = self.label_setting(ignore, "ignore")
+        if classes is None:
+            return
+        if isinstance(classes, str | Set) or not isinstance(classes, Iterable):
+            raise ValueError(f"classes must list the columns' labels in order, not {classes!r}")
+        labels = tuple([self.label_setting(label, "class") for label in from_tensor(classes)])
+        if None in labels or len(labels) < 2 or len(set(labels)) < len(labels):
+            raise ValueError(f"classes must be two or more distinct labels, not {labels!r}")
+        if len({type(label) is str for label in labels}) > 1:
+            raise ValueError(f"classes must be all text or all numbers, not {labels!r}")
+        self.classes = labels
+
+    def label_setting(self, value: Any, name: str) -> Any:
+        """A setting that is a label or `None`, in a type that can be stored."""
+        try:
+            label = None if value is None else self.label(value, name)
+            check_storable(label or 0, name)
+        except InvalidSample as error:
+            raise ValueError(error.reason) from None
+        return label
+
+    def columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any, tuple[int, ...]]:
+        """A batch's arguments with an item for each sample, and the shape that the truth had."""
+        y, p, shape = truths_and_predictions(y_true, y_pred)
+        if len(shape) == 2 and is_numeric(y) and is_numeric(p) and p.dtype.kind == "f":  # type: ignore[union-attr]
+            ones = [np.allclose(c.reshape(shape)[:64].sum(axis=1), 1, 0, 0.02) for c in (y, p)]  # type: ignore[union-attr]
+            if all(ones):  # or each cell would pass for a sample of two classes
+                raise misshapen("y_true", "is one-hot; pass labels, as y_true.argmax(axis=1)")
+        return y, p, shape
 
     def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
         """The sample already has its weight."""
@@ -123,7 +179,7 @@ class Reader:
             elif isinstance(value, (str, bytes, complex)):
                 raise TypeError
             else:
-                number = float(value)
+                number = float(value if isinstance(value, np.generic) else _single(value))
         except (TypeError, ValueError):
             raise refusal(name, value, "not_a_number", "is not a number") from None
         except OverflowError:
@@ -154,6 +210,10 @@ class Reader:
             return _index(value)
         if isinstance(value, str):
             return value.__add__("")  # the plain text of a NumPy string or an enum member
+        if hasattr(value, "ndim") and not isinstance(value, np.generic):
+            single = _single(value)
+            if not hasattr(single, "ndim"):
+                return self.label(single, name)
         if not hasattr(value, "__float__"):
             advice = "pass text, a whole number or a boolean"
             raise refusal(name, value, "not_a_label", "is not a label", advice)
@@ -162,13 +222,45 @@ class Reader:
             raise refusal(name, value, "not_a_label", "is a fraction, not a label", advice)
         return int(value)
 
-    def is_mapping(self, value: Any) -> bool:
-        # The abstract check is slow, so the usual types are settled first.
+    def ignores(self, y_true: Any) -> bool:
+        """Call it only where `ignore` is set."""
+        return bool(self.label(y_true, "y_true") == self.ignore)
+
+    def row(self, value: Any) -> Any:
+        """Several values as a mapping or a list, or `None` if there is just one."""
+        # The abstract checks are slow, so the usual types are settled first.
+        if type(value) is dict:
+            return value
         if type(value) is float or type(value) is int or type(value) is bool or type(value) is str:
-            return False
-        return isinstance(value, dict) or (
-            not isinstance(value, np.generic) and isinstance(value, Mapping)
-        )
+            return None
+        return None if isinstance(value, np.generic) else as_row(value)
+
+    def by_class(self, row: list[Any], name: str) -> dict[Any, Any]:
+        """A row without names as a mapping from each column's class."""
+        if self.classes is None:
+            return dict(enumerate(row))
+        if len(row) != len(self.classes):
+            problem = f"has {len(row):,} values, but classes= names {len(self.classes):,}"
+            raise refusal(name, row, "wrong_shape", problem)
+        return dict(zip(self.classes, row, strict=True))
+
+    def column_classes(self, matrix: Matrix) -> Any:
+        """The class of each column, or `None` if `classes` names too few or too many."""
+        if matrix.labels is not None:
+            return matrix.labels
+        width = matrix.values.shape[1]
+        if self.classes is None:
+            return range(width)
+        return self.classes if len(self.classes) == width else None
+
+    def no_column(self, name: str, label: Any, width: int) -> InvalidSample:
+        """The error for a label that a row without names says nothing of."""
+        if self.classes is not None:
+            problem = "has no column: it is not among the model's classes"
+            return refusal(name, label, "no_column", problem, "name them all with classes=")
+        problem = f"has no column: those of a plain array are the classes 0 to {width - 1}"
+        advice = "name them with classes=, as in classes=model.classes_"
+        return refusal(name, label, "no_column", problem, advice)
 
 
 _index = cython.declare(object, operator.index)
@@ -192,6 +284,9 @@ class Numbers(Reader):
 
     def prediction(self, sample: Sample, y_pred: Any) -> None:
         sample.p = self.value(y_pred, "y_pred")
+
+    def columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any, tuple[int, ...]]:
+        return truths_and_predictions(y_true, y_pred)
 
     def value(self, value: Any, name: str) -> float:
         number: float = value if type(value) is float else self.number(value, name)

@@ -50,6 +50,8 @@ class Sample:
         """The sample as plain data."""
         y, p, guess = float(self.y), float(self.p), float(self.guess)  # uncompiled, may be bools
         scores = None if self.scores is None else list(self.scores.items())
+        for each in self.outputs or ():
+            each.w = self.w
         outputs = None if self.outputs is None else [each.dump() for each in self.outputs]
         row = y, p, guess, self.w, self.t, self.clocked, self.label, self.predicted, self.key
         return *row, scores, outputs

@@ -26,6 +26,12 @@ def real(value: Any, name: str, least: float, most: float) -> float:
     return float(value)
 
 
+def fraction(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, such as 0.9, not {value!r}")
+    return float(value)
+
+
 def choice(value: Any, name: str, literal: Any) -> None:
     if value not in get_args(literal):
         choices = ", ".join(map(repr, get_args(literal)))

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from tests.catalogue import METRICS, SUITES, Case, assert_same, each, flat
+from tests.catalogue import METRICS, MORE_SUITES, SUITES, Case, assert_same, each, flat
 
-PLAIN = METRICS + SUITES
+PLAIN = METRICS + SUITES + MORE_SUITES
 WRAPPERS = [
     lambda m: sm.Sliding(m, period=100),
     lambda m: sm.Tumbling(m, period=100),
@@ -31,7 +31,9 @@ ROLLING = [
 
 
 def wrapped(wrappers):
-    return [Case(lambda w=w, c=c: w(c.make()), c.stream) for w in wrappers for c in SUITES]
+    return [
+        Case(lambda w=w, c=c: w(c.make()), c.stream) for w in wrappers for c in SUITES + MORE_SUITES
+    ]
 
 
 MERGING = PLAIN + wrapped(WRAPPERS)
@@ -101,7 +103,7 @@ def test_a_refused_sample_changes_nothing(case):
     metric = one_by_one(case.make(), samples, range(30))
     before, given = metric.to_bytes(), stamps(metric, range(310))
     last = {name: column[-1] for name, column in given.items()}
-    for bad in (math.nan, math.inf, None, [1, 2], 1j, b"1"):
+    for bad in (math.nan, math.inf, None, [[1, 2], [3, 4]], 1j, b"1"):
         for sample in ((bad, p[0], 1), (y[0], bad, 1), (y[0], p[0], bad), (y[0], p[0], -1)):
             with pytest.raises(sm.InvalidSample):
                 metric.update(*sample, **last)
@@ -162,3 +164,15 @@ def test_a_metric_merges_with_itself(case):
 def test_a_refused_merge_names_what_differs(ours, theirs, message):
     with pytest.raises(sm.MergeError, match=message):
         ours.merge(theirs)
+
+
+@each(ALL)
+def test_after_a_reset_a_metric_is_as_new(case):
+    samples = case.samples(60)
+    metric = one_by_one(case.make(), samples, range(30, 60))
+    metric.get()
+    metric.reset()
+    assert metric.n == 0
+    assert_alike(
+        one_by_one(metric, samples, range(30)), one_by_one(case.make(), samples, range(30))
+    )

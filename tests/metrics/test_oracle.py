@@ -1,11 +1,12 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn import metrics as sk
 
 import streammetrics as sm
-from tests.catalogue import METRICS, SUITES, assert_same, each, mappings, names, scores
+from tests.catalogue import METRICS, MORE_SUITES, SUITES, assert_same, each, mappings, names, scores
 
 
 @each(METRICS)
@@ -17,7 +18,7 @@ def test_prefixes_match_scikit_learn(case, weighted):
         metric.update(*sample)
         if n in (40, 41, 400):
             expected = case.expected(y[:n], p[:n], w[:n])
-            assert np.asarray(metric.get()) == pytest.approx(expected, rel=1e-9)
+            assert np.asarray(metric.get()) == pytest.approx(expected, rel=case.tolerance)
             assert metric.n == n
 
 
@@ -25,7 +26,7 @@ def test_every_metric_is_in_the_catalogue():
     public = [getattr(sm, name) for name in sm.__all__]
     metrics = {c for c in public if isinstance(c, type) and issubclass(c, sm.Metric)}
     plain = {c for c in metrics if not issubclass(c, sm.Wrapper)} - {sm.Metric, sm.Suite}
-    assert plain == {type(case.make()) for case in METRICS + SUITES}
+    assert plain == {type(case.make()) for case in METRICS + SUITES + MORE_SUITES}
 
 
 def test_the_mode_under_test_is_the_one_asked_for(request):
@@ -48,6 +49,8 @@ def test_each_key_of_a_suite_is_the_metric_of_that_name(case):
     y, p, w = case.samples(200)
     suite = case.fed(y, p, w)
     classes = {name.lower(): getattr(sm, name) for name in sm.__all__}
+    classes["medianerror"] = partial(sm.ErrorQuantile, 0.5)
+    classes["p95error"] = partial(sm.ErrorQuantile, 0.95)
     for key in suite.members:
         average, _, rest = key.partition("_")
         options = {"average": average} if average in ("macro", "micro", "weighted") else {}
@@ -129,13 +132,6 @@ def test_a_label_left_out_of_a_mapping_has_probability_zero():
     dense.update_many(y, [dict.fromkeys(row, 0.0) | kept for row, kept in zip(p, top, strict=True)])
     assert_same(sparse.get(), dense.get())
     assert_same(sparse.interval(), dense.interval())
-
-
-def test_bare_labels_leave_the_metrics_of_probabilities_undefined():
-    suite = sm.Multiclass()
-    suite.update_many(["a", "b", "a"], [{"a": 0.9, "b": 0.1}, {"a": 0.2, "b": 0.8}, "a"])
-    undefined = {key for key, value in suite.get().items() if math.isnan(value)}
-    assert undefined == {"log_loss", "macro_roc_auc", "macro_average_precision"}
 
 
 @pytest.mark.parametrize("stream", [names, scores])

@@ -104,7 +104,7 @@ def test_series_go_by_position_and_missing_values_are_refused():
         ([1, 2], [1], "2 values but y_pred has 1"),
         (1, 1, "for one sample call update"),
         ({1, 2}, [1, 2], "not a sequence"),
-        (np.ones((2, 2)), [1, 2], r"shape \(2, 2\)"),
+        (np.ones((2, 2)), [1, 2], r"truth has shape \(2, 2\)"),
         ([1, 2], np.ones((2, 2)), "not a number"),
         (np.ones(400), np.ones((400, 2)), "not a number"),
     ],
@@ -151,7 +151,7 @@ def test_one_half_of_a_sample_can_be_checked():
     [
         (lambda: sm.F1(average="mean"), "'macro', 'micro', 'weighted'"),
         (lambda: sm.Binary(threshold=50), "not a probability"),
-        (lambda: sm.Binary(predictions="logit"), "predictions must be"),
+        (lambda: sm.Binary(predictions="odds"), "predictions must be"),
         (lambda: sm.FBeta(-1), "beta"),
         (lambda: sm.Rolling(sm.MAE(), 0), "size must be a whole number"),
         (lambda: sm.Sliding(sm.MAE(), "1 month"), "such as 30s"),

@@ -1,0 +1,17 @@
+cimport cython
+
+from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.state cimport State
+
+@cython.final
+cdef class Output(State):
+    cdef readonly Py_ssize_t index
+    cdef readonly State inner
+
+
+@cython.final
+cdef class Outputs(State):
+    cdef readonly State template
+    cdef readonly dict states
+
+    cdef State of(self, name)
