@@ -32,6 +32,14 @@ def test_by_default_a_daily_cycle_is_no_drift_and_a_shift_within_its_range_is():
     assert run(rig, 2, shift=1) == [("firing", None)] * 2
 
 
+def test_a_reference_that_is_still_growing_does_not_absorb_the_drift_that_is_firing():
+    rig = Harness("drift(heat) > 0.2", feature="heat", window="3h")
+    run(rig, 30)
+    told = [event for _ in range(25) for event in run(rig, 3, shift=1.5)]
+    assert told == [("firing", None)]
+    assert rig.view.features["heat"].drift > 0.35
+
+
 def test_the_first_thousand_predictions_serve_for_the_first_hour():
     rig = Harness("drift > 0.2")
     rig.predict(np.concatenate([rig.rng.random(1000) / 2, 0.5 + rig.rng.random(500) / 2]))

@@ -70,12 +70,12 @@ class Incidents:
     def add(self, event: Event, elapsed: float) -> None:
         state, group = self.rules.setdefault(event.rule, RuleIncidents()), event.group
         if event.state == "resolved":
-            if group in state.joining:
-                state.ended[group] = event
-            elif incident := next((i for i in state.open if group in i.firing), None):
+            if incident := next((i for i in state.open if group in i.firing), None):
                 incident.firing.remove(group)
                 if group == incident.group:
                     incident.ending = event
+            elif group in state.joining:
+                state.ended[group] = event
         elif whole := next((i for i in state.open if None in i.firing), None):
             whole.firing.add(group)  # a group says nothing new while the whole stream is firing
             whole.group_count += 1

@@ -10,7 +10,6 @@ import numpy as np
 
 import streammetrics as sm
 
-from ..options import Options
 from ..records.frame import PRED
 from ..signals.baseline import Baseline, Group, Observations
 from ..signals.baselines import StoredBaselines
@@ -22,6 +21,7 @@ from ..signals.storage import Storage, Versioned, decode
 from ..signals.view import Point
 from .incidents import Incidents, Message, RuleIncidents
 from .live import LivePredictions
+from .options import AlertOptions
 from .rejections import RejectionPane
 from .senders import Sender, StoredSenders
 from .standings import Standing
@@ -93,7 +93,9 @@ def load_alerts(storage: Storage) -> SavedAlerts:
     )
 
 
-def load_snapshot(data: bytes | None, storage: Storage, options: Options, now: float) -> Snapshot:
+def load_snapshot(
+    data: bytes | None, storage: Storage, options: AlertOptions, now: float
+) -> Snapshot:
     if not _is_first_version("snapshot of alerts", data):
         return decode("snapshot of alerts", data, Snapshot) or Snapshot()
     if (old := decode("snapshot of alerts", data, _SnapshotV1)) is None:
@@ -103,7 +105,7 @@ def load_snapshot(data: bytes | None, storage: Storage, options: Options, now: f
     rejections: Any = sm.from_bytes(old.rejections)
     rejected = round(rejections.get() * rejections.n) if rejections.n else 0
     return Snapshot(
-        signals=StoredSignals(old.predictions.trail, old.losses, reference),
+        signals=StoredSignals(old.predictions.trail, old.losses, options.drift_reference()),
         senders={
             rule: StoredSenders(
                 [name for name, _ in senders],
@@ -117,7 +119,7 @@ def load_snapshot(data: bytes | None, storage: Storage, options: Options, now: f
 
 
 def _migrate_references(
-    old: _PredictionsV1, reference: Reference, storage: Storage, options: Options
+    old: _PredictionsV1, reference: Reference, storage: Storage, options: AlertOptions
 ) -> None:
     """That release kept no records, so its references cannot be made again from any."""
     classes = options.description().output == "classes"

@@ -48,6 +48,7 @@ class Standings:
             c.name: {None: Standing(c.name, None, _FRESH)} if c.overall else {} for c in conditions
         }
         for standing in kept:
+            standing.seen = None
             self.rules.setdefault(standing.rule, {})[standing.group] = standing
         self.events: list[Event] = []
         """Those that have not been taken yet."""
@@ -55,6 +56,7 @@ class Standings:
         self.now = self.elapsed = 0.0
         self._views: dict[tuple[str, Group], AlertView] = {}
         self._sorted: list[AlertView] | None = None
+        self._positions: dict[tuple[str, Group], int] = {}
 
     def begin(self, now: float, elapsed: float) -> None:
         """Show the kept alerts, and end those whose rule is gone."""
@@ -69,7 +71,12 @@ class Standings:
 
     def verdict(self, condition: Condition, group: Group) -> Verdict:
         standing = self.rules[condition.name].get(group)
-        return standing.verdict if standing else _FRESH
+        # Evidence that was withheld must be found anew before the alert may fire.
+        begun = standing and (standing.since is not None or standing.pending is not None)
+        return standing.verdict if standing and begun else _FRESH
+
+    def firing(self, condition: Condition) -> set[Group]:
+        return {group for group, s in self.rules[condition.name].items() if s.since is not None}
 
     def record(
         self, condition: Condition, group: Group, verdict: Verdict, withheld: str = ""
@@ -149,7 +156,9 @@ class Standings:
             lasted = 0.0 if standing.pending is None else self.elapsed - standing.pending
             note = withheld or f"for {duration(lasted)} of {duration(condition.hold)} so far"
             state, text = "suspect", f"{text}, {note}"
-        self._views[standing.rule, standing.group] = AlertView(
+        key = standing.rule, standing.group
+        before = self._views.get(key)
+        view = self._views[key] = AlertView(
             rule=standing.rule,
             group=standing.group,
             state=state,
@@ -159,7 +168,10 @@ class Standings:
             key=condition.key,
             muted_until=self._mutes.until(condition, standing.group, self.now),
         )
-        self._sorted = None
+        if self._sorted and before and (before.state, before.since) == (state, view.since):
+            self._sorted[self._positions[key]] = view
+        else:
+            self._sorted = None
 
     def to_keep(self) -> list[Standing]:
         every = (standing for rule in self.rules.values() for standing in rule.values())
@@ -184,4 +196,5 @@ class Standings:
                 for rule, condition in self._conditions.items()
                 if not self.rules[rule]
             ]
-        return self._sorted
+            self._positions = {(a.rule, a.group): i for i, a in enumerate(self._sorted)}
+        return self._sorted.copy()

@@ -57,7 +57,12 @@ class Supervisor:
         self._calibrates_on_window = options.default_label is not None
         per_group = {c.key for c in conditions if c.kind == "signal" and c.per}
         self._signals = Signals(
-            options, options.drift_reference(), records, per_group=per_group, storage=storage
+            options,
+            options.drift_reference(),
+            records,
+            per_group=per_group,
+            storage=storage,
+            drifting=self._drifting,
         )
         self._judge = Judge(options, conditions, self._signals, self._elapsed)
         self._load(learned)
@@ -125,7 +130,7 @@ class Supervisor:
     def records_changed(self, since: float = -math.inf) -> None:
         """Records of the time `since` or later were imported or dropped."""
         with self._checking:
-            self._signals.records_changed(since, self._now)
+            self._signals.records_changed(since)
             if not self._notifier.imported:
                 self._notifier.imported = True
                 self._notifier.save(force=True)
@@ -169,6 +174,10 @@ class Supervisor:
             if condition.kind == "silence" and came:
                 senders = {"topic": news.topics, "group": news.groups}.get(condition.per or "", ())
                 self._judge.senders[condition.name].hear(senders, self._elapsed)
+
+    def _drifting(self, column: str) -> set[Group]:
+        watching = (c for c in self._conditions if c.drifting_column == column)
+        return set().union(*map(self._standings.firing, watching))
 
     def _apply_to_groups(self, condition: Condition) -> Job:
         """Groups take turns, so that thousands of them slow their alerts and not the stream."""

@@ -6,7 +6,7 @@ is compared with the reference at the window's own times of day (post-stratifica
 
 import math
 import zlib
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
@@ -60,7 +60,6 @@ class StoredBaseline(msgspec.Struct):
     counts: bytes
     oldest: float
     cursor: float
-    outdated: bool
 
 
 class Baseline:
@@ -78,8 +77,6 @@ class Baseline:
         self.cursor = reference.since
         """The records before this time have been read."""
         self.oldest = math.inf
-        self.outdated = False
-        """Whether the records that it was made from have changed."""
         self.late = 0
         """How many predictions arrived for a time that it had read already."""
         self.rows: dict[Group, int] = {}
@@ -106,7 +103,8 @@ class Baseline:
         end = self.progress["start"][0] + self.reference.span
         return min(math.nextafter(end, math.inf), self.reference.until)
 
-    def add(self, seen: Observations) -> None:
+    def add(self, seen: Observations, drifting: Collection[Group] = ()) -> None:
+        """The references of `drifting` groups do not grow, or they would absorb the drift."""
         if not len(seen.values):
             return
         rows = self._enrol(seen)
@@ -117,6 +115,8 @@ class Baseline:
         ranks = progress["n"][rows] + _ranks(rows)
         progress["start"][rows[ranks == count - 1]] = times[ranks == count - 1]
         taken = (ranks < count) | (times < progress["start"][rows] + self.reference.span)
+        if paused := [self.rows[group] for group in drifting if group in self.rows]:
+            taken &= ~(np.isin(rows, paused) & self.ready()[rows])
         if not taken.any():
             return
         known, rows, times = known[taken], rows[taken], times[taken]
@@ -205,16 +205,17 @@ class Baseline:
         size = self.bins.size if self.bins else 0
         return Histograms(*(np.zeros((len(self.rows), n), np.int64) for n in (size, self._slots)))
 
-    def count(self, seen: Observations, into: Histograms, ties: Array) -> None:
+    def count(self, seen: Observations, into: Histograms, ties: Array | None) -> None:
         """Count the values that came after the reference.
 
         `ties` starts as zeros, one for each group, and must be passed on from call to call.
+        Without it, the reference's own values are counted too.
         """
         if self.bins is None or not len(into.by_bin):
             return
         rows = self._rows_of(seen)
-        after = (rows >= 0) & (rows < len(ties))
-        if not self.reference.file:
+        after = (rows >= 0) & (rows < len(into.by_bin))
+        if ties is not None and not self.reference.file:
             last = self.progress["last"][rows]
             tied = np.flatnonzero(after & (seen.times == last))
             after &= seen.times > last
@@ -256,13 +257,11 @@ class Baseline:
             )
             yield
         progress, counts = self.progress.tobytes(), b"".join([*parts, packer.flush()])
-        return StoredBaseline(
-            self.bins, list(self.rows), progress, counts, self.oldest, self.cursor, self.outdated
-        )
+        names = list(self.rows)
+        return StoredBaseline(self.bins, names, progress, counts, self.oldest, self.cursor)
 
     def load(self, stored: StoredBaseline) -> Self:
         self.bins, self.oldest, self.cursor = stored.bins, stored.oldest, stored.cursor
-        self.outdated = stored.outdated
         self.rows = {name: row for row, name in enumerate(stored.groups)}
         self.progress = np.frombuffer(stored.progress, _PROGRESS).copy()
         shape = len(self.rows), self._slots, self.bins.size if self.bins else 0

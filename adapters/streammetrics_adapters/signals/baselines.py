@@ -1,11 +1,11 @@
 """Keeping the baselines of several columns in step with the records."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ..options import Options
 from ..records.frame import PRED, TIME, Array, Records
-from .baseline import Baseline, StoredBaseline
+from .baseline import Baseline, Group, StoredBaseline
 from .bins import Bins
 from .jobs import Job, finish
 from .reading import Observer, pieces
@@ -19,6 +19,10 @@ class StoredBaselines(Versioned):
     reference: Reference
     by: list[str]
     columns: dict[str, StoredBaseline]
+
+
+class _Outdated(Versioned):
+    columns: list[str]
 
 
 class Baselines:
@@ -44,6 +48,12 @@ class Baselines:
         self._by = options.by if grouped else []
         self.columns = {column: self._empty(column) for column in columns}
         self.rebuilds = 0
+        self.drifting: Callable[[str], Collection[Group]] = lambda column: ()
+        """The groups that have a firing alert on a column's drift."""
+        outdated = storage.get(f"{self._name}.outdated", _Outdated)
+        self._outdated = set(outdated.columns if outdated else ())
+        """The columns whose records have changed since their baselines were made."""
+        self._rebuilding: set[str] = set()
         self._unsaved, self._save_due = False, -math.inf
         stored = storage.get(self._name, StoredBaselines)
         if stored and (stored.reference, stored.by) == (reference, self._by):
@@ -64,27 +74,32 @@ class Baselines:
 
     def records_changed(self, since: float, oldest: float) -> None:
         """`oldest` is the time of the oldest record before the change."""
-        for baseline in self.columns.values():
+        for column, baseline in self.columns.items():
             affected = since < min(baseline.cursor, baseline.end) and not self.reference.file
             if affected and oldest <= baseline.oldest:
-                baseline.outdated = self._unsaved = True
-        self.flush()  # the monitor may stop before it has rebuilt them
+                self._outdated.add(column)
+        self._store_outdated()  # the monitor may stop before it has rebuilt them
+
+    def _store_outdated(self) -> None:
+        columns = sorted(self._outdated | self._rebuilding)
+        self._storage.put(f"{self._name}.outdated", _Outdated(columns))
 
     def update(self, window_start: float, now: float) -> Job:
         """Read the records that are new to the reference. Rebuild the baselines that need it."""
         oldest, newest = self._records.extent() or (math.inf, -math.inf)
         fresh: dict[str, Baseline] = {}
+        self._rebuilding |= self._outdated
+        self._outdated = set()
         for column, baseline in self.columns.items():
             # The cursor is in the future after a clock that was wrong for a while.
             ahead = now < baseline.cursor < math.inf and baseline.cursor > self.reference.since
             doubtful = ahead or baseline.late > baseline.n / 10
-            if baseline.outdated or (doubtful and oldest <= baseline.oldest):
+            if column in self._rebuilding or (doubtful and oldest <= baseline.oldest):
                 fresh[column] = self._empty(column)
             elif ahead:
                 baseline.cursor = now
         self.rebuilds += bool(fresh)
-        for column in fresh:
-            self.columns[column].outdated = False
+        self._unsaved |= bool(fresh)
         baselines = self.columns | fresh
         sizes = {column: baseline.n for column, baseline in baselines.items()}
         yield from self._read(baselines, window_start, now, newest)
@@ -97,9 +112,7 @@ class Baselines:
                     refitted[column] = self._empty(column, bins)
                 yield
         yield from self._read(refitted, window_start, now, newest)
-        for column, baseline in (fresh | refitted).items():
-            baseline.outdated = self.columns[column].outdated
-        self.columns = baselines | refitted
+        self.columns, self._rebuilding = baselines | refitted, set()
 
     def _read(
         self, baselines: dict[str, Baseline], window_start: float, now: float, newest: float
@@ -119,9 +132,11 @@ class Baselines:
             since = min(baseline.cursor for baseline in behind.values())
             behind = {c: b for c, b in behind.items() if b.cursor == since}
             until = min(map(horizon, behind.values()))
+            drifting = {c: self.drifting(c) for c, b in behind.items() if b is self.columns[c]}
             for frame in pieces(self._records.scan(since, until)):
                 for column, baseline in behind.items():
-                    baseline.add(self._observer.observe(frame, column, self.grouped))
+                    seen = self._observer.observe(frame, column, self.grouped)
+                    baseline.add(seen, drifting.get(column, ()))
                 yield
                 if all(baseline.end < frame[TIME][0] for baseline in behind.values()):
                     break
@@ -153,4 +168,5 @@ class Baselines:
         for column, baseline in self.columns.items():
             columns[column] = yield from baseline.dump()
         self._storage.put(self._name, StoredBaselines(self.reference, self._by, columns))
+        self._store_outdated()
         self._unsaved = False

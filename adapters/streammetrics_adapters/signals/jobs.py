@@ -9,7 +9,7 @@ from ..budget import Budget
 Job = Generator[None, None, None]
 """A generator that yields after each few milliseconds of work."""
 
-LONGEST_TURN = 0.025
+LONGEST_TURN = 0.02
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ from streammetrics.monitoring import Estimate
 
 from ..options import Options
 from ..records.frame import FEATURE, PRED, Array, Records
+from .baseline import Group
 from .baselines import Baselines
 from .changes import Changes, StoredLosses
 from .jobs import Job, Jobs
@@ -29,8 +30,10 @@ ESTIMATED = ("accuracy", "precision", "recall", "f1", "roc_auc")
 MIN_LABELLED = 200
 
 _SHARE_OF_A_CORE = 0.06
-_ROUND = 1.0
+# Seconds between rounds of work: while predictions come, and once they have stopped.
+_ROUND, _IDLE_ROUND = 1.0, 10.0
 _PLENTY = 500
+_NO_RECORDS = math.inf, -math.inf
 _FIRST_HOUR = 3600.0
 _PAST_POINTS, _RECORDS_PER_POINT = 120, 50_000
 
@@ -54,8 +57,13 @@ class Signals:
         *,
         per_group: Collection[str],
         storage: Storage,
+        drifting: Callable[[str], Collection[Group]],
     ) -> None:
-        """`per_group` has the keys that are wanted for each group."""
+        """`per_group` has the keys that are wanted for each group.
+
+        `drifting` gives the groups that have a firing alert on the drift of a column.
+        """
+        self._drifting = drifting
         self._options, self._chosen, self._records = options, reference, records
         self._storage, self._per_group = storage, per_group
         self._observer = Observer(options)
@@ -75,21 +83,23 @@ class Signals:
         """How many predictions the window holds."""
         self._labelled: Any = None
         self._now = self._elapsed = 0.0
-        self._round_due = -math.inf
-        self._oldest = (records.extent() or [math.inf])[0]
+        self._last_round, self._busy_until = -math.inf, math.inf
+        self._oldest, self._newest = records.extent() or _NO_RECORDS
         self._usual_size, self._measured = 0.0, 0.0
         self._old_arrivals, self._past_due = 0, True
         self._failure = ""
 
     def arrived(self, times: Array, now: float) -> None:
         """Live predictions of these times have been stored."""
+        self._busy_until = math.inf
         self._window.arrived(times)
         for baselines in self._baselines():
             baselines.arrived(times)
         self._old_arrivals += int((times < now - max(self._window.seconds, 60)).sum())
 
-    def records_changed(self, since: float, now: float) -> None:
-        self._choose_reference(now)
+    def records_changed(self, since: float) -> None:
+        self._busy_until = math.inf
+        self._choose_reference()
         self._window.records_changed()
         for baselines in self._baselines():
             baselines.records_changed(since, self._oldest)
@@ -106,10 +116,9 @@ class Signals:
         """Do a little. `elapsed` is a clock that never jumps; `labelled` calibrates estimates."""
         self._now, self._elapsed, self._labelled = now, elapsed, labelled
         try:
-            if elapsed >= self._round_due:
-                self._round_due = elapsed + _ROUND
-                self._oldest = (self._records.extent() or [math.inf])[0]
-                self._choose_reference(now)
+            if self._is_round_due():
+                self._oldest, self._newest = self._records.extent() or _NO_RECORDS
+                self._choose_reference()
                 self._jobs.start("reference", self._update_reference)
                 self._jobs.start("window", self._measure_window)
                 if self._per_group:
@@ -123,15 +132,23 @@ class Signals:
                 log.warning("drift and estimates are not up to date: %s", failure)
             self._failure = failure
 
+    def _is_round_due(self) -> bool:
+        if self._busy_until == math.inf or "reference" in self._jobs:
+            self._busy_until = self._elapsed + max(_IDLE_ROUND, min(self._window.seconds, 60))
+        pause = _ROUND if self._elapsed < self._busy_until else _IDLE_ROUND
+        if due := self._elapsed >= self._last_round + pause:
+            self._last_round = self._elapsed
+        return due
+
     def _baselines(self) -> list[Baselines]:
         return [baselines for baselines in (self.whole, self.grouped) if baselines]
 
-    def _choose_reference(self, now: float) -> None:
+    def _choose_reference(self) -> None:
         """By default the first week, which needs a day to be of use.
 
         An hour is too short for a daily cycle to show, so until then the first predictions serve.
         """
-        young = now - self._oldest < _FIRST_HOUR
+        young = self._newest - self._oldest < _FIRST_HOUR
         reference = self._chosen or (FIRST_THOUSAND if young else FIRST_WEEK)
         if self.whole and self.whole.reference == reference:
             return
@@ -143,6 +160,8 @@ class Signals:
         if self._per_group:
             columns = [column for column in columns if drift_key(column) in self._per_group]
             self.grouped = Baselines(columns, *shared, grouped=True)
+        for baselines in self._baselines():
+            baselines.drifting = self._drifting
         self._jobs.close()
 
     def _update_reference(self) -> Job:
@@ -157,14 +176,16 @@ class Signals:
             self._jobs.start("past", partial(self._measure_past, stretch.since))
         yield from whole.store_if_due(self._elapsed)
 
-    def _empty_summary(self) -> Callable[[], Summary]:
+    def _empty_summary(self, past: bool = False) -> Callable[[], Summary]:
         assert self.whole
         baselines, features = self.whole.columns, self._options.feature
-        estimated = self._observer.task.output == "scores"
-        blank = self._options.suite()
-        return lambda: Summary(
-            self._observer, baselines, features, estimate=Estimate(blank) if estimated else None
-        )
+        blank = self._options.suite() if self._observer.task.output == "scores" else None
+
+        def empty() -> Summary:
+            estimate = None if blank is None else Estimate(blank)
+            return Summary(self._observer, baselines, features, past=past, estimate=estimate)
+
+        return empty
 
     def _measure_window(self) -> Job:
         now = self._now
@@ -239,7 +260,7 @@ class Signals:
         while until > oldest:
             since = until - step
             if not self.trail.has(since, until):
-                summary = self._empty_summary()()
+                summary = self._empty_summary(past=True)()
                 yield from summary.read(
                     excerpts(self._records, since, until, 4, _RECORDS_PER_POINT)
                 )
@@ -273,7 +294,7 @@ def _describe(baselines: Baselines) -> ReferenceView:
         daily = baselines.reference.is_period and baselines.reference.spans_days
         need = "holds a whole day" if daily else "is complete"
         return ReferenceView(f"{text}; drift has no value until the reference {need}")
-    if baselines.reference.file:
+    if baselines.reference.file or not baseline.last:  # those have no times
         return ReferenceView(text, n=baseline.n)
     since = baseline.progress["start"][0] if baselines.reference.is_period else baseline.oldest
     return ReferenceView(text, float(since), baseline.last, baseline.n)

@@ -41,8 +41,10 @@ class Summary:
         features: Sequence[str],
         *,
         grouped: bool = False,
+        past: bool = False,
         estimate: Estimate | None = None,
     ) -> None:
+        """A window leaves out the reference's own records. A stretch of the `past` does not."""
         self._observer, self._features, self._grouped = observer, features, grouped
         self.baselines, self.estimate = baselines, estimate
         self.sizes: Counter[Group] = Counter()
@@ -50,7 +52,10 @@ class Summary:
         if isinstance(observer.task, BinaryTask):
             self._hits[POSITIVE_SHARE] = Counter()
         self._histograms = {column: b.histograms() for column, b in baselines.items()}
-        self._ties = {column: np.zeros(len(b.rows), np.int64) for column, b in baselines.items()}
+        self._ties = {
+            column: None if past else np.zeros(len(baseline.rows), np.int64)
+            for column, baseline in baselines.items()
+        }
 
     def read(self, frames: Iterable[Frame]) -> Job:
         for frame in frames:
