@@ -245,3 +245,17 @@ def test_a_mute_can_be_lifted_and_must_name_a_rule():
     assert rig.view.mutes == []
     with pytest.raises(InputError, match=r"did you mean 'accuracy < 0\.9'"):
         rig.supervisor.mute("accuracy < 0.8", None, rig.now + 100)
+
+
+def test_the_noise_of_errors_in_runs_is_learned_across_restarts():
+    """The model is exactly on its limit, and its errors come 30 at a time."""
+    rig, fired = Harness("accuracy < 0.9", by="site", window="1200"), []
+    for step in range(240):
+        rig.pairs([1] * 600, np.repeat(rig.rng.random(20) < 0.9, 30) * 0.9, "a")
+        fired += [step for state, _ in rig.wait() if state == "firing"]
+        if step % 8 == 0:
+            rig.restart()
+    assert [step for step in fired if step > 40] == []
+    for _ in range(2):
+        rig.pairs([1] * 600, np.repeat(rig.rng.random(20) < 0.3, 30) * 0.9, "a")
+    assert rig.wait() == [("firing", None), ("firing", "a")]

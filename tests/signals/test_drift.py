@@ -62,6 +62,14 @@ def test_drift_missing_values_and_the_share_of_positives_match_their_definitions
     assert rig.view.alerts[0].text == "missing(speed) is 0.2000, above 0.05"
 
 
+def test_noise_among_many_categories_is_no_alert():
+    rig = Harness("drift > 0.1", task="multiclass", reference=2000, window="1000")
+    rig.predict(rig.rng.integers(500, size=3000).tolist())
+    assert (rig.jump(1), rig.view.state) == ([], "suspect")
+    rig.predict(rig.rng.integers(100, size=1000).tolist())
+    assert rig.jump(1) == [("firing", None)]
+
+
 def test_each_group_is_compared_with_its_own_start_even_one_that_comes_late():
     rig = Harness("drift(x) > 0.2 per group", feature="x", by="site", reference="30s")
 

@@ -12,7 +12,9 @@ from streammetrics.monitoring.evidence import Verdict, judge
 from ..signals.baseline import Group
 from ..signals.figures import Share
 from ..signals.signals import Signals
+from ..signals.storage import Storage
 from .conditions import Condition
+from .learning import LearnedNoise
 from .options import AlertOptions
 from .rejections import Rejections
 from .senders import Senders
@@ -30,9 +32,12 @@ class Judge:
         options: AlertOptions,
         conditions: Sequence[Condition],
         signals: Signals,
+        storage: Storage,
         started: float,
     ) -> None:
         self._signals = signals
+        keys = {c.key for c in conditions if c.kind == "metric" and c.per}
+        self.noise = LearnedNoise(options.window, keys, storage, started)
         self.seconds = 0.0 if options.window_size else sm.seconds(options.window)
         self._filled = started + self.seconds
         self.rejections = Rejections(self.seconds, options.window_size or 0)
@@ -89,7 +94,8 @@ class Judge:
         window = subject.window if group is None else _get(subject.groups, group)
         if window is None or rule.key in subject.undefined:
             return None
-        verdict = assess(rule, window, before, among)
+        noise, seen = self.noise.of(rule.key, group), subject.total.n if group is None else None
+        verdict = assess(rule, window, before, among, noise, seen=seen)
         if rule.key == "n" and rule.breached(0) and before.state == "ok" and elapsed < self._filled:
             return Verdict("ok", verdict.value)  # the window is short of our own downtime
         return verdict

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 import streammetrics as sm
+from streammetrics.monitoring.noise import Noise
 
 from ..records.frame import PRED
 from ..signals.baseline import Baseline, Group, Observations
@@ -49,6 +50,8 @@ class Snapshot(Versioned):
     signals: StoredSignals | None = None
     senders: dict[str, StoredSenders] = {}
     rejections: list[RejectionPane] = []
+    window: str = ""
+    noise: dict[str, Noise] = {}
     live: LivePredictions = msgspec.field(default_factory=LivePredictions)
 
 

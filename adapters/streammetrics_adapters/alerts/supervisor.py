@@ -54,7 +54,7 @@ class Supervisor:
         kept, learned = load_alerts(storage), load_snapshot(snapshot, storage, options, now)
         self._now, self._elapsed = now, max(kept.elapsed, learned.elapsed)
         self._conditions = conditions = options.conditions()
-        self._calibrates_on_window = options.default_label is not None
+        self._options = options
         per_group = {c.key for c in conditions if c.kind == "signal" and c.per}
         self._signals = Signals(
             options,
@@ -64,7 +64,7 @@ class Supervisor:
             storage=storage,
             drifting=self._drifting,
         )
-        self._judge = Judge(options, conditions, self._signals, self._elapsed)
+        self._judge = Judge(options, conditions, self._signals, storage, self._elapsed)
         self._load(learned)
         self._mutes = Mutes(options, conditions, kept.mutes)
         self._standings = Standings(name, conditions, self._mutes, kept.standings)
@@ -83,6 +83,8 @@ class Supervisor:
 
     def _load(self, learned: Snapshot) -> None:
         self._live = learned.live
+        if learned.window == self._options.window:
+            self._judge.noise.whole = learned.noise
         if learned.signals:
             self._signals.load(learned.signals)
         self._judge.rejections.panes.extend(learned.rejections)
@@ -144,7 +146,7 @@ class Supervisor:
             self._standings.now, self._standings.elapsed = now, self._elapsed
             self._take_news()
             # Until a wait is over, only the labels that differ from the default have come.
-            labelled = subject.window if self._calibrates_on_window else subject.total
+            labelled = subject.total if self._options.default_label is None else subject.window
             self._signals.work(now, self._elapsed, subject.as_of, labelled, len(subject.groups))
             for condition in self._conditions:
                 if condition.overall:
@@ -153,6 +155,9 @@ class Supervisor:
                     self._turns.start(condition, partial(self._apply_to_groups, condition))
             self._turns.work()
             try:
+                self._judge.noise.save_if_due(
+                    self._elapsed, subject.groups, self._options.max_groups
+                )
                 return self._notifier.tell(subject)
             finally:
                 self._view = self._look()
@@ -252,6 +257,8 @@ class Supervisor:
                 senders={rule: s.dump(self._elapsed) for rule, s in self._judge.senders.items()},
                 rejections=list(self._judge.rejections.panes),
                 live=self._live,
+                window=self._options.window,
+                noise=self._judge.noise.whole,
             )
             return msgspec.msgpack.encode(snapshot)
 
@@ -262,6 +269,7 @@ class Supervisor:
             with suppress(OSError):
                 self._notifier.close()
                 self._signals.close()
+                self._judge.noise.save()
 
 
 class _News(msgspec.Struct):

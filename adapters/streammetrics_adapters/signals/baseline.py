@@ -22,7 +22,8 @@ Group = str | None
 """A group's name or a topic. `None` is the whole stream."""
 
 # Thousands of groups must fit in memory, so theirs are coarser.
-_BINS, _BINS_OF_GROUPS = 100, 20
+_RANGES, _RANGES_OF_GROUPS = 100, 20
+_CATEGORIES, _CATEGORIES_OF_GROUPS = 1000, 40
 _SLOTS, _SLOTS_OF_GROUPS = 96, 24
 _SAMPLE = 8192
 _GROUPS_PER_STEP = 250
@@ -168,8 +169,9 @@ class Baseline:
         return np.minimum((day_shares * self._slots).astype(np.intp), self._slots - 1)
 
     def _fit(self, values: Array) -> Bins:
-        count = _BINS_OF_GROUPS if self.max_groups else _BINS
-        return Bins.fit(values, count, classes=self.classes)
+        if self.max_groups:
+            return Bins.fit(values, 0 if self.classes else _RANGES_OF_GROUPS, _CATEGORIES_OF_GROUPS)
+        return Bins.fit(values, 0 if self.classes else _RANGES, _CATEGORIES)
 
     def _keep_sample(self, values: Array) -> None:
         priorities = self._random.random(len(values))
@@ -243,8 +245,11 @@ class Baseline:
             rows = usable[at : at + _GROUPS_PER_STEP]
             expected, sizes = _expected(self.bins, self._counts[rows], window.by_slot[rows])
             observed = window.by_bin[rows]
-            values = self.bins.distance(expected, shares(observed))
-            figures = map(Distance, values.tolist(), observed.sum(1).tolist(), sizes.tolist())
+            values, counts = self.bins.distance(expected, shares(observed)), observed.sum(1)
+            pooled = shares(expected * sizes[:, None] + observed)
+            diversity = np.sqrt(pooled * (1 - pooled).clip(0)).sum(1).tolist()
+            facts = values.tolist(), counts.tolist(), sizes.tolist()
+            figures = map(Distance, *facts, repeat(None) if self.bins.edges else diversity)
             found.update(zip((names[row] for row in rows), figures, strict=True))
             yield
         return found
@@ -276,7 +281,7 @@ def _expected(bins: Bins, counts: Array, by_slot: Array) -> tuple[Array, Array]:
     # Without a cycle, size × distance² has Kolmogorov's squared distribution in each slot, whose
     # mean is 0.82 and whose standard deviation is 0.52.
     slots = np.count_nonzero(sizes, 1)
-    unevenness = (sizes * bins.distance(by_time, pooled[:, None]) ** 2).sum(1)
+    unevenness = (sizes * bins.largest_gap(by_time, pooled[:, None]) ** 2).sum(1)
     cyclic = unevenness > 0.82 * slots + 0.52 * np.sqrt(slots)
     weights = shares(by_slot) * (sizes > 0) * cyclic[:, None]
     rest = 1 - weights.sum(1)

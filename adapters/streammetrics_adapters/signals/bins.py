@@ -22,18 +22,18 @@ class Bins(msgspec.Struct, dict=True):
         self._codes = {category: code for code, category in enumerate(self.categories)}
 
     @classmethod
-    def fit(cls, values: Array, count: int, *, classes: bool = False) -> Self:
-        """At most `count` ranges of equal shares or, for text or `classes`, the commonest values.
+    def fit(cls, values: Array, ranges: int, categories: int) -> Self:
+        """Ranges of equal shares or, for text or with no `ranges`, the commonest values.
 
         No value may be missing.
         """
-        found = np.empty(0) if classes else numbers(values)
+        found = numbers(values) if ranges else np.empty(0)
         found = found[np.isfinite(found)]
         if 2 * len(found) <= len(values):
-            common = Counter(values.tolist()).most_common(2 * count)
+            common = Counter(values.tolist()).most_common(categories)
             return cls(categories=[category for category, _ in common])
         # The first edge lies below all values, so that a move out of the range is seen either way.
-        edges = np.unique(np.quantile(found, np.linspace(0, 1, count + 1)[1:], method="lower"))
+        edges = np.unique(np.quantile(found, np.linspace(0, 1, ranges + 1)[1:], method="lower"))
         return cls(edges=[math.nextafter(found.min(), -math.inf), *edges.tolist()])
 
     @property
@@ -48,7 +48,14 @@ class Bins(msgspec.Struct, dict=True):
         return np.fromiter(codes, np.intp, len(values))
 
     def distance(self, first: Array, second: Array) -> Array:
-        """Between shares by bin, on the last axis. It is the measure of `sm.Drift`."""
+        """Between shares by bin, on the last axis: Kolmogorov-Smirnov, or total variation."""
+        if self.edges:
+            return self.largest_gap(first, second)
+        total: Array = np.abs(first - second).sum(-1) / 2
+        return np.minimum(total, 1.0)
+
+    def largest_gap(self, first: Array, second: Array) -> Array:
+        """The most by which the share of a category, or that below an edge, differs."""
         gaps = first - second
         largest: Array = np.abs(gaps.cumsum(-1) if self.edges else gaps).max(-1)
         return largest

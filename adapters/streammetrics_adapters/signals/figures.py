@@ -25,13 +25,20 @@ class Distance(NamedTuple):
     value: float = math.nan
     n: float = 0
     reference_n: float = 0
+    diversity: float | None = None
+    """For categories, the sum over them of √(share × (1 − share))."""
 
     def get(self) -> float:
         return self.value
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """From Smirnov's bound, which errs wide."""
+        """The bounds of `sm.Drift` for independent values, which err wide."""
         if math.isnan(self.value):
             return math.nan, math.nan
-        half = math.sqrt(math.log(4 / (1 - level)) / 2 * (1 / self.reference_n + 1 / self.n))
-        return max(self.value - half, 0.0), min(self.value + half, 1.0)
+        spread = math.sqrt(1 / self.reference_n + 1 / self.n)
+        if self.diversity is None:
+            down = up = math.sqrt(math.log(4 / (1 - level)) / 2) * spread
+        else:
+            up = quantile(level) / 2 * spread
+            down = up + self.diversity / math.sqrt(math.tau) * spread
+        return max(self.value - down, 0.0), min(self.value + up, 1.0)

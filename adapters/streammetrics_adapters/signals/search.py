@@ -8,7 +8,7 @@ heavy sample is no more evidence than a light one.
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,10 +45,9 @@ class _Candidates:
 
     def __init__(self, column: str, values: Array) -> None:
         self.column, known = column, values[present(values)]
-        sample = known[:: len(known) // 20_000 + 1]
-        bins = Bins.fit(sample, _RANGES) if column.startswith(FEATURE) else None
-        if bins is None or not bins.edges:
-            bins = Bins.fit(known, _CATEGORIES // 2, classes=True)
+        ranges = _RANGES if column.startswith(FEATURE) else 0
+        bins = Bins.fit(known[:: len(known) // 50_000 + 1], ranges, _CATEGORIES)
+        if not bins.edges:
             self.first = np.arange(len(bins.categories))
             self.last = self.first
         else:
@@ -185,10 +184,10 @@ def _refined(selector: Selector, samples: Frame, losses: Array) -> Selector:
     )
     start, end = distinct.searchsorted(selector.low), distinct.searchsorted(selector.high, "right")
 
-    def near(position: int) -> Array:
+    def near(position: Any) -> Array:
         return np.flatnonzero(np.abs(sizes - sizes[position]) <= sizes[-1] / _RANGES)
 
-    def surest(starts: Array, ends: Array) -> int:
+    def surest(starts: Any, ends: Any) -> int:
         size = sizes[ends] - sizes[starts]
         usable = (size >= _SMALLEST) & (size < len(losses))
         spread = np.sqrt(np.maximum(size * (len(losses) - size), 1))

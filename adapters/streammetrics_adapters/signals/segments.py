@@ -94,7 +94,8 @@ def explain(samples: Frame, before: Frame | None = None, limit: int = 5) -> list
     columns = [column for column in samples.columns if column.startswith(FEATURE)] + fields
     if GROUP in samples and len(fields) != 1:
         columns.append(GROUP)
-    found, rest = [], samples
+    found: list[Segment] = []
+    rest = samples
     while len(found) < limit and (selector := find_segment(rest, before, columns, LOSS)):
         inside = selector.select(rest)
         added = _added_loss(rest, inside)
