@@ -1,5 +1,6 @@
 """`streammetrics eval` against Polars and NumPy: whole processes, from file to figures."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -9,6 +10,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import streammetrics
+import streammetrics_adapters
 from benchmarks.timing import QUICK, duration, ratio, table
 
 ROWS = 20_000 if QUICK else 10_000_000
@@ -147,6 +150,9 @@ def growth(folder):
 
 
 def main():
+    # An installed package has its bytecode, and the peer's packages do.
+    for package in (streammetrics, streammetrics_adapters):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         if "--soak" in sys.argv:
             header = ["format", "rows", "time", "memory"]

@@ -3,6 +3,7 @@
 The engine is imported only where it is needed, so that `--help` is quick.
 """
 
+import argparse
 import atexit
 import gc
 import importlib.util
@@ -10,8 +11,9 @@ import io
 import keyword
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from inspect import signature
+from typing import Annotated, Any, NoReturn, get_args, get_origin
 
 import typer
 
@@ -52,7 +54,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in any script, and a locale not
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if args[:1] == ["eval"]:
+            _evaluate_directly(args[1:])
         application(args[0] if args else "")(args, prog_name="streammetrics")
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)
     except Exception as error:
         from streammetrics import DecodeError, InvalidSample, MergeError
 
@@ -64,6 +71,47 @@ def main(argv: Sequence[str] | None = None) -> None:
             message = f"{error.filename}: {os.strerror(error.errno)}"
         say(f"error: {message}")
         sys.exit(2)
+
+
+def _evaluate_directly(args: Sequence[str]) -> None:
+    """Run `eval` and exit, unless its arguments need Typer."""
+    from .eval import command
+
+    if (arguments := parse(command, args)) is not None:
+        try:
+            command(**arguments)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        sys.exit(0)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def parse(command: Callable[..., None], args: Sequence[str]) -> dict[str, Any] | None:
+    """The arguments to call `command` with, or None to leave help and mistakes to Typer.
+
+    Typer takes longer to prepare its parser than `eval` takes to score three million rows.
+    """
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    for name, parameter in signature(command).parameters.items():
+        hint, info = get_args(parameter.annotation)
+        kind = get_args(hint)[0] if type(None) in get_args(hint) else hint
+        if isinstance(info, typer.models.ArgumentInfo):
+            parser.add_argument(name, nargs="*", type=get_args(kind)[0])
+            continue
+        named = [flag for flag in (info.default, *(info.param_decls or ())) if type(flag) is str]
+        how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+        if get_origin(kind) is list:
+            how = {"action": "append", "type": get_args(kind)[0]}
+        flags = named or [f"--{name.replace('_', '-')}"]
+        parser.add_argument(*flags, dest=name, default=parameter.default, **how)
+    try:
+        return None if "--" in args else vars(parser.parse_intermixed_args(args))
+    except ValueError:
+        return None
 
 
 def _tune_for_one_job() -> None:

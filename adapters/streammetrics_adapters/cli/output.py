@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import streammetrics as sm
 from streammetrics.monitoring.rules import Rule
 
@@ -100,7 +98,7 @@ class Output:
         if failures := list(results.failures(parts, rules) if rules else ()):
             for failure in failures:
                 say(f"failed: {failure}")
-            raise typer.Exit(1)
+            sys.exit(1)
 
     def _write(self, document: str) -> None:
         """In UTF-8, whatever the locale: a program will read it."""

@@ -154,9 +154,10 @@ class Correction(msgspec.Struct, frozen=True):
     @property
     def undefined(self) -> frozenset[str]:
         """The keys of the task's suite that depend on a band with predictions and no labels."""
-        return self._undefined_in(sm.Binary() if self.classes is None else sm.Multiclass())
+        return self.undefined_in(sm.Binary() if self.classes is None else sm.Multiclass())
 
-    def _undefined_in(self, suite: Any) -> frozenset[str]:
+    def undefined_in(self, suite: Any) -> frozenset[str]:
+        """The same for a suite that may have further keys."""
         known = self._known_keys()
         return frozenset() if known is None else frozenset(suite.empty().get()) - known - {"n"}
 
@@ -171,7 +172,7 @@ class Correction(msgspec.Struct, frozen=True):
 
     def blank(self, suite: M) -> M:
         """`suite`, or if some of its keys are undefined, a copy in which those are NaN."""
-        keys = self._undefined_in(suite)
+        keys = self.undefined_in(suite)
         return blanked(suite, keys) if keys else suite
 
 

@@ -143,7 +143,7 @@ class Evaluation:
         if correction.undefined:
             # One model's bands may lie on both sides of another's threshold.
             results.undefined = dict.fromkeys(results, frozenset(self._options.suite().members))
-            results.undefined[weighting.model] = correction.undefined
+            results.undefined[weighting.model] = correction.undefined_in(self._options.suite())
             results.notes.append(
                 "Some range of the predictions has no labels, or almost none, so the figures that "
                 "depend on it are undefined. Label a random sample of those rows."
