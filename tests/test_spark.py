@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import streammetrics as sm
+from tests.decode.contract import CASES
 from tests.pages import blocks
 
 pyspark = pytest.importorskip("pyspark", reason="the spark extra is not installed")
@@ -116,6 +117,12 @@ def test_the_probability_vectors_of_mllib(spark):
     suite = evaluate(df, sm.Multiclass(), true="y", pred="p")
     assert suite.get()["log_loss"] == pytest.approx(log_loss(truths, scores))
     assert list(suite.per_class()) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_contract_of_every_source(spark, case):
+    df = spark.createDataFrame(pa.Table.from_pylist(case.records)).coalesce(1)
+    case.check(evaluate(df, case.in_code(), **case.fields(), skipped=Counter()).get())
 
 
 def test_no_rows(log):

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _OPTION = re.compile(
-    r"(?<!\S)(positive|classes|threshold|predictions|decimal|time_format|max_classes|max_groups)="
+    r"(?<!\S)(positive|classes|quantiles|f[pn]_cost|threshold|predictions|decimal|time_format"
+    r"|max_classes|max_groups)="
     r"""(?:["']([\w.,-]+)["']|(\d+))?"""
 )
 _BRIEF = reprlib.Repr()

@@ -28,8 +28,11 @@ from typer import Option
 import streammetrics as sm
 
 from .decode import BadValue, Fields, Label, Values
+from .decode.binary import Predictions
+from .decode.fields import spread_fields
 from .decode.labels import fold, whole_or_text
 from .decode.numbers import DecimalMark
+from .decode.quantiles import level_of
 from .decode.times import TimeFormat
 from .errors import InputError, as_flags, brief, nearest
 from .tasks import TASKS, Task
@@ -47,6 +50,9 @@ _TASK_OPTIONS: dict[str, tuple[Any, ...]] = {
     "threshold": (None, 0.5),
     "predictions": ("probability", "label"),
     "classes": ([],),
+    "quantiles": ([],),
+    "fp_cost": (None,),
+    "fn_cost": (None,),
 }
 """The options that only some tasks have, each with the values that ask nothing of the others."""
 
@@ -89,11 +95,19 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         list[str], _model("The classes of a plain list of scores, in its order.", "A,B,…")
     ] = []
     positive: Annotated[str | None, _model("The positive class, if not 1 or true.", "LABEL")] = None
-    threshold: Annotated[float, _model("A score at or above it is positive.", "X")] = 0.5
+    threshold: Annotated[
+        float | None,
+        _model("A score at or above it is positive. Default: a probability of 0.5.", "X"),
+    ] = None
     predictions: Annotated[
-        Literal["probability", "score", "label"],
-        _model("What a binary model gives: probability, score (any scale) or label.", "KIND"),
+        Predictions,
+        _model("What the model gives: probability, logit, score (any scale) or label.", "KIND"),
     ] = "probability"
+    quantiles: Annotated[
+        list[str], _model("The levels that a forecast has, in its order.", "0.1,0.5,…")
+    ] = []
+    fp_cost: Annotated[float | None, _model("What a false positive costs.", "X")] = None
+    fn_cost: Annotated[float | None, _model("What a false negative costs.", "X")] = None
     default_label: Annotated[
         str | None, _model("The label of a prediction that never gets one.", "LABEL")
     ] = None
@@ -109,13 +123,18 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     timezone: Annotated[str, _writing("The zone of times that name none.", "ZONE")] = "UTC"
 
     def __post_init__(self) -> None:
+        as_given = self.pred
         for name in ("pred", "by", "id", "label_id", "feature"):
             names = [part.strip() for text in getattr(self, name) for part in text.split(",")]
             if not all(names):
                 raise InputError(f"--{name.replace('_', '-')} has an empty name")
             msgspec.structs.force_setattr(self, name, list(dict.fromkeys(names)))
-        classes = [part.strip() for text in self.classes for part in text.split(",")]
-        msgspec.structs.force_setattr(self, "classes", classes)
+        for name in ("classes", "quantiles"):
+            parts = [part.strip() for text in getattr(self, name) for part in text.split(",")]
+            msgspec.structs.force_setattr(self, name, parts)
+        self._refuse_options_of_other_tasks()
+        if fields := spread_fields(self.values(), as_given):  # they make one model's prediction
+            msgspec.structs.force_setattr(self, "pred", [",".join(fields)])
         if self.model and len(self.pred) > 1:
             raise InputError("give several --pred or --model, not both")
         if self.label_id and len(self.label_id) != len(self.id):
@@ -124,10 +143,8 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             if not self.id:
                 raise InputError("--match-within needs an --id, of which one field is a time")
             sm.seconds(self.match_within, "--match-within")
-        self._refuse_options_of_other_tasks()
-        self.values()
-        self.default_truth()
         suite = self.suite()
+        self.default_truth()
         if self.window and self.window.strip().endswith("mo"):  # only `eval` has months
             with _naming_window():
                 sm.Tumbling(suite, period=self.window)
@@ -153,10 +170,16 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         given = {name: getattr(self, name) for name in task.options()}
         if "positive" in given:
             given["positive"] = self._positive()
+        if "quantiles" in given:
+            given["quantiles"] = self._levels()
         return task(**{name: tuple(v) if type(v) is list else v for name, v in given.items()})
 
     def suite(self) -> sm.Suite:
-        return self.description().suite()
+        try:
+            return self.description().suite()
+        except ValueError as error:
+            # The engine begins such a message with the name of the option.
+            raise InputError(as_flags(re.sub(r"^(\w+) must", r"\1= must", str(error)))) from None
 
     def windowed(self, metric: sm.Metric) -> sm.Metric:
         """`metric` over the latest `window`, if there is one."""
@@ -212,8 +235,18 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         except BadValue as error:
             raise InputError(f"--default-label {brief(self.default_label)} {error}") from None
         except sm.InvalidSample as error:
-            raise InputError(error.reason.replace("y_true", "--default-label", 1)) from None
+            advice = f"; {error.advice}" if error.advice else ""
+            shown = brief(self.default_label)
+            raise InputError(f"--default-label {shown} {error.problem}{advice}") from None
         return truth
+
+    def _levels(self) -> list[float]:
+        """Those of `quantiles`, or else those that the fields of the prediction are named for."""
+        names = self.quantiles or [name for text in self.pred for name in text.split(",")]
+        levels = [level for level in map(level_of, names) if level is not None]
+        if not 2 <= len(levels) == len(names):
+            raise InputError("give two or more levels between 0 and 1, as --quantiles 0.1,0.5,0.9")
+        return levels
 
     def _positive(self) -> Label | None:
         try:
@@ -253,7 +286,9 @@ def build(cls: type[S], table: Mapping[str, Any], *, prefix: str = "") -> S:
 def _convert(value: Any, hint: Any, name: str) -> Any:
     hint = _bare(hint)
     if get_origin(hint) is list and not isinstance(value, list):
-        value = [value]
+        value = list(value) if isinstance(value, tuple) else [value]
+    if hint == list[str]:  # classes = [1, 2, 3]
+        value = [str(item) if isinstance(item, int | float) else item for item in value]
     elif hint is str and isinstance(value, int | float):  # window = 1000, positive = true
         value = str(value)
     elif get_origin(hint) is Literal:

@@ -40,7 +40,7 @@ CASES = {
     ),
     "logits": (
         lambda i, p: {"t": {"y": i % 2 == 0, "logit": 8 * p - 4}},
-        "--topic t --task binary --predictions score --threshold 0 --true y --pred logit",
+        "--topic t --task binary --predictions logit --true y --pred logit",
     ),
     "regression, with a device field": (
         lambda i, p: {"t": {"deviceId": f"d{i % 3}", "actual": 20 + p, "forecast": 21 - p}},

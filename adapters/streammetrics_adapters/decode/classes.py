@@ -97,7 +97,7 @@ class ClassValues(Values):
         if not (isinstance(value, str) and value in self.classes):
             value = unbatched(unpack(value))
         if is_vector(value):
-            return self.of_scores(self._by_position(value), len(value)), len(value)
+            return self.of_scores(self.by_position(value), len(value)), len(value)
         if lists_classes(value):
             return self.of_scores(read_scores(value, self.labels, self.number), 0), 0
         return self.of_one(value), 0
@@ -112,7 +112,7 @@ class ClassValues(Values):
         except Fraction as error:
             raise BadValue(f"{error}; give a label, or a probability for each class") from None
 
-    def _by_position(self, vector: Any) -> dict[Label, float]:
+    def by_position(self, vector: Any) -> dict[Label, float]:
         if isinstance(vector, Sparse):
             self._check_width(vector.size)
             items = vector.items or [(0, 0.0)]
@@ -165,9 +165,12 @@ class ClassValues(Values):
         position = str(int(label)) if isinstance(label, bool) else str(label)
         return position.isdecimal() and int(position) < width
 
-    def unlisted(self, truths: Sequence[Any], width: int) -> dict[Any, BadValue]:
-        kind, text = (BadValue, _NOT_NAMED) if self._named else (NoColumn, _NO_PLACE)
-        return {truth: kind(text) for truth in set(truths) if not self.has_place(truth, width)}
+    def unlisted(self, truths: Sequence[Any], width: int) -> Failed:
+        lacking = {truth for truth in set(truths) if not self.has_place(truth, width)}
+        if not lacking:
+            return {}
+        error = BadValue(_NOT_NAMED) if self._named else NoColumn(_NO_PLACE)
+        return {i: error for i, truth in enumerate(truths) if truth in lacking}
 
     def audit(
         self, truths: Sequence[Any] | None, widths: dict[int, int], size: int | None
@@ -176,21 +179,26 @@ class ClassValues(Values):
         self._width = next(iter(widths.values()), self._width)
         if truths is None:
             return {}
-        if size is None:  # go by what most predictions have been
-            widths = dict.fromkeys(range(len(truths)), self._width) if self._plain_lead > 0 else {}
+        if size is None and self._plain_lead > 0:  # go by what most predictions have been
+            widths = {i: self._width for i, truth in enumerate(truths) if truth != ""}
         failed: Failed = {}
         for width in set(widths.values()):
             rows = [i for i, own in widths.items() if own == width]
-            seen = set(map(truths.__getitem__, rows)) - {""}  # the filler of an unread truth
-            errors = self.unlisted(list(seen), width)
-            # Classes that count from 1 would mostly find a place, each the wrong one.
-            self._seen_first |= self._class_at(0) in seen
-            self._seen_past_last |= not self._named and self.labels[width] in errors
-            if self._seen_past_last and not self._seen_first and not self.in_code:
-                errors = self.unlisted(list(seen), 0)
-            if errors:
-                failed |= {i: errors[truths[i]] for i in rows if truths[i] in errors}
+            own = list(map(truths.__getitem__, rows))
+            errors = self.unlisted(own, 0 if self._counts_from_one(own, width) else width)
+            failed |= {rows[i]: error for i, error in errors.items()}
         return failed
+
+    def _counts_from_one(self, truths: Sequence[Any], width: int) -> bool:
+        """Whether the stream has had the truth `width` and never 0.
+
+        Most of its truths would then find a place in the list, and each the wrong one.
+        """
+        if self._named or self.in_code or self._seen_first:
+            return False
+        self._seen_first = self.labels[0] in truths
+        self._seen_past_last |= self.labels[width] in truths
+        return self._seen_past_last and not self._seen_first
 
     def width_guard(self) -> WidthGuard | None:
         return WidthGuard(self.widest_first) if self.widest_first and not self.classes else None

@@ -13,6 +13,7 @@ from .explaining import Explainer
 from .features import read_features
 from .messages import decode_many, narrow_decoder
 from .paths import Path, top_keys
+from .quantiles import level_of
 from .refusals import BadValue, Empty, Rejection, Role, ZeroTime, rejection_of, role_of
 from .samples import Samples
 from .selection import Picked, Selection
@@ -46,6 +47,8 @@ class Fields:
         given: dict[Role, Names]
         given = {"true": true, "pred": pred, "weight": weight, "time": time, "key": by, "id": id}
         given["model"] = model
+        self.spread = spread_fields(values, pred)
+        given["pred"] = self.spread or pred
         self.paths = [
             (role, Path(text))
             for role, texts in given.items()
@@ -118,13 +121,14 @@ class Fields:
 
         widths: dict[int, int] = {}
         for (role, path), raw in zip(self.paths, raws, strict=False):
-            column, failed = self.values.column(role, raw, widths)
+            as_part = role == "pred" and self.spread
+            column, failed = self.values.column("weight" if as_part else role, raw, widths)
             parts.setdefault(role, {})[path.text] = column
             if guard := self._guards.get(path):
                 failed |= guard.strays(column, position)
             if role == "time" and self._bounded:
                 _excuse(failed, ZeroTime, column, nan)
-            elif role == "pred" and len(self._preds) > 1:
+            elif role == "pred" and len(self._preds) > 1 and not as_part:
                 lacking.append(_excuse(failed, Empty, column, None))
                 if path is self._preds[-1]:
                     failed |= dict.fromkeys(set.intersection(*lacking), Empty())
@@ -140,13 +144,28 @@ class Fields:
 
         rejected += [bad[i] for i in sorted(bad)]
         samples = Samples(position, sorted(rejected, key=lambda r: r.position))
-        if preds := parts.pop("pred", None):
+        if self.spread:
+            rows = zip(*parts.pop("pred").values(), strict=True)
+            samples.pred = [dict(zip(self.values.parts, row, strict=True)) for row in rows]
+        elif preds := parts.pop("pred", None):
             samples.pred, samples.others = preds.pop(self.name("pred")), preds
         for role, columns in parts.items():
             setattr(samples, role, combine(role, list(columns.values())))
         for path, raw in zip(self.features, raws[len(self.paths) :], strict=True):
             samples.features[path.text] = read_features(raw, self.values.decimal)
         return samples.without(bad)
+
+
+def spread_fields(values: Values, pred: Names) -> list[str]:
+    """The fields of one prediction that is spread over several, if `pred` names such.
+
+    They are given as one text, "low,mid,high", or are named for their levels. Other fields are
+    each a model.
+    """
+    texts = [pred] if isinstance(pred, str) else pred or ()
+    names = [name.strip() for text in texts for name in text.split(",")]
+    together = len(texts) == 1 or all(map(level_of, names))
+    return names if together and len(names) == len(values.parts) > 1 else []
 
 
 def _excuse(failed: Failed, kind: type, column: list[Any], filler: Any) -> set[int]:

@@ -4,12 +4,14 @@ import streammetrics as sm
 
 from .binary import BinaryValues
 from .classes import ClassValues
-from .values import Values, takes
+from .values import RawValues, Values, takes
 
 
 def probe(metric: sm.Metric) -> Values:
     """The readers that suit a metric of numbers or of classes, going by the samples it takes."""
     plain = metric.empty().snapshot()
+    if isinstance(plain, sm.PerOutput):
+        return RawValues(in_code=True)
     if takes(plain.check_true, 0.5):
         return Values(in_code=True)
     settings = plain.settings

@@ -12,6 +12,7 @@ import streammetrics as sm
 from .arrow import Array, Column, objects, read_column, written
 from .labels import Label
 from .refusals import ARGUMENTS, BadValue, Empty, Rejection, Role, rejection_of, role_of
+from .screening import refused
 from .values import Failed, Values
 
 Mask = NDArray[np.bool_]
@@ -53,7 +54,9 @@ class Field(NamedTuple):
 
 
 def read_field(values: Values, role: Role, columns: Mapping[str, Any]) -> Field:
-    """Several columns make a tuple for each row."""
+    """Several columns make a tuple for each row, or else are the `parts` of a prediction."""
+    if role == "pred" and len(columns) > 1:
+        return read_classes(values, columns, list(values.parts))
     read = {name: read_column(values, role, raw) for name, raw in columns.items()}
     name, first = next(iter(read.items()))
     empty = first.empty if role in ("true", "pred") else np.zeros_like(first.empty)
@@ -69,10 +72,10 @@ def _unlisted(values: Values, widths: Array, truths: Array, among: Mask) -> Fail
     for width in np.flatnonzero(np.bincount(widths)[1:]).tolist():
         rows = among & (widths == width + 1)
         own = truths if rows.all() else truths[rows]
-        distinct = own.tolist() if own.dtype == object else _distinct(own)
-        if errors := values.unlisted(distinct, width + 1):
-            pairs = zip(np.flatnonzero(rows).tolist(), own.tolist(), strict=True)
-            failed |= {row: errors[truth] for row, truth in pairs if truth in errors}
+        if own.dtype == object or values.unlisted(_distinct(own), width + 1):
+            places = np.flatnonzero(rows)
+            errors = values.unlisted(own.tolist(), width + 1)
+            failed |= {int(places[i]): error for i, error in errors.items()}
     return failed
 
 
@@ -122,15 +125,11 @@ def _without(mask: Mask, rows: Mapping[int, Refusal]) -> Mask:
 
 def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
     """What `feed` would say of these truths, for those that come before their predictions."""
-    values, errors = field.values, {}
-    suspects = values[np.isinf(values)] if values.dtype.kind == "f" else values
-    for value in set(suspects.tolist()):
-        try:
-            metric.check_true(value)
-        except sm.InvalidSample as error:
-            errors[value] = error
-    rows = enumerate(values.tolist() if errors else ())
-    return [Refusal(row, field.name, errors[value]) for row, value in rows if value in errors]
+    values = field.values
+    rows = np.flatnonzero(np.isinf(values)) if values.dtype.kind == "f" else np.arange(len(values))
+    rows = rows[~field.empty[rows]]
+    errors = refused(values[rows].tolist(), metric.check_true)
+    return [Refusal(int(rows[i]), field.name, error) for i, error in errors.items()]
 
 
 def take(values: Any, rows: Any) -> Any:

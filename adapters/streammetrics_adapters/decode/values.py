@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from itertools import chain
 from math import isfinite
@@ -17,7 +17,7 @@ from .labels import are_plain_ids, read_group, read_id
 from .limits import WidthGuard
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
-from .refusals import BadValue, Role
+from .refusals import BadValue, Empty, Role
 from .times import YEAR_ONE, TimeFormat, epoch_unit, read_time
 
 Failed = dict[int, BadValue]
@@ -37,6 +37,8 @@ class Values:
     zone: tzinfo = UTC
     in_code: bool = False
     """Whether the metric was made in code. There the group 3 stays a number, apart from "3"."""
+    parts: Sequence[str] = field(default=(), init=False)
+    """If a prediction may be spread over several fields, the name of the number in each."""
 
     def is_number(self, role: Role) -> bool:
         return role in ("true", "pred", "weight")
@@ -185,7 +187,7 @@ class Values:
         """Both values of one sample, which must also suit each other."""
         truth, (prediction, width) = self.truth(truth), self.measured(prediction)
         if width and (errors := self.unlisted([truth], width)):
-            raise errors[truth]
+            raise errors[0]
         return truth, prediction
 
     def vectors(self, rows: list[list[float]]) -> list[Any] | None:
@@ -199,8 +201,8 @@ class Values:
         """
         return None
 
-    def unlisted(self, truths: Sequence[Any], width: int) -> dict[Any, BadValue]:
-        """Those of the truths that a list of `width` scores has no place for."""
+    def unlisted(self, truths: Sequence[Any], width: int) -> Failed:
+        """By index, the truths that a list of `width` scores has no place for."""
         return {}
 
     def audit(
@@ -214,6 +216,24 @@ class Values:
 
     def width_guard(self) -> WidthGuard | None:
         return None
+
+
+@dataclass
+class RawValues(Values):
+    """For a metric that takes a row or a mapping as its truth, and checks what is in it."""
+
+    def is_number(self, role: Role) -> bool:
+        return role == "weight"
+
+    def unwraps(self, role: Role) -> bool:
+        return role not in ("true", "pred")
+
+    def truth(self, value: Any) -> Any:
+        if value is None or (isinstance(value, str) and not value.strip()):
+            raise Empty
+        return unpack(value)
+
+    prediction = truth
 
 
 def one_value(value: Any) -> Any:

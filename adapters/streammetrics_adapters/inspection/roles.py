@@ -98,7 +98,7 @@ def task(true: Field | None, pred: Field) -> dict[str, str]:
     if pred.kind != "classes" and not _is_score(pred):
         options["predictions"] = "score" if scored else "label"
     if options.get("predictions") == "score" and _named([pred], "logit logits"):
-        options["threshold"] = "0"
+        options["predictions"] = "logit"
     if not set(classes) <= {-1, 0, 1}:
         rarest = str((truths or classes).most_common()[-1][0])
         options["positive"] = rarest if rarest.isprintable() else "LABEL"

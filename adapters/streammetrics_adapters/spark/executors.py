@@ -100,8 +100,9 @@ def _pick(batch: pa.RecordBatch, wanted: list[Selected]) -> tuple[list[Any], lis
     rows = zip(*map(python_values, batch.columns), strict=True)
     records = [dict(zip(batch.schema.names, row, strict=True)) for row in rows]
     paths = [Path(field.path) for field in wanted]
+    pair = [field.path for field in wanted if field.role in ("true", "pred")]
     refused: dict[int, BadValue] = {}
-    picked = Selection(paths, paired=[path.text for path in paths[:2]]).pick(records, (), refused)
+    picked = Selection(paths, paired=pair).pick(records, (), refused)
     return picked.columns, [f"the row {error}" for error in refused.values()]
 
 

@@ -12,6 +12,7 @@ import streammetrics as sm
 
 from ..breakdown import layers
 from ..decode import ClassValues, Label, Role
+from ..decode.fields import spread_fields
 from ..iterators.feed import check_wiring, count_refusals
 from ..tasks import values_for
 from .executors import Job, Part, Selected
@@ -44,7 +45,9 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     check_columns(metric, columns)
     if df.isStreaming:
         raise TypeError("for a stream, pass a Sink to writeStream.foreachBatch")
-    wanted, selected = _select(df, columns)
+    pred = columns["pred"]
+    spread = spread_fields(values_for(metric), pred) if isinstance(pred, str) else []
+    wanted, selected = _select(df, columns, spread)
     skipped = columns.get("skipped")
     job = Job(metric.empty().to_bytes(), wanted, skipped is not None)
     job = replace(job, spellings=_spellings(selected, metric, job))
@@ -80,11 +83,12 @@ def _listed(given: Any) -> list[str | Column]:
     return [] if given is None else [given] if isinstance(given, str | Column) else list(given)
 
 
-def _select(df: DataFrame, columns: Columns) -> tuple[list[Selected], DataFrame]:
+def _select(df: DataFrame, columns: Columns, spread: list[str]) -> tuple[list[Selected], DataFrame]:
     """Only the wanted columns, the truth and the prediction first, in types that Arrow carries."""
     roles: dict[Role, str]
     roles = {"true": "true", "pred": "pred", "weight": "weight", "time": "time", "key": "by"}
-    given = [(role, c) for role, option in roles.items() for c in _listed(columns.get(option))]
+    named: dict[str, Any] = {**columns, "pred": spread or columns["pred"]}
+    given = [(role, c) for role, option in roles.items() for c in _listed(named.get(option))]
     expressions, rests = zip(*(resolve(df, column) for _, column in given), strict=True)
     selected = df.select(*expressions)
     wanted = [

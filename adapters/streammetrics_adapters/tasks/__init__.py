@@ -9,6 +9,8 @@ from ..decode import Values
 from ..decode.probing import probe
 from .binary import BinaryTask
 from .multiclass import MulticlassTask
+from .multilabel import MultilabelTask
+from .quantiles import QuantilesTask
 from .regression import RegressionTask
 from .task import Task
 
@@ -17,7 +19,9 @@ __all__ = ["TASKS", "Task", "task_of", "values_for"]
 _ALL: list[type[Task]] = [
     BinaryTask,
     MulticlassTask,
+    MultilabelTask,
     RegressionTask,
+    QuantilesTask,
 ]
 TASKS = {task.name: task for task in _ALL}
 
@@ -35,4 +39,5 @@ def task_of(metric: sm.Metric) -> Task | None:
 
 def values_for(metric: sm.Metric) -> Values:
     """The readers that suit a metric made in code, going by the samples that it takes."""
-    return probe(metric)
+    task = task_of(metric)
+    return task.values_in_code(metric) if task else probe(metric)

@@ -2,32 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import BinaryValues, Label, Values
-from .task import Output, Panel, Task
+from .task import Output, Panel, ThresholdTask
 
 
 @dataclass(frozen=True, kw_only=True)
-class BinaryTask(Task):
+class BinaryTask(ThresholdTask):
     name = "binary"
     suite_type = sm.Binary
-    headline = ("f1", "precision", "recall", "accuracy", "roc_auc", "log_loss")
-    timelines = ("f1",)
     loss_name = "error rate"
 
     positive: Label | None = None
     classes: Sequence[Label] = ()
     default_label: str | None = None
-    threshold: float = 0.5
-    predictions: Literal["probability", "score", "label"] = "probability"
+    fp_cost: float | None = None
+    fn_cost: float | None = None
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        if not self.has_loss:
+            return ("roc_auc", "average_precision", "ks")
+        cost = () if self.fp_cost is None and self.fn_cost is None else ("cost",)
+        return ("f1", "precision", "recall", *cost, "accuracy", "roc_auc", "log_loss")
 
     def suite(self) -> sm.Suite:
         return sm.Binary(
-            threshold=self.threshold, predictions=self.predictions, positive=self.positive
+            self.threshold,
+            self.predictions,
+            self.positive,
+            fp_cost=self.fp_cost,
+            fn_cost=self.fn_cost,
         )
 
     def values(self, **writing: Any) -> Values:
@@ -48,7 +57,7 @@ class BinaryTask(Task):
         if self.predictions == "label":
             return ("confusion",)
         if self.predictions == "score":
-            return ("curves", "confusion")
+            return ("curves", "confusion") if self.has_loss else ("curves",)
         return ("curves", "confusion", "calibration")
 
     def positives(self, labels: Any) -> Array:
@@ -59,12 +68,20 @@ class BinaryTask(Task):
         return flags
 
     def decisions(self, pred: Any) -> Array:
+        """The labels, or the scores on the scale of `threshold`: a logit as a probability."""
+        if self.predictions == "logit":
+            probabilities: Array = np.exp(-np.logaddexp(0, -np.asarray(pred, np.float64)))
+            return probabilities
         return np.asarray(pred, object if self.predictions == "label" else np.float64)
 
-    def loss(self, true: Any, pred: Any) -> Array:
+    def flagged(self, pred: Any) -> Array | None:
+        """Which predictions are positive, unless they are scores without a threshold."""
         if self.predictions == "label":
-            flagged = self.positives(pred)
-        else:
-            flagged = np.asarray(pred, np.float64) >= self.threshold
+            return self.positives(pred)
+        return np.asarray(pred, np.float64) >= self.cut if self.has_loss else None
+
+    def loss(self, true: Any, pred: Any) -> Array:
+        if (flagged := self.flagged(pred)) is None:
+            return np.zeros(len(pred))
         wrong: Array = self.positives(true) != flagged
         return wrong.astype(np.float64)

@@ -8,6 +8,7 @@ import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import ClassValues, Label, Values
+from ..decode.binary import Predictions
 from .task import Output, Panel, Task, as_objects, top
 
 MAX_CLASSES = 2000
@@ -17,19 +18,22 @@ MAX_CLASSES = 2000
 class MulticlassTask(Task):
     name = "multiclass"
     suite_type = sm.Multiclass
-    headline = ("macro_f1", "accuracy", "balanced_accuracy", "mcc", "log_loss")
-    timelines = ("macro_f1",)
     loss_name = "error rate"
 
+    predictions: Predictions = "probability"
     classes: Sequence[Label] = ()
     max_classes: int = MAX_CLASSES
 
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return ("macro_f1", "accuracy", "balanced_accuracy", "mcc", "log_loss")
+
     def suite(self) -> sm.Suite:
-        return sm.Multiclass(max_classes=self.max_classes)
+        scale = "probability" if self.predictions == "label" else self.predictions
+        return sm.Multiclass(self.max_classes, predictions=scale)
 
     def values(self, **writing: Any) -> Values:
-        # A first prediction must leave room for others, unless the user chose the limit.
-        widest = MAX_CLASSES * 3 // 4 if self.max_classes == MAX_CLASSES else self.max_classes
+        widest = widest_first(self.max_classes)
         return ClassValues(classes=self.classes, widest_first=widest, **writing)
 
     @property
@@ -46,3 +50,8 @@ class MulticlassTask(Task):
     def loss(self, true: Any, pred: Any) -> Array:
         wrong: Array = as_objects(true) != self.decisions(pred)
         return wrong.astype(np.float64)
+
+
+def widest_first(max_classes: int) -> int:
+    """A stream's first prediction must leave room for others, unless the user chose the limit."""
+    return MAX_CLASSES * 3 // 4 if max_classes == MAX_CLASSES else max_classes

@@ -14,9 +14,15 @@ from .task import Output, Task
 class RegressionTask(Task):
     name = "regression"
     suite_type = sm.Regression
-    headline = ("mae", "rmse", "bias", "wape", "r2")
-    timelines = ("mae", "bias")
     loss_name = "mae"
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return ("mae", "rmse", "bias", "wape", "r2")
+
+    @property
+    def timelines(self) -> tuple[str, ...]:
+        return ("mae", "bias")
 
     def suite(self) -> sm.Suite:
         return sm.Regression()

@@ -1,5 +1,6 @@
 """What the rest of the program may ask about a task."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
@@ -8,6 +9,8 @@ import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import Label, Values
+from ..decode.binary import Predictions
+from ..decode.probing import probe
 
 Output = Literal["scores", "classes", "numbers", "vectors"]
 Panel = Literal["curves", "calibration", "confusion", "classes", "quantiles", "labels"]
@@ -19,16 +22,22 @@ class Task:
 
     name: ClassVar[str]
     suite_type: ClassVar[type[sm.Suite]]
-    headline: ClassVar[tuple[str, ...]]
-    """The keys to show where there is no room for all. The first ranks groups and models."""
-    timelines: ClassVar[tuple[str, ...]]
-    """The keys that are charted over time, until the user chooses others."""
     loss_name: ClassVar[str]
     """What the mean of `loss` is called."""
 
     @classmethod
     def options(cls) -> list[str]:
         return [field.name for field in fields(cls)]
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        """The keys to show where there is no room for all. The first ranks groups and models."""
+        raise NotImplementedError
+
+    @property
+    def timelines(self) -> tuple[str, ...]:
+        """The keys that are charted over time, until the user chooses others."""
+        return self.headline[:1]
 
     def suite(self) -> sm.Suite:
         raise NotImplementedError
@@ -37,9 +46,13 @@ class Task:
         """The readers of truths and predictions. `writing` is how numbers and times are written."""
         raise NotImplementedError
 
+    def values_in_code(self, metric: sm.Metric) -> Values:
+        """The readers for a suite that a program made, however it is wrapped."""
+        return probe(metric)
+
     @property
     def output(self) -> Output:
-        """What `decisions` gives: a binary model's scores, classes, or numbers."""
+        """What the model gives: a score, a class, a number, or a value for each of many labels."""
         raise NotImplementedError
 
     @property
@@ -51,12 +64,44 @@ class Task:
         """One plain value for each prediction, such as its top class. Drift is measured on it."""
         return np.asarray(pred, np.float64)
 
+    @property
+    def has_loss(self) -> bool:
+        """False for scores without a threshold, of which none is wrong. `loss` is then all 0."""
+        return True
+
     def loss(self, true: Any, pred: Any) -> Array:
         """Each sample's loss, as floats. It is 0 where the prediction is right.
 
         The columns are lists or arrays of values as they were read, with none missing.
         """
         raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdTask(Task):
+    """A task whose scores become decisions at a threshold."""
+
+    predictions: Predictions = "probability"
+    threshold: float | None = None
+    """For logits it is a probability. Only raw scores may be without one."""
+
+    def __post_init__(self) -> None:
+        if self.threshold is None and self.predictions != "score":
+            object.__setattr__(self, "threshold", 0.5)
+
+    @property
+    def has_loss(self) -> bool:
+        return self.threshold is not None
+
+    @property
+    def cut(self) -> float:
+        """The threshold on the scale of the predictions as they are written."""
+        if self.threshold is None:
+            return math.inf
+        if self.predictions == "logit":
+            with np.errstate(divide="ignore"):
+                return float(np.log(self.threshold) - np.log1p(-self.threshold))
+        return 0.5 if self.predictions == "label" else self.threshold
 
 
 def as_objects(column: Sequence[Any]) -> Array:
