@@ -136,7 +136,7 @@ def test_times_without_a_zone():
         ("a,1,#DIV/0!", "'p' is not a number (got '#DIV/0!')"),
         (
             "a,1,3.7",
-            "'p' is not a probability (got 3.7); for logits or raw scores pass --predictions",
+            "'p' is not a probability (got 3.7); for logits pass --predictions logit",
         ),
         ("a,1,fraud", "(got 'fraud'); for labels pass --predictions label"),
         ("a,maybe,0.5", "name the positive label with --positive"),

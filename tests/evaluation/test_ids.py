@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streammetrics_adapters.decode import BinaryValues
 from streammetrics_adapters.decode.labels import read_id
-from streammetrics_adapters.evaluation.ids import Seen, read_ids
+from streammetrics_adapters.evaluation.ids import Directory, RepeatFilter, read_ids
 from tests.evaluation.running import BINARY, REGRESSION, evaluate, write
 
 JOINED = "--labels labels --id id"
@@ -143,8 +143,18 @@ def test_ids_have_one_hash_if_and_only_if_they_read_the_same(ids):
 
 
 @given(st.lists(st.lists(st.integers(0, 200), max_size=40)))
-def test_seen_is_a_set(batches):
-    seen, known = Seen(), set()
+def test_the_second_pass_lets_each_id_through_once(batches):
+    batches = [np.array(batch, np.uint64) << 56 for batch in [*batches, [7, 7]]]
+    first = RepeatFilter()
+    assert all(first.passes(batch).all() for batch in batches)
+    second, known = RepeatFilter(first.found()), set()
     for batch in batches:
-        expected = [id not in known and not known.add(id) for id in batch]
-        assert seen.add(np.array(batch, np.uint64)).tolist() == expected
+        expected = [id not in known and not known.add(id) for id in batch.tolist()]
+        assert second.passes(batch).tolist() == expected
+
+
+@given(st.sets(st.integers(0, 2**64 - 1), min_size=1), st.lists(st.integers(0, 2**64 - 1)))
+def test_a_directory_finds_what_is_there(present, others):
+    ordered, asked = np.array(sorted(present), np.uint64), np.array([*present, *others], np.uint64)
+    found = ordered[Directory(ordered).locate(asked)] == asked
+    assert found.tolist() == [id in present for id in asked.tolist()]

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..decode.arrow import Array
 from ..options import Options
 from ..sources.files.inputs import Source
 from ..text import counted, percent
 from .batch import Batch
+from .ids import RepeatFilter
 from .joining import Joiner
 from .ledger import Ledger
 from .pivot import pivoted
@@ -46,6 +48,7 @@ class Evaluation:
         self._before = Ledger(skip, on_batch)
         """What became of the rows of labels."""
         self._joiner: Joiner | None = None
+        self._repeated: Array | None = None
 
     def run(self) -> Results:
         with ExitStack() as stack:
@@ -57,8 +60,10 @@ class Evaluation:
             elif self._options.model:
                 self._read_own_labels()
             results, survey = self._score()
-            if self._reader.repeats and not self._joiner:  # a later row may correct a label
-                self._read_own_labels()
+            if len(repeated := self._repeats.found()):
+                self._repeated = repeated
+                if not self._joiner:  # a later row may correct a label
+                    self._read_own_labels()
                 results, survey = self._score()
             if survey.needs_more_rows():
                 survey = CoverageSurvey(self._task, _FULL_SURVEY)
@@ -74,7 +79,10 @@ class Evaluation:
     def _batches(self) -> Iterator[Batch]:
         """One pass, which starts a new account of the rows."""
         options, self._ledger = self._options, self._before.copy()
-        self._reader = PredictionReader(options, self._probabilities, self._ledger, self._joiner)
+        self._repeats = RepeatFilter(self._repeated)
+        self._reader = PredictionReader(
+            options, self._probabilities, self._ledger, self._joiner, self._repeats
+        )
         held = []
         for batch in self._reader.read(self._sources):
             if options.model or (self._ledger.skip and len(batch.predictions) > 1):

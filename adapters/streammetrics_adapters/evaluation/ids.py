@@ -1,6 +1,6 @@
 """Finding rows by id, among many millions.
 
-An id is kept as a 64-bit hash of its text, in sorted arrays: a tenth of a dict's memory.
+An id is kept as a 64-bit hash of its text, in arrays, which take a fraction of a dict's memory.
 """
 
 from collections.abc import Mapping
@@ -54,30 +54,60 @@ def locate(ordered: Array, ids: Array) -> Array:
     """Where each id is in `ordered`, if it is there; any valid place if it is not."""
     order = ids.argsort()  # searching in order spares the cache
     places = np.empty_like(order)
-    places[order] = _nearest(ordered, ids[order])
+    places[order] = np.minimum(ordered.searchsorted(ids[order]), len(ordered) - 1)
     return places
 
 
-class Seen:
-    """A growing set of ids: sorted runs, each under a quarter as long as the one before."""
+class Directory:
+    """Finds hashes in a sorted array of them by their leading bits, faster than by bisection."""
 
-    def __init__(self) -> None:
-        self._runs: list[Array] = []
+    def __init__(self, ordered: Array) -> None:
+        bits = len(ordered).bit_length()
+        self._ordered, self._shift = ordered, 64 - bits
+        counts = np.bincount((ordered >> self._shift).view(np.int64), minlength=1 << bits)
+        starts = np.minimum(counts.cumsum() - counts, len(ordered) - 1)
+        self._starts = starts.astype(np.min_scalar_type(len(ordered)))
 
-    def add(self, ids: Array) -> Mask:
-        """Which of `ids` come for the first time."""
-        run, first = firsts(ids)
-        for old in self._runs:
-            new = old[_nearest(old, run)] != run
-            run, first = run[new], first[new]
-        if len(run):
-            while self._runs and len(self._runs[-1]) <= 4 * len(run):
-                run = np.concatenate([self._runs.pop(), run])
-                run.sort(kind="stable")  # which merges two sorted runs in one pass
-            self._runs.append(run)
-        fresh = np.zeros(len(ids), bool)
-        fresh[first] = True
-        return fresh
+    def locate(self, ids: Array) -> Array:
+        """Where each id is, if it is there; any valid place if it is not."""
+        places: Array = self._starts.take((ids >> self._shift).view(np.int64)).astype(np.intp)
+        rows = np.flatnonzero(self._ordered.take(places) < ids)
+        while len(rows := rows[places[rows] < len(self._ordered) - 1]):
+            places[rows] += 1
+            rows = rows[self._ordered.take(places[rows]) < ids[rows]]
+        return places
+
+
+class RepeatFilter:
+    """Lets the first row with each of the `repeated` ids pass, and all rows with other ids.
+
+    Without them, it lets every row pass and finds out which ids are repeated. Most logs have none,
+    and one sort at the end costs far less than a growing set.
+    """
+
+    def __init__(self, repeated: Array | None = None) -> None:
+        self._repeated = repeated
+        self._parts = [np.empty(0, np.uint64)]
+        if repeated is not None:
+            self._directory, self._taken = Directory(repeated), np.zeros(len(repeated), bool)
+
+    def passes(self, ids: Array) -> Mask:
+        if self._repeated is None:
+            self._parts.append(ids)
+            return np.ones(len(ids), bool)
+        places = self._directory.locate(ids)
+        passes: Mask = self._repeated[places] != ids
+        rows = np.flatnonzero(~passes & ~self._taken[places])
+        passes[rows[firsts(places[rows])[1]]] = True
+        self._taken[places[rows]] = True
+        return passes
+
+    def found(self) -> Array:
+        """The ids that passed more than once, in order."""
+        ids = np.concatenate(self._parts)
+        del self._parts[1:]
+        ids.sort()
+        return firsts(ids[1:][ids[1:] == ids[:-1]])[0]
 
 
 def firsts(ids: Array) -> tuple[Array, Array]:
@@ -89,7 +119,3 @@ def firsts(ids: Array) -> tuple[Array, Array]:
     if starts.all():
         return ids, order
     return ids[starts], np.minimum.reduceat(order, np.flatnonzero(starts))
-
-
-def _nearest(ordered: Array, ids: Array) -> Array:
-    return np.minimum(ordered.searchsorted(ids), len(ordered) - 1)

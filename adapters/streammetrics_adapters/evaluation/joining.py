@@ -42,8 +42,9 @@ class Joiner:
         options, suite = self._options, self._options.suite()
         names, true = options.label_id or options.id, options.true
         by = options.by if self.own else []
+        few = {true} - set(names) if options.description().output in ("scores", "classes") else ()
         ids, times, labels = [], [], []
-        for file, rows in file_batches(sources, [*names, true, *by], options, ledger):
+        for file, rows in file_batches(sources, [*names, true, *by], options, ledger, few):
             file.settle(rows, [true] if file.values.is_number("true") else [])
             id, time = self._read_ids("labels", file, rows, names)
             label = read_field(file.values, "true", rows.select([true]))

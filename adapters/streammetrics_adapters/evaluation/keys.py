@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..decode import Role, Values
-from ..decode.arrow import Array, objects, read_column
+from ..decode.arrow import Array, objects, python_values, read_column
+from ..decode.arrow_types import as_numpy
 from ..decode.scoring import Field, refusals_in
 
 
@@ -74,9 +75,9 @@ def _read(values: Values, role: Role, name: str, raw: Any) -> Field:
     if not isinstance(raw, list) and not raw.null_count:
         coded = raw.dictionary_encode() if pa.types.is_integer(raw.type) else raw
         if pa.types.is_dictionary(coded.type):
-            distinct = read_column(values, role, coded.dictionary)
+            distinct = read_column(values, role, python_values(coded.dictionary))
             if not distinct.failed:
-                keys = Keys(np.from_dlpack(coded.indices), distinct.values.tolist())
+                keys = Keys(as_numpy(coded.indices), distinct.values.tolist())
                 return Field(name, keys, none, [])
     column = read_column(values, role, raw)
     return Field(name, Keys.of(column.values.tolist()), none, refusals_in({name: column}, none))

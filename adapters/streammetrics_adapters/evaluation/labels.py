@@ -4,7 +4,7 @@ import numpy as np
 
 from ..decode.arrow import Array
 from ..decode.scoring import Mask
-from .ids import firsts, locate
+from .ids import Directory, firsts, locate
 
 
 class LabelIndex:
@@ -14,6 +14,7 @@ class LabelIndex:
         ids, labels = ids[::-1], labels[::-1]
         self._ids, last = firsts(ids)
         self._labels = labels[last]
+        self._directory: Directory | None = None
         self.used = np.zeros(len(last), bool)
         earlier = np.ones(len(ids), bool)
         earlier[last] = False
@@ -30,7 +31,8 @@ class LabelIndex:
         return self._labels[places], found
 
     def _match(self, ids: Array, times: Array | None) -> tuple[Array, Mask]:
-        places = locate(self._ids, ids)
+        self._directory = self._directory or Directory(self._ids)
+        places = self._directory.locate(ids)
         return places, self._ids[places] == ids
 
 

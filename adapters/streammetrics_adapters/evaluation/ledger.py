@@ -35,12 +35,11 @@ class Ledger:
         twin._left_out, twin._skipped = self._left_out.copy(), self._skipped
         return twin
 
-    def leave_out(self, rows: Mask | int, why: str) -> int:
-        """Count the rows of a mask, or a number of rows. Returns how many they are."""
+    def leave_out(self, rows: Mask | int, why: str) -> None:
+        """Count the rows of a mask, or a number of rows."""
         count = rows if isinstance(rows, int) else int(np.count_nonzero(rows))
         if count:
             self._left_out[why] += count
-        return count
 
     @property
     def rows_left_out(self) -> int:

@@ -15,7 +15,7 @@ from ..sources.files.rows import Rows, expand
 from ..sources.files.totals import Totals
 from .batch import Batch
 from .files import file_batches
-from .ids import Seen, with_keys
+from .ids import RepeatFilter, with_keys
 from .joining import Joiner
 from .keys import Keys, read_keys
 from .ledger import Ledger
@@ -29,11 +29,15 @@ class PredictionReader:
     """
 
     def __init__(
-        self, options: Options, probabilities: Sequence[str], ledger: Ledger, joiner: Joiner | None
+        self,
+        options: Options,
+        probabilities: Sequence[str],
+        ledger: Ledger,
+        joiner: Joiner | None,
+        repeats: RepeatFilter,
     ) -> None:
         self._options, self._joiner, self._ledger = options, joiner, ledger
         self.suspicions = Suspicions(options)
-        self.repeats = 0
         self._lists = {text: [part.strip() for part in text.split(",")] for text in probabilities}
         timed = options.window is not None and options.window_size is None
         self._time = [options.time] if timed and options.time else []
@@ -43,7 +47,7 @@ class PredictionReader:
         self._names = [*options.pred, *(name for names in self._lists.values() for name in names)]
         self._names += [*self._weight, *self._time, *options.by, *options.id, *self._model]
         self._names += [*self._true, *options.feature]
-        self._seen = Seen()
+        self._repeats = repeats
         self._totals: dict[Conventions, Totals] = {}
 
     def read(self, sources: Sequence[Source]) -> Iterator[Batch]:
@@ -115,8 +119,8 @@ class PredictionReader:
         if "model" in batch.fields:
             hashes = with_keys(hashes, batch.fields["model"].values)
         repeated = batch.predicted.copy()
-        repeated[batch.predicted] = ~self._seen.add(hashes[batch.predicted])
-        self.repeats += self._ledger.leave_out(repeated, "with the id of an earlier one")
+        repeated[batch.predicted] = ~self._repeats.passes(hashes[batch.predicted])
+        self._ledger.leave_out(repeated, "with the id of an earlier one")
         batch.predicted &= ~repeated
         return truth
 

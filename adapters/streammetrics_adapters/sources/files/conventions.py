@@ -17,6 +17,7 @@ from ...errors import InputError, brief
 from .rows import Rows, Wanted
 
 _VOTES = 200
+_DAY_AND_MONTH = r"^\s*([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d"
 _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
 
 
@@ -33,10 +34,14 @@ class Conventions:
         try:
             _settle_decimal(self.values, rows, numbers)
             for name in times if self.values.time_format is None else ():
-                self.values.time_format = _date_order(rows.columns[name])
+                raw = rows.columns[name]
                 if name not in self._checked:
-                    _refuse_day_numbers(rows.columns[name], name)
-                    self._checked.add(name)
+                    _refuse_day_numbers(raw, name)
+                # A column of ISO times or numbers is searched once, and not in every batch.
+                ends = (str(written(raw, row)) for row in (0, len(raw) - 1))
+                if name not in self._checked or any(re.search(_DAY_AND_MONTH, end) for end in ends):
+                    self.values.time_format = _date_order(raw)
+                self._checked.add(name)
         except InputError as error:
             raise InputError(f"{self.source}: {error}") from None
         if self._wanted and self.values.decimal == ".":
@@ -61,7 +66,7 @@ def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
 
 
 def _date_order(raw: Any) -> Any:
-    dates = _texts(raw, r"^\s*([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d")
+    dates = _texts(raw, _DAY_AND_MONTH)
     return _vote([dates], lambda text: date_orders(text[:64]))
 
 
