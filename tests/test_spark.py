@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,6 +22,7 @@ from pyspark.ml.linalg import Vectors  # noqa: E402
 from pyspark.sql import SparkSession, functions  # noqa: E402
 
 from streammetrics_adapters.spark import Sink, evaluate  # noqa: E402
+from streammetrics_adapters.spark.executors import Job, Part, Selected  # noqa: E402
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17"),
@@ -119,10 +121,25 @@ def test_the_probability_vectors_of_mllib(spark):
     assert list(suite.per_class()) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_contract_of_every_source(spark, case):
+ON_SPARK = ["a path through a list", "JSON in text", "a flat tensor", "a field for each quantile"]
+
+
+@pytest.mark.parametrize("name", ON_SPARK)
+def test_the_contract_of_every_source(spark, name):
+    case = CASES[name]
     df = spark.createDataFrame(pa.Table.from_pylist(case.records)).coalesce(1)
-    case.check(evaluate(df, case.in_code(), **case.fields(), skipped=Counter()).get())
+    case.check(evaluate(df, case.in_code(), **case.fields()).get())
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ON_SPARK])
+def test_the_rest_of_the_contract_on_an_executor_alone(name):
+    """A Spark job takes a second, and would only hand the executor this batch."""
+    case = CASES[name]
+    wanted = [Selected(role, path, path) for role, path in case.fields().items()]
+    job = Job(case.in_code().to_bytes(), wanted, skip=True)
+    (result,) = job.score(iter([pa.RecordBatch.from_pylist(case.records)]))
+    part = msgspec.msgpack.decode(result["part"][0].as_py(), type=Part)
+    case.check(sm.from_bytes(part.state).get())
 
 
 def test_no_rows(log):

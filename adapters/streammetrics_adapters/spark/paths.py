@@ -22,6 +22,9 @@ def resolve(df: DataFrame, given: str | Column) -> tuple[str | Column, str]:
     kind: DataType = df.schema
     done = 0
     for step in steps:
+        if isinstance(kind, StructType) and steps[done:] == ["data"] and "shape" in kind.names:
+            # A flat tensor is read together with its shape.
+            return (column, _rest(path, done)) if column is not None else (given, "")
         if isinstance(kind, StructType) and (name := _field(kind, step)):
             column = functions.col(f"`{name}`") if column is None else column[name]
             kind = kind[name].dataType
@@ -33,10 +36,15 @@ def resolve(df: DataFrame, given: str | Column) -> tuple[str | Column, str]:
         done += 1
     if column is None or (done < len(steps) and "[" not in given and kind != StringType()):
         return given, ""
-    rest = "".join(f".{step}" for step in steps[done:])
+    return column, _rest(path, done)
+
+
+def _rest(path: Path, done: int) -> str:
+    """The text of a path after its first `done` steps."""
+    steps = [f".{step}" for step in path.steps]
     if path.repeats is not None:
-        rest += "[]" + "".join(f".{step}" for step in path.steps[len(steps) :])
-    return column, rest
+        steps.insert(len(path.repeats), "[]")
+    return "".join(steps[done:])
 
 
 def _field(struct: StructType, step: str) -> str | None:
