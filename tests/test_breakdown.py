@@ -30,3 +30,11 @@ def test_a_single_metric_goes_by_the_key_that_a_suite_gives_it():
     for suite in (sm.Regression(), sm.Binary(), sm.Multiclass()):
         for key, member in suite._members.items():
             assert list(readings(member.metric)) == [key]
+
+
+def test_outputs_are_groups():
+    metric = sm.PerOutput(sm.MAE())
+    metric.update({"heat": 20, "power": 5}, {"heat": 22, "power": 4})
+    parts = Breakdown(metric)
+    assert {name: part.get() for name, part in parts.groups.items()} == {"heat": 2, "power": 1}
+    assert parts.whole.get() == 1.5

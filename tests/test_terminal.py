@@ -4,6 +4,7 @@ import re
 import sys
 from contextlib import redirect_stdout
 
+import numpy as np
 import pytest
 
 import streammetrics as sm
@@ -82,6 +83,7 @@ def test_a_narrow_terminal_loses_columns_and_never_digits(capsys, terminal):
         sm.ROCAUC(average="macro"),
         sm.CalibrationError(),
         sm.Regression(),
+        sm.Binary(predictions="logit"),
         sm.Binary(predictions="label"),
         sm.Fading(sm.Binary(predictions="score"), half_life=10),
         sm.Sliding(sm.Multiclass(), period="1h"),
@@ -132,6 +134,25 @@ def test_a_terminal_gets_a_live_table_that_fits_it(capsys, terminal, rows, has_g
     assert "default firing 1,000 samples in the last 1h" in shown
     assert f"for {SHOWN}" in shown
     assert (f"{SHOWN} firing 500" in shown) == has_groups
+
+
+def test_the_best_coverage_is_the_nearest_to_what_the_band_promises(capsys):
+    models = {name: sm.Quantiles([0.1, 0.9]) for name in ("narrow", "right", "wide")}
+    for suite, reach in zip(models.values(), [2, 4, 9], strict=True):
+        suite.update_many(np.arange(10) - 4.5, [[-reach, reach]] * 10)
+    print_report(models)
+    shown = lines(capsys.readouterr().out)
+    assert re.search(r"^coverage 0\.4000 [^b]* 0\.8000 best .* 1\.0000 0", "\n".join(shown), re.M)
+    assert shown[-2:] == ["0.1 0.3000 0.1000 best 0.0000", "0.9 0.7000 0.9000 best 1.0000"]
+
+
+def test_a_multilabel_report_lists_the_worst_label_first(capsys):
+    suite = sm.Multilabel()
+    suite.update_many([{"sea", "sky"}, {"sky"}], [{"sky"}, {"sky"}])
+    print_report({"model": suite})
+    *_, heading, first, second = lines(capsys.readouterr().out)
+    assert [line.split()[0] for line in (heading, first, second)] == ["Label", "sea", "sky"]
+    assert '"title":"Labels"' in html_report({"model": suite})
 
 
 def test_windows_are_dated_in_their_own_time_zone(capsys):

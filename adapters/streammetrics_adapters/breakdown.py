@@ -55,6 +55,9 @@ def readings(metric: sm.Metric, keys: Iterable[str] | None = None) -> dict[str, 
         return {key: metric[key] for key in (metric.members if keys is None else keys)}
     if isinstance(metric, sm.ConfusionMatrix):
         return {}
+    if isinstance(metric, sm.ErrorQuantile):
+        [level] = metric.settings.values()
+        return {"median_error" if level == 0.5 else f"p{100 * level:g}_error": metric}
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=ROC)", "_", type(metric).__name__).lower()
     average = metric.settings.get("average")
     return {f"{average}_{words}" if average else words: metric}
@@ -75,11 +78,17 @@ def measure(
 scores = measure
 
 
-def shortfall(value: float, higher_is_better: bool | None) -> float:
-    """A number that grows as `value` gets worse. A bias is bad on either side of zero."""
-    if math.isnan(value):
-        return math.nan
-    return abs(value) if higher_is_better is None else -value if higher_is_better else value
+def ideal(metric: sm.Metric, key: str) -> float:
+    """The value that `key` should be near: either infinity, a bias of 0, or a band's promise."""
+    if (higher_is_better := readings(metric)[key].higher_is_better) is not None:
+        return math.inf if higher_is_better else -math.inf
+    levels = metric.settings.get("quantiles") if key == "coverage" else None
+    return float(max(levels) - min(levels)) if levels else 0.0
+
+
+def shortfall(value: float, ideal: float) -> float:
+    """A number that grows as `value` gets further from `ideal`."""
+    return abs(value - ideal) if math.isfinite(ideal) else -value if ideal > 0 else value
 
 
 def headline(metric: sm.Metric) -> list[str]:
@@ -99,8 +108,9 @@ def contest(champion: str, challenger: str, pair: Any, key: str | None = None) -
     )
 
 
-def confusion_of(metric: sm.Metric) -> sm.Confusion | None:
-    if isinstance(metric, sm.Binary | sm.Multiclass):
+def confusion_of(metric: Any) -> Any:
+    """The `sm.Confusion` of a plain metric, or None if it keeps none."""
+    if (task := task_of(metric)) and "confusion" in task.panels:
         return metric.confusion()
     return metric.get() if isinstance(metric, sm.ConfusionMatrix) else None
 
@@ -124,10 +134,14 @@ def groups_of(metric: Any) -> dict[Hashable, sm.Metric]:
 
 
 class Breakdown:
-    """Plain copies of a metric. The `whole` of a `Tumbling` is all the windows that it keeps."""
+    """Plain copies of a metric. The `whole` of a `Tumbling` is all the windows that it keeps.
+
+    The outputs of a `PerOutput` count as groups, and its `whole` pools them.
+    """
 
     def __init__(self, metric: sm.Metric) -> None:
-        self.whole: Any = layers(metric)[-1].empty()
+        plain = layers(metric)[-1]
+        self.whole: Any = (plain.metric if isinstance(plain, sm.PerOutput) else plain).empty()
         tumbling = [layer for layer in layers(metric) if isinstance(layer, sm.Tumbling)]
         self.zone = text.zone(tumbling[0].settings.get("timezone") if tumbling else None)
         """The time zone that the windows follow."""
@@ -153,8 +167,10 @@ def _cells(
     elif groups := groups_of(metric):
         for key, group in groups.items():
             yield from _cells(group, (*keys, key), span)
+    elif isinstance(plain := metric.snapshot(), sm.PerOutput):
+        yield from (((*keys, output), span, plain[output]) for output in plain.get())
     else:
-        yield keys, span, metric.snapshot()
+        yield keys, span, plain
 
 
 def _add(parts: dict[Any, sm.Metric], key: Hashable, cell: sm.Metric) -> None:

@@ -179,7 +179,8 @@ def residuals(models: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> Figure
     for i, (name, (y_true, y_pred)) in enumerate(models.items()):
         order = np.argsort(y_pred)
         x, y = y_pred[order], (y_pred - y_true)[order]
-        kept = slice(None, None, 1 + len(x) * len(models) // DOTS)
+        spread = np.arange(0, len(x), 1 + len(x) * len(models) // DOTS)
+        kept = np.union1d(spread, np.abs(y).argsort()[-20:])  # the largest errors are never dropped
         dots = {"size": 4 if len(x) > 50 else 7, "color": faded(colour(i), 0.4)}
         hover = "predicted %{x:.4~g}<br>error %{y:.4~g}<extra></extra>"
         own = {"legendgroup": str(i), "hovertemplate": hover}

@@ -27,7 +27,10 @@ _HEADINGS = {ID: "Id", LABEL: "Truth", PRED: "Prediction", LOSS: "Loss", TIME: "
 class Diagnosis:
     """Where the loss of some labelled samples lies. With `before`, where it has grown since."""
 
-    def __init__(self, samples: Frame, task: Task, before: Frame | None = None) -> None:
+    def __init__(
+        self, samples: Frame, task: Task, before: Frame | None = None, model: str = ""
+    ) -> None:
+        self._model = text.name(model, 40) or "the model"
         self.samples, self._task = segments.labelled_sample([samples], task), task
         self._before = segments.labelled_sample([before], task) if before else None
         self.searchable = any(c.startswith((BY, FEATURE, GROUP)) for c in self.samples.columns)
@@ -50,7 +53,7 @@ class Diagnosis:
         searched = text.counted(len(self.samples), "sample")
         change = "got worse since the reference" if self._before else "does worse than the rest"
         if rows:
-            note = f"Where the model {change}, among {searched}."
+            note = f"Where {self._model} {change}, among {searched}."
         else:
             note = f"Among {searched}, no group or feature {change} by more than chance explains."
         order = "The most added loss first." if rows else ""
@@ -102,7 +105,8 @@ def _cell(value: Any) -> Cell:
         return Cell(
             f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e16 else f"{value:.6g}", value
         )
-    if isinstance(value, dict):  # the probabilities of classes
-        likeliest = heapq.nlargest(2, value, key=value.__getitem__)
-        return tables.words(", ".join(f"{label} {value[label]:.2f}" for label in likeliest))
+    if isinstance(value, dict):  # scores by class or label, or forecasts by quantile
+        largest = heapq.nlargest(3, value, key=value.__getitem__)
+        parts = [f"{key}: {value[key]:.4g}" for key in largest]
+        return tables.words(", ".join(parts + ["…"] * (len(value) > 3)))
     return tables.words(str(value))

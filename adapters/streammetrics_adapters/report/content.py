@@ -133,3 +133,5 @@ class Page(Struct):
     """The monitor that the panels are about."""
     alarm: str = ""
     """The state that the tab's title shows, if a monitor needs attention."""
+    refresh: float = 1.0
+    """The seconds after which the page asks again."""

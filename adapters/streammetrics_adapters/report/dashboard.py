@@ -6,7 +6,7 @@ from typing import Any
 import streammetrics as sm
 
 from .. import text
-from ..breakdown import headline, readings
+from ..breakdown import headline, ideal
 from ..errors import brief, nearest
 from ..monitor import api
 from ..monitor.status import Watched
@@ -128,8 +128,8 @@ class Dashboard:
         def cell(name: str) -> Cell:
             return tables.words(name, states.get(name, ""), {"group": name, "segment": ""})
 
-        direction = readings(self._view.shown)[self._key].higher_is_better
-        listing = tables.groups({"": self._groups}, self._columns, direction, cell)
+        aim = ideal(self._view.shown, self._key)
+        listing = tables.groups({"": self._groups}, self._columns, aim, cell)
         listing.width = 3
         yield self._of_window(listing, self._whose)
 

@@ -8,7 +8,16 @@ import msgspec
 import streammetrics as sm
 
 from .. import text
-from ..breakdown import Breakdown, Contest, Measurement, confusion_of, headline, measure, readings
+from ..breakdown import (
+    Breakdown,
+    Contest,
+    Measurement,
+    confusion_of,
+    headline,
+    ideal,
+    measure,
+    readings,
+)
 from ..plots.timeline import Timeline
 from ..records.frame import Frame
 from ..tasks import task_of
@@ -39,8 +48,8 @@ class Report:
         self._wholes = {name: part.whole for name, part in self._parts.items()}
         self._first = next(iter(self._wholes))
         self._diagnosis = None
-        if samples is not None and (task := task_of(self._wholes[self._first])):
-            self._diagnosis = Diagnosis(samples, task)
+        if samples is not None and (task := task_of(self._wholes[self._first])) and task.has_loss:
+            self._diagnosis = Diagnosis(samples, task, model=self._first * (len(models) > 1))
         self._short = dict(zip(models, text.short_names(list(models), 24), strict=True))
         self.notes = list(map(text.printable, notes))
         self.method = [
@@ -84,7 +93,7 @@ class Report:
                 listing = (tables.confusion if fits else tables.mistakes)(confusion, whole.n)
                 listing.scope = text.name(name) if len(self._wholes) > 1 else ""
                 yield listing
-        yield from panels.classes(self._wholes, self._first)
+        yield from panels.listings(self._wholes, self._first)
         if self._diagnosis and self._diagnosis.searchable:
             yield self._diagnosis.listing()
         yield from self._breakdowns()
@@ -98,7 +107,7 @@ class Report:
         first = self._wholes[self._first]
         if not (keys := headline(first)):
             return
-        direction = readings(first)[keys[0]].higher_is_better
+        aim = ideal(first, keys[0])
         parts = {name: p for name, p in self._parts.items() if keys[0] in readings(p.whole)}
         keys = keys if len(parts) == 1 else keys[:1]
 
@@ -110,9 +119,9 @@ class Report:
 
         for title, kind in [("Each field alone", "alone"), ("Groups", "groups")]:
             if any((groups := measured(kind)).values()):
-                yield msgspec.structs.replace(tables.groups(groups, keys, direction), title=title)
+                yield msgspec.structs.replace(tables.groups(groups, keys, aim), title=title)
         if any((windows := measured("windows")).values()):
-            yield tables.windows(windows, keys, direction, self._parts[self._first].zone)
+            yield tables.windows(windows, keys, aim, self._parts[self._first].zone)
 
     def _timelines(self) -> Iterator[Panel]:
         first = self._parts[self._first]

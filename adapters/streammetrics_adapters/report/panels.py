@@ -1,7 +1,7 @@
 """The panels that plain metrics fill, on the page and in the report."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,12 @@ MATRIX_CLASSES = 10
 Points = Mapping[str, tuple[NDArray[Any], NDArray[Any]]]
 """Some of each model's truths, and its predictions for them."""
 
+_TABLES: dict[str, Callable[[Mapping[str, Any]], Listing]] = {
+    "classes": lambda models: tables.classes(models, "Class", "Classes"),
+    "labels": lambda models: tables.classes(models, "Label", "Labels"),
+    "quantiles": tables.quantiles,
+}
+
 
 def details(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
     """Curves and tables hold all `models`. What has room for only one shows the `chosen`."""
@@ -40,18 +46,19 @@ def details(models: Mapping[str, Any], chosen: str) -> Iterator[Panel]:
         trade = figures.against_threshold(figures.cuts(metric))
         yield Chart("By threshold", "What each threshold trades off.", 2, trade, scope=whose)
     yield from confusions(metric, whose)
-    yield from classes(models, chosen)
+    yield from listings(models, chosen)
     calibrated = {name: m for name, m in models.items() if _calibrates(m)}
     if chosen in calibrated:
         note = "On the dotted line, scores come true as often as they say."
         yield Chart("Calibration", note, 2, figures.calibration(calibrated))
 
 
-def classes(models: Mapping[str, Any], chosen: str) -> Iterator[Listing]:
-    """A row for each class, with the `chosen` model first."""
-    having = {name: m for name, m in models.items() if m.n and _has_panel(m, "classes")}
-    if chosen in having:
-        yield tables.classes({chosen: having[chosen]} | having)
+def listings(models: Mapping[str, Any], chosen: str) -> Iterator[Listing]:
+    """The task's own tables, with the `chosen` model first."""
+    for panel, table in _TABLES.items():
+        having = {name: m for name, m in models.items() if m.n and _has_panel(m, panel)}
+        if chosen in having:
+            yield table({chosen: having[chosen]} | having)
 
 
 def confusions(metric: Any, whose: str) -> Iterator[Panel]:
@@ -104,20 +111,22 @@ def _dotted(curves: Figure, x: str, y: str, index: int) -> Figure:
 
 def _slider(metric: Any, whose: str) -> Slider:
     """The slider has about 100 round steps. Ten times as many thresholds can be typed."""
-    own, best = metric.settings.get("threshold", 0.5), metric.best_threshold("f1")
+    own, best = metric.settings.get("threshold"), metric.best_threshold("f1")
     rounded = figures.round_thresholds(metric)
+    start = next(t for t in (own, best, *rounded, 0.5) if t is not None and math.isfinite(t))
     low, high = (0.0, 1.0) if all(0 <= t <= 1 for t in rounded) else (rounded[0], rounded[-1])
     step = 10.0 ** round(math.log10(high / 100 - low / 100 or 0.01))
     first, last = math.floor(low / step), math.ceil(high / step)
     grid = [float(f"{step * i / 10:.12g}") for i in range(10 * first, 10 * last + 1)]
-    thresholds = sorted({t for t in (*grid, *rounded, own, best) if math.isfinite(t)})
+    thresholds = sorted({t for t in (*grid, *rounded, start, best) if math.isfinite(t)})
     tp, fp = figures.called_positive(metric, np.array([-math.inf, *thresholds]))
     (positives, *true), (negatives, *false) = tp.tolist(), fp.tolist()
-    at = thresholds.index(own)
-    true[at], false[at], *_ = metric.confusion_at(own)  # exact, even where scores are binned
+    at = thresholds.index(start)
+    true[at], false[at], *_ = metric.confusion_at(start)  # exact, even where scores are binned
     weighted = not math.isclose(positives + negatives, metric.n, rel_tol=1e-5)
-    note = f"In use: {own:g}." + (f" Best F1 at {best:.6g}." if math.isfinite(best) else "")
+    note = "None is in use." if own is None else f"In use: {own:g}."
+    note += f" Best F1 at {best:.6g}." if math.isfinite(best) else ""
     note += f" {tables.WEIGHTED}" * weighted
     counts = thresholds, true, false, positives, negatives
     limits = grid[0], grid[-1], step
-    return Slider("Try a threshold", note, 2, *counts, limits, own, weighted, scope=whose)
+    return Slider("Try a threshold", note, 2, *counts, limits, start, weighted, scope=whose)

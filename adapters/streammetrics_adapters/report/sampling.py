@@ -63,4 +63,5 @@ def _diagnose(monitor: Watched, view: View, group: str | None, zoom: Span | None
         end = min(reference.until, float(samples[TIME].min()))
         before = monitor.samples(group=group, since=reference.since, until=end, limit=SAMPLES)
     enough = before is not None and len(before) >= _FEWEST_BEFORE
-    return Diagnosis(samples, monitor.settings.description(), before if enough else None)
+    task, champion = monitor.settings.description(), next(iter(view.models), "")
+    return Diagnosis(samples, task, before if enough else None, champion)

@@ -16,7 +16,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from .. import text
-from ..breakdown import headline, readings
+from ..breakdown import headline, ideal
 from ..budget import Budget
 from ..monitor import api
 from ..report import cards, stream, tables
@@ -130,10 +130,8 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
 def _groups(monitor: "Watched", view: "View") -> Listing:
     keys, states = headline(view.shown), cards.group_states(view)
     groups = {group.name: group for group in monitor.groups(keys)}
-    direction = readings(view.shown)[keys[0]].higher_is_better
-    return tables.groups(
-        {"": groups}, keys, direction, lambda g: tables.words(g, states.get(g, ""))
-    )
+    aim = ideal(view.shown, keys[0])
+    return tables.groups({"": groups}, keys, aim, lambda g: tables.words(g, states.get(g, "")))
 
 
 def _card(card: Card) -> RenderableType:

@@ -1,8 +1,6 @@
 // Draws a `Page` (content.py). A report carries its own; the live page polls for it.
 "use strict";
 
-const POLL_MS = 1000;
-const HIDDEN_POLL_MS = 2000;
 const report = byId("content") && JSON.parse(byId("content").textContent);
 
 function card(card) {
@@ -100,7 +98,7 @@ async function poll() {
     entitle("Sign in again");
     return showStatus("offline", new Text("The token has changed. "), el("a", { href: location.href }, "Sign in again"));
   }
-  timer = setTimeout(poll, hidden ? HIDDEN_POLL_MS : POLL_MS);
+  timer = setTimeout(poll, 1000 * (page.refresh ?? 1) * (hidden ? 2 : 1));
   if (typeof page === "number") {
     const problem = page ? `The server answers with error ${page}` : "No answer";
     entitle(problem);
