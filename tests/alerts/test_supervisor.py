@@ -247,15 +247,41 @@ def test_a_mute_can_be_lifted_and_must_name_a_rule():
         rig.supervisor.mute("accuracy < 0.8", None, rig.now + 100)
 
 
-def test_the_noise_of_errors_in_runs_is_learned_across_restarts():
+def test_the_noise_of_errors_in_runs_is_learned_as_if_there_were_no_restarts():
     """The model is exactly on its limit, and its errors come 30 at a time."""
-    rig, fired = Harness("accuracy < 0.9", by="site", window="1200"), []
-    for step in range(240):
-        rig.pairs([1] * 600, np.repeat(rig.rng.random(20) < 0.9, 30) * 0.9, "a")
-        fired += [step for state, _ in rig.wait() if state == "firing"]
-        if step % 8 == 0:
-            rig.restart()
-    assert [step for step in fired if step > 40] == []
-    for _ in range(2):
-        rig.pairs([1] * 600, np.repeat(rig.rng.random(20) < 0.3, 30) * 0.9, "a")
-    assert rig.wait() == [("firing", None), ("firing", "a")]
+    learned = []
+    for restarts in (False, True):
+        rig = Harness("accuracy < 0.9", by="site", window="1200")
+        for step in range(20):
+            rig.pairs([1] * 600, np.repeat(rig.rng.random(20) < 0.9, 30) * 0.9, "a")
+            rig.wait()
+            if restarts and step % 5 == 4:
+                rig.restart()
+        learned.append([rig.supervisor._judge.noise.of("accuracy", group) for group in (None, "a")])
+    assert learned[0] == learned[1]
+    assert min(noise.factor for noise in learned[1]) > 10
+
+
+def test_a_rule_on_cost():
+    rig = Harness("cost > 2", fp_cost=1, fn_cost=20)
+    rig.accuracy(0.99)
+    assert rig.wait() == []
+    rig.accuracy(0.5)
+    assert rig.wait() == [("firing", None)]
+
+
+@pytest.mark.parametrize(
+    ("options", "true", "first", "later"),
+    [
+        ({"predictions": "logit"}, 1, -2.0, 3.0),
+        ({"predictions": "score"}, 1, -20.0, 30.0),
+        ({"task": "quantiles", "quantiles": "0.1,0.5,0.9"}, 1.0, [0, 1, 2], [4, 5, 6]),
+        ({"task": "multilabel"}, {"a"}, {"a"}, {"a", "b"}),
+    ],
+)
+def test_every_task_has_drift(options, true, first, later, caplog):
+    rig = Harness("drift > 0.5", reference=300, **options)
+    rig.pairs([true] * 600, [first] * 300 + [later] * 300)
+    assert rig.jump(1) == [("firing", None)]
+    assert rig.view.positive_share == (0.5 if options.get("predictions") == "logit" else None)
+    assert "not up to date" not in caplog.text

@@ -10,6 +10,7 @@ from streammetrics.monitoring import Rule
 from ..errors import brief, nearest
 from ..options import Options
 from ..records.frame import FEATURE, PRED
+from ..signals.summary import has_positives
 
 Kind = Literal["metric", "silence", "rejected", "coverage", "signal", "estimate", "verdict"]
 
@@ -114,9 +115,8 @@ def _kinds(options: Options) -> dict[str, Kind]:
     kinds |= dict.fromkeys(SILENCES, "silence")
     kinds |= {"rejected": "rejected", "label_coverage": "coverage"}
     kinds.setdefault("coverage", "coverage")
-    if task.output != "vectors":
-        kinds["drift"] = "signal"
-    if hasattr(task, "positives"):
+    kinds["drift"] = "signal"
+    if has_positives(task):
         kinds["positive_share"] = "signal"
     return kinds
 

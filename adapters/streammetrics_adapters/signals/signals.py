@@ -123,7 +123,7 @@ class Signals:
                 self._jobs.start("window", self._measure_window)
                 if self._per_group:
                     self._jobs.start("groups", partial(self._measure_groups, max(groups, 1)))
-                if mature is not None:
+                if mature is not None and self._observer.task.has_loss:
                     self._jobs.start("changes", partial(self.changes.update, mature, now))
             self._jobs.work()
         except Exception as error:
@@ -153,9 +153,7 @@ class Signals:
         if self.whole and self.whole.reference == reference:
             return
         options, shared = self._options, (reference, self._options, self._records, self._storage)
-        columns = [FEATURE + feature for feature in options.feature]
-        if self._observer.task.output != "vectors":
-            columns.insert(0, PRED)
+        columns = [PRED, *(FEATURE + feature for feature in options.feature)]
         self.whole = Baselines(columns, *shared)
         if self._per_group:
             columns = [column for column in columns if drift_key(column) in self._per_group]
@@ -289,8 +287,8 @@ class Signals:
 
 def _describe(baselines: Baselines) -> ReferenceView:
     text = str(baselines.reference)
-    baseline = next(iter(baselines.columns.values()), None)
-    if baseline is None or not baseline.ready().any():
+    baseline = baselines.columns[PRED]
+    if not any(each.ready().any() for each in baselines.columns.values()):
         daily = baselines.reference.is_period and baselines.reference.spans_days
         need = "holds a whole day" if daily else "is complete"
         return ReferenceView(f"{text}; drift has no value until the reference {need}")

@@ -11,6 +11,7 @@ import streammetrics as sm
 from streammetrics.monitoring import Estimate
 
 from ..records.frame import FEATURE, GROUP, PRED, WEIGHT, Frame, Mask
+from ..tasks import Task
 from ..tasks.binary import BinaryTask
 from .baseline import Baseline, Group
 from .figures import Distance, Share
@@ -21,6 +22,11 @@ POSITIVE_SHARE = "positive_share"
 
 Figures = dict[str, Mapping[Group, Distance | Share]]
 """By a rule's key, such as `drift(vibration)`, and then by group."""
+
+
+def has_positives(task: Task) -> bool:
+    """Whether each prediction is either positive or negative."""
+    return isinstance(task, BinaryTask) and task.has_loss
 
 
 def drift_key(column: str) -> str:
@@ -49,7 +55,7 @@ class Summary:
         self.baselines, self.estimate = baselines, estimate
         self.sizes: Counter[Group] = Counter()
         self._hits: dict[str, Counter[Group]] = {missing_key(f): Counter() for f in features}
-        if isinstance(observer.task, BinaryTask):
+        if has_positives(observer.task):
             self._hits[POSITIVE_SHARE] = Counter()
         self._histograms = {column: b.histograms() for column, b in baselines.items()}
         self._ties = {
@@ -74,10 +80,7 @@ class Summary:
         self._count(self.sizes, frame, np.ones(len(frame), bool))
         for feature in self._features:
             self._count(self._hits[missing_key(feature)], frame, ~frame.has(FEATURE + feature))
-        if isinstance(task, BinaryTask):
-            positive = frame[PRED]
-            scores = task.output == "scores"
-            flags = positive >= task.threshold if scores else task.positives(positive)
+        if isinstance(task, BinaryTask) and (flags := task.flagged(frame[PRED])) is not None:
             self._count(self._hits[POSITIVE_SHARE], frame, flags)
         for column, baseline in self.baselines.items():
             seen = self._observer.observe(frame, column, self._grouped)
