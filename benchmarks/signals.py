@@ -4,6 +4,7 @@ A fault raises the error rate from 5% to 25% in a range that holds a tenth of th
 feature among 20. With no fault, any listed segment is a false finding.
 """
 
+import gc
 import logging
 import math
 import time
@@ -88,6 +89,7 @@ def costs() -> Iterator[list[str]]:
     for each in windows.values():
         each.update_many(rng.random(50) < 0.5, rng.random(50), t=0)
     subject, longest = Subject(total=options.suite(), window=window, groups=windows), 0.0
+    gc.freeze()  # a collection of all the windows would be charged to whichever call met it
     for tick in range(40):
         started = time.thread_time()
         supervisor.check(tick / 4, subject)

@@ -275,8 +275,13 @@ def test_a_rule_on_cost():
     [
         ({"predictions": "logit"}, 1, -2.0, 3.0),
         ({"predictions": "score"}, 1, -20.0, 30.0),
-        ({"task": "quantiles", "quantiles": "0.1,0.5,0.9"}, 1.0, [0, 1, 2], [4, 5, 6]),
-        ({"task": "multilabel"}, {"a"}, {"a"}, {"a", "b"}),
+        (
+            {"task": "quantiles", "quantiles": "0.1,0.9"},
+            1.0,
+            {"0.1": 0, "0.9": 2},
+            {"0.1": 4, "0.9": 6},
+        ),
+        ({"task": "multilabel"}, {"a": 1}, {"a": 1}, {"a": 1, "b": 1}),
     ],
 )
 def test_every_task_has_drift(options, true, first, later, caplog):
