@@ -65,6 +65,8 @@ class Report:
             card.notices = [verdicts.verdict(c) for c in self._contests if c.challenger == name]
         cards[-1].notices = [*cards[-1].notices, *(Callout("note", note) for note in self.notes)]
         first, several = self._wholes[self._first], len(self._wholes) > 1
+        if task := task_of(first):  # of several quantiles, the middle one is plotted
+            points = {name: (true, task.decisions(pred)) for name, (true, pred) in points.items()}
         shown: list[Panel] = []
         if self.method:
             shown.append(Facts("How this report was made", "", 6, self.method, prose=True))
