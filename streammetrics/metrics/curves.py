@@ -94,6 +94,45 @@ class Curves:
         rates, recalls, _ = self.roc_curve()
         return math.nan if np.isnan(rates[0]) else float(recalls[rates <= limit][-1])
 
+    def threshold_at(
+        self,
+        *,
+        fpr: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+    ) -> float:
+        """The threshold that meets one target. It is NaN if none does.
+
+        That is the lowest with at most this `fpr` or at least this `precision`, which finds the
+        most positives, or the highest with at least this `recall`, which flags the fewest samples.
+        """
+        if [fpr, precision, recall].count(None) != 2:
+            raise TypeError("threshold_at takes exactly one of fpr=, precision= and recall=")
+        tp, fp, thresholds = self._sweep()
+        if fpr is not None:
+            met = thresholds[_shares(fp) <= real(fpr, "fpr", 0, 1)][-1:]
+        elif recall is not None:
+            met = thresholds[_shares(tp) >= real(recall, "recall", 0, 1)]
+        else:
+            precisions = tp[1:] / (tp[1:] + fp[1:])
+            met = thresholds[1:][precisions >= real(precision, "precision", 0, 1)][-1:]
+        return float(met[0]) if len(met) else math.nan
+
+    def precision_at(self, top: float | None = None, *, k: float | None = None) -> float:
+        """The precision among the highest scores: a share `top` of all, such as 0.01, or `k`.
+
+        Both go by weight. Scores that tie at the cut count in proportion.
+        """
+        if (top is None) == (k is None):
+            raise TypeError("precision_at takes either top=, a share such as 0.01, or a count k=")
+        tp, fp, _ = self._sweep()
+        flagged = tp + fp
+        if top is None:
+            budget = min(real(k, "k", 0, math.inf), flagged[-1])
+        else:
+            budget = real(top, "top, a share,", 0, 1) * flagged[-1]
+        return min(float(np.interp(budget, flagged, tp) / budget), 1.0) if budget else math.nan
+
 
 def _shares(running: Array) -> Any:
     return running / running[-1] if running[-1] > 0 else np.full_like(running, np.nan)

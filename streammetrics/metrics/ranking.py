@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from streammetrics.metrics import areas, intervals
@@ -18,7 +18,7 @@ from streammetrics.states.histogram import ClassHistograms, Histogram
 T = TypeVar("T")
 
 
-class _Ranking(Metric, Curves):
+class _Ranking(Metric[float], Curves):
     """A metric of two classes or, with `average=`, of each class against the rest."""
 
     higher_is_better = True
@@ -31,10 +31,15 @@ class _Ranking(Metric, Curves):
         positive: Label | None = None,
         average: Average | None = None,
         max_classes: int = MAX_CLASSES,
+        classes: Iterable[Label] | None = None,
+        ignore: Label | None = None,
     ) -> None:
-        binary = BinaryReader("score", positive, label_advice=", or pass average=")
+        binary = BinaryReader(
+            "score", positive, label_advice=", or pass average=", classes=classes, ignore=ignore
+        )
         limit = whole(max_classes, "max_classes")
         settings = {"positive": binary.positive, "average": average, "max_classes": limit}
+        settings |= {"classes": binary.classes, "ignore": binary.ignore}
         if average is None:
             super().__init__(binary, Histogram(), self._value, self._interval_of, **settings)
             return
@@ -42,7 +47,9 @@ class _Ranking(Metric, Curves):
         if positive is not None:
             raise ValueError("pass positive= for one class or average= for all, not both")
         super().__init__(
-            ClassReader(limit, needs_scores=True, keeps_scores=True),
+            ClassReader(
+                limit, needs_scores=True, keeps_scores=True, classes=binary.classes, ignore=ignore
+            ),
             ClassHistograms(),
             functools.partial(_averaged, self._value, average),
             functools.partial(_averaged_interval, self._value, self._interval_of, average),

@@ -145,7 +145,7 @@ class Histogram(State):
         if ranks is None:
             ranks = self.known_ranks = Ranks(ranges)
             if self.cache is not None:
-                self.cache.admit(self, 48 * ranges.used)
+                self.cache.admit(self, 128 * ranges.used)
         return ranks
 
     def area(self) -> float:
@@ -166,7 +166,7 @@ class Histogram(State):
         bins = Bins(self.ordered())
         self.known_bins = bins
         if self.cache is not None:
-            self.cache.admit(self, 48 * ranges.used)
+            self.cache.admit(self, 128 * ranges.used)
         return bins
 
     def totals(self) -> tuple[float, float]:
@@ -295,8 +295,8 @@ class ClassHistograms(State):
         for i in range(batch.size):
             self.weight += batch.w[i]
             self.squares += batch.w[i] * batch.w[i]
-        values = np.asarray(classes.matrix.values, np.float64)
-        scores: cython.const[cython.double][:, :] = memoryview(values)
+        values: Any = np.asarray(classes.matrix.values, np.float64)
+        scores: cython.const[cython.double][:, :] = memoryview(values)  # type: ignore[valid-type]
         width: cython.Py_ssize_t = values.shape[1]
         for code in range(width):
             histogram = self.of(classes.labels[code])

@@ -42,7 +42,7 @@ def score_of(key: Key) -> float:
     else:
         (score,) = struct.unpack("d", struct.pack("Q", bits))
     if score - score != 0:
-        return LARGEST if key >> 63 else -LARGEST
+        score = LARGEST if key >> 63 else -LARGEST
     return score
 
 

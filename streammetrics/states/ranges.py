@@ -43,6 +43,9 @@ def mask_of(value: Key) -> Key:
 class Memory:
     """A block of memory for a C array, which lasts as long as this object."""
 
+    if not cython.compiled:
+        start: Any = ()
+
     def __dealloc__(self) -> None:
         if cython.compiled:
             PyMem_Free(self.start)  # type: ignore[name-defined]  # noqa: F821
@@ -53,9 +56,9 @@ class Memory:
             start: cython.p_void = PyMem_Realloc(self.start, count * size)  # type: ignore[name-defined]  # noqa: F821
             if not start:
                 raise MemoryError
-            self.start: Any = start
+            self.start = start
         else:
-            before, self.start = getattr(self, "start", [])[:count], (kind * count)()
+            before, self.start = self.start[:count], (kind * count)()
             self.start[: len(before)] = before
         return self.start
 
@@ -186,7 +189,7 @@ class Ranges(Memory):
                 least, most = min(least, at[i].low), max(most, at[i].low)
             spare = bit_length(count)
             dropped = max(bit_length(most - least) + spare - 64, 0)
-            packed = np.empty(count, np.uint64)
+            packed: Any = np.empty(count, np.uint64)
             view: cython.ulonglong[::1] = memoryview(packed).cast("B").cast("Q")
             for i in range(count):
                 view[i] = (at[start + i].low - least) >> dropped << spare | i

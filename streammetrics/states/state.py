@@ -19,6 +19,10 @@ StoredLabel = str | int | bool
 
 # A weight below this share of a total cannot change it.
 NEGLIGIBLE = 2.0**-53
+# Samples that have faded to this share of their weight no longer hold a place for their group.
+FADED_AWAY = 2.0**-20
+# What groups past their limit, or the lightest cells of a huge confusion matrix, are pooled as.
+OTHER = "(other)"
 
 
 class State:

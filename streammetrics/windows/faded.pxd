@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport exp2
+from libc.math cimport exp2, floor
 
 from streammetrics.samples.sample cimport Sample
 from streammetrics.states.state cimport State
@@ -9,7 +9,8 @@ from streammetrics.windows.nest cimport Nest
 cdef class Faded(Nest):
     cdef State inner
     cdef readonly double half_life, now
-    cdef double origin
+    cdef double origin, last, lightest
     cdef bint timed, eager, clocked
 
     cdef rebase(self)
+    cdef forget_classes(self)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, log2
 from typing import Any, Self
 
 import cython
 import msgspec
 
 from streammetrics.samples.sample import Label, Sample
-from streammetrics.states.state import State
+from streammetrics.states.state import FADED_AWAY, State
 from streammetrics.windows.nest import Nest
 
 if not cython.compiled:
-    from math import exp2
+    from math import exp2, floor
+
+# A class is forgotten when all its samples together weigh less than this share of a new one.
+FAINT_CLASS = 1e-4
 
 
 class Faded(Nest):
@@ -21,7 +24,8 @@ class Faded(Nest):
 
     A sample at `origin` has its own weight; every 20 half-lives the origin moves up to `now` and
     all weights shrink at once. Ratios cannot tell. Formulas that can, need `eager`. Unless
-    `timed`, the time is the number of samples so far.
+    `timed`, the time is the number of samples so far. `last` is the newest sample's time, and
+    `lightest` the least weight that any came with.
     """
 
     def __init__(self, template: State, half_life: float, timed: bool, eager: bool) -> None:
@@ -30,7 +34,8 @@ class Faded(Nest):
 
     def clear(self) -> None:
         self.inner = self.template.empty()
-        self.now = self.origin = -inf if self.timed else 0.0
+        self.now = self.origin = self.last = -inf if self.timed else 0.0
+        self.lightest = inf
         self.clocked = False
 
     def empty(self) -> Self:
@@ -51,6 +56,18 @@ class Faded(Nest):
         sample.w *= exp2((t - self.origin) / self.half_life)
         self.inner.add(sample)
         sample.w = w
+        if 0 < w < self.lightest:
+            self.lightest = w
+        if t > self.last:
+            before, self.last = self.last, t
+            if before == -inf or floor(t / self.half_life) > floor(before / self.half_life):
+                self.forget_classes()
+
+    def forget_classes(self) -> None:
+        """A class would otherwise count in full in macro averages, however far it had faded."""
+        if self.lightest < inf:
+            growth = exp2((self.last - self.origin) / self.half_life)
+            self.inner.forget(FAINT_CLASS * self.lightest * growth)
 
     def current(self) -> State:
         # Once the stream has long stopped, the samples must also be seen to be gone.
@@ -82,21 +99,45 @@ class Faded(Nest):
             theirs = theirs.copy()
             theirs.scale(exp2(-age / self.half_life))
         self.inner.merge(theirs)
+        self.last = max(self.last, twin.last) if self.timed else self.now
+        self.lightest = min(self.lightest, twin.lightest)
+        self.forget_classes()
 
     def scale(self, factor: float) -> None:
         self.inner.scale(factor)
+        self.lightest = self.lightest * factor if self.lightest < inf else inf
+
+    def children(self) -> list[State]:
+        return [self.inner]
+
+    def forget(self, weight: float) -> None:
+        self.rebase()
+        self.inner.forget(weight)
+
+    def expiry(self) -> float:
+        faded = self.last - log2(FADED_AWAY) * self.half_life if self.timed else inf
+        return min(faded, self.inner.expiry())
+
+    def live_labels(self, t: float) -> set[Label]:
+        return set() if t >= self.expiry() else self.inner.live_labels(t)
 
     def labels(self) -> set[Label]:
         return self.inner.labels()
 
     def dump(self) -> Any:
-        return self.now, self.origin, self.clocked, self.inner.dump()
+        return self.now, self.origin, self.clocked, self.inner.dump(), self.last, self.lightest
 
     def load(self, data: Any) -> None:
-        self.now, self.origin, self.clocked, inner = msgspec.convert(data, _STORED)
+        fields = msgspec.convert(data, list)
+        if len(fields) == 4:  # format 1
+            fields = [*fields, fields[0], inf]
+        stored = msgspec.convert(fields, _STORED)
+        self.now, self.origin, self.clocked, inner, self.last, self.lightest = stored
+        if not (self.last <= self.now and self.lightest >= 0):
+            raise ValueError("a fading window's last sample is impossible")
         if not self.origin <= self.now < inf or (self.origin == -inf and not self.timed):
             raise ValueError("a fading window's time is impossible")
         self.inner.load(inner)
 
 
-_STORED = tuple[float, float, bool, Any]
+_STORED = tuple[float, float, bool, Any, float, float]

@@ -1,9 +1,9 @@
 """Any metric, suite or window for each segment of the stream."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Generic, Self
 
-from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.settings import whole
 from streammetrics.samples.stamps import Stamps
 from streammetrics.states.state import State
@@ -11,10 +11,11 @@ from streammetrics.windows.groups import Groups
 from streammetrics.windows.wrapper import Wrapper, rows_of, stamps_of
 
 
-class GroupBy(Wrapper):
+class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
     """A metric for each `key`: text, a whole number, or a tuple of them.
 
-    Past `max_groups`, new keys share the group `OTHER`, so that totals stay right.
+    Past `max_groups`, a new key takes the place of a group whose window is empty. If there is none
+    it joins the group `OTHER`, so that totals stay right.
 
     >>> import streammetrics as sm
     >>> sites = GroupBy(sm.MAE())
@@ -23,7 +24,7 @@ class GroupBy(Wrapper):
     ({'north': 0.5, 'south': 3.0}, 2)
     """
 
-    def __init__(self, metric: Metric, *, max_groups: int = 10_000) -> None:
+    def __init__(self, metric: Metric[Value], *, max_groups: int = 10_000) -> None:
         limit = whole(max_groups, "max_groups")
         super().__init__(
             metric,
@@ -43,10 +44,12 @@ class GroupBy(Wrapper):
         return self._state.groups  # type: ignore[attr-defined]
 
     def __getitem__(self, key: Any) -> Any:
-        """The group's own metric, which stays current."""
-        view = self._views.get(key)
-        if view is None:
-            view = self._views[key] = self.metric._over(self._groups[key], whole=self)
+        """The group's own metric, which stays current until the group gives way to another."""
+        group, view = self._groups[key], self._views.get(key)
+        if view is None or view._state is not group:
+            if len(self._views) > 2 * len(self._groups):
+                self._views.clear()
+            view = self._views[key] = self.metric._over(group, whole=self)
         return view
 
     def __contains__(self, key: object) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
-from streammetrics.metrics.metric import Metric
+from streammetrics.metrics.metric import Metric, Value
 from streammetrics.metrics.tables import Table
 from streammetrics.samples.settings import Period, real, seconds, whole
 from streammetrics.samples.stamps import Stamps
@@ -24,7 +24,7 @@ def _skew(max_skew: Period) -> float:
     return seconds(max_skew, "max_skew", 0, math.inf)
 
 
-class Rolling(Wrapper):
+class Rolling(Wrapper[Value]):
     """Exactly the last `size` samples.
 
     >>> import streammetrics as sm
@@ -34,19 +34,21 @@ class Rolling(Wrapper):
     Rolling(MAE(), size=2): 1.5 (n=2)
     """
 
-    def __init__(self, metric: Metric, size: int) -> None:
+    def __init__(self, metric: Metric[Value], size: int) -> None:
         self.size = whole(size, "size", 100_000_000)
         super().__init__(metric, lambda state: Ring(state, self.size), Stamps(), size=self.size)
 
 
-class Sliding(Wrapper):
+class Sliding(Wrapper[Value]):
     """The samples of the last `period`, and of at most a sixtieth of it more.
 
     It ends at the newest `t` given or, once fed without `t`, now. An older sample is counted in
     `late`. One dated more than `max_skew` ahead of the clock is refused.
     """
 
-    def __init__(self, metric: Metric, period: Period, *, max_skew: Period = MAX_SKEW) -> None:
+    def __init__(
+        self, metric: Metric[Value], period: Period, *, max_skew: Period = MAX_SKEW
+    ) -> None:
         self.period, skew = seconds(period), _skew(max_skew)
         periods = Periods.every(self.period / PANES)
         super().__init__(
@@ -66,7 +68,7 @@ class Window(NamedTuple):
     metric: Any
 
 
-class Tumbling(Wrapper):
+class Tumbling(Wrapper[Value]):
     """One window after another, each `period` long, by the calendar and clock of `timezone`.
 
     Days begin at midnight, weeks on `week_start`, and months (`"1mo"`) on the first.
@@ -76,7 +78,7 @@ class Tumbling(Wrapper):
 
     def __init__(
         self,
-        metric: Metric,
+        metric: Metric[Value],
         period: Period,
         *,
         timezone: str | tzinfo = "UTC",
@@ -104,7 +106,7 @@ class Tumbling(Wrapper):
         with self._guard:
             self._catch_up()
             return [
-                Window(start(i), start(i + 1), self.metric._over(pane, whole=self))
+                Window(start(i), start(i + 1), self.metric._over(pane.open(), whole=self))
                 for i, pane in sorted(state.panes.items())
                 if not (closed and i == state.newest)
             ]
@@ -125,13 +127,15 @@ class Tumbling(Wrapper):
         return table_of(self._name(), self.table())
 
 
-class Fading(Wrapper):
+class Fading(Wrapper[Value]):
     """All samples, each counting half as much after every `half_life`.
 
     That is a number of samples, or a length of time such as "15m" or a `timedelta`.
     """
 
-    def __init__(self, metric: Metric, half_life: Period, *, max_skew: Period = MAX_SKEW) -> None:
+    def __init__(
+        self, metric: Metric[Value], half_life: Period, *, max_skew: Period = MAX_SKEW
+    ) -> None:
         timed, skew = not isinstance(half_life, numbers.Real), _skew(max_skew)
         life = seconds(half_life, "half_life") if timed else real(half_life, "half_life", 0.1, 1e15)
         self.half_life: float | str = f"{life!r}".removesuffix(".0") + "s" if timed else life

@@ -171,7 +171,7 @@ def test_what_a_wrapper_would_ignore_is_refused():
 def test_time_windows_hold_panes_not_samples(nest):
     window = nest(sm.MAE())
     window.update_many(np.zeros(20_000), np.ones(20_000), t=np.linspace(0, 600, 20_000))
-    assert len(window.to_bytes()) < 61 * 80
+    assert len(window.to_bytes()) < 61 * 90
 
 
 @pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Fading(m, "2s")])

@@ -1,0 +1,85 @@
+"""Keeps the panes of a window, or the groups of a `GroupBy`, within a shared amount of memory."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any
+
+from streammetrics.states.state import State, fair_share
+
+MB = 1_000_000
+# Past this many bytes, closed panes are packed, which loses nothing but makes reading slower.
+COMPACT_AT = 64 * MB
+CACHE_BYTES = 64 * MB
+
+
+class ReadCache:
+    """Bounds what states derive for reading, by telling the oldest to `release()` it."""
+
+    def __init__(self) -> None:
+        self._sizes: OrderedDict[Any, int] = OrderedDict()
+        self._total = 0
+
+    def admit(self, state: Any, size: int) -> None:
+        self._total += size - self._sizes.pop(state, 0)
+        self._sizes[state] = size
+        while self._total > CACHE_BYTES and len(self._sizes) > 1:
+            oldest, freed = self._sizes.popitem(last=False)
+            self._total -= freed
+            oldest.release()
+
+
+class Budget:
+    """Visits some states in rounds, a few at a time so that no update has to wait for all.
+
+    Each round measures them. If they took more than `limit` bytes, the next round shrinks those
+    that took more than a fair share, so small states stay exact beside large ones.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.cache: ReadCache | None = None
+        self.sizes: list[int] = []
+        self._waiting: list[State] = []
+        self._share = inf
+        self._step = 0
+
+    def review(self, credit: int, states: Callable[[], Iterable[State]]) -> int:
+        """Make the visits that are due. `credit` is how many more scores may come before the next.
+
+        The owner counts it down, and calls this when it is negative. Returns the new credit.
+        """
+        rounds = 0
+        while credit < 0 and rounds < 3:
+            if self._waiting:
+                # Shrinking is slow, and makes room for a while.
+                credit += self._step * (4 if self._visit(self._waiting.pop()) else 1)
+            else:
+                self._begin_round(list(states()))
+                rounds += 1
+        return credit if credit >= 0 else self._step
+
+    def _begin_round(self, states: list[State]) -> None:
+        if self.cache is None and sum(self.sizes) > COMPACT_AT:
+            self.cache, self._share = ReadCache(), inf
+        else:
+            self._share = fair_share(self.sizes, self.limit)
+        self.sizes, self._waiting = [], states
+        # The scores that come in a round take about an eighth of the limit, or less.
+        self._step = max(int(min(self.limit / 256, 500_000)) // max(len(states), 1), 16)
+
+    def _visit(self, state: State) -> bool:
+        if self.cache is not None:
+            state.compact(self.cache)
+        size = state.nbytes()
+        self.sizes.append(fit(state, self._share) if size > self._share else size)
+        return self.sizes[-1] < size
+
+
+def fit(state: State, limit: float) -> int:
+    """Shrink a state that takes more than `limit` bytes to well below that. Returns its size."""
+    size = state.nbytes()
+    if size <= limit:
+        return size
+    state.shrink(int(0.75 * state.bin_count() * limit / size))
+    return state.nbytes()
