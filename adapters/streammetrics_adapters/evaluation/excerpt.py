@@ -62,7 +62,7 @@ class Excerpt:
             values = take(field.values, rows)
             is_class = self._task.output == "classes"
             columns[_MODEL + model] = top_classes(values)[0] if is_class else values
-        columns |= {BY + name: keys[rows].array() for name, keys in batch.by.items()}
+        columns |= {BY + name: keys[rows].expanded() for name, keys in batch.by.items()}
         written = {name: _some(raw, rows) for name, raw in batch.written.items()}
         for name in self._options.feature:
             columns[FEATURE + name] = objects(read_features(written[name], batch.decimal))

@@ -55,11 +55,11 @@ class Keys:
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
 
-    def array(self) -> Array:
+    def expanded(self) -> Array:
         return objects(self.categories)[self.codes]
 
     def tolist(self) -> list[Any]:
-        return list(self.array().tolist())
+        return list(self.expanded().tolist())
 
     def hashes(self) -> Array:
         return np.array(list(map(hash, self.categories)), np.int64).view(np.uint64)[self.codes]

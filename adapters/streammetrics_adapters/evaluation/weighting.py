@@ -28,7 +28,7 @@ class CoverageSurvey:
         def pick(rows: Array) -> dict[Any, Array]:
             columns: dict[Any, Array] = {"labelled": ~empty[rows]}
             if "key" in batch.fields:
-                columns["groups"] = batch.fields["key"].values[rows].array()
+                columns["groups"] = batch.fields["key"].values[rows].expanded()
             for model, field in batch.predictions.items():
                 scores, self._threshold, classes = bands(self._task, take(field.values, rows))
                 columns[model, "scores"] = scores
@@ -76,7 +76,7 @@ class Weighting:
     def applied(self, batch: Batch) -> Batch:
         rows = batch.labelled
         scores, _, classes = bands(self._task, take(batch.predictions[self.model].values, rows))
-        groups = batch.fields["key"].values[rows].array() if "key" in batch.fields else None
+        groups = batch.fields["key"].values[rows].expanded() if "key" in batch.fields else None
         weights = np.ones(len(rows))
         weights[rows] = self.correction.weights(scores, classes, groups)
         own = batch.fields.get("weight") or Field("weight", 1.0, np.zeros_like(rows), [])
