@@ -16,32 +16,30 @@ HOUR, DAY = 3600, 86_400
 
 
 class MemoryRecords:
+    """Like a monitor's, they are kept in chunks, and scanned in the order of arrival."""
+
     def __init__(self):
-        self.frames, self.all = [], None
+        self.chunks = []
 
     def add(self, frame):
-        self.frames.append(frame)
-        self.all = None
+        if self.chunks and len(self.chunks[-1][2]) < 4096:
+            frame = concatenate([self.chunks.pop()[2], frame])
+        for at in range(0, len(frame), 4096):
+            chunk = frame.take(slice(at, at + 4096))
+            self.chunks.append((float(chunk["time"].min()), float(chunk["time"].max()), chunk))
 
     def keep(self, wanted):
-        self.frames, self.all = [self.whole().take(wanted(self.whole()))], None
-
-    def whole(self):
-        if self.all is None:
-            whole = concatenate(self.frames)
-            self.all = whole.take(whole["time"].argsort(kind="stable"))
-            self.frames = [self.all]
-        return self.all
+        whole, self.chunks = concatenate([chunk for *_, chunk in self.chunks]), []
+        self.add(whole.take(wanted(whole)))
 
     def scan(self, since=-math.inf, until=math.inf):
-        whole = self.whole()
-        start, end = whole["time"].searchsorted([since, until])
-        for at in range(start, end, 4096):
-            yield whole.take(slice(at, min(at + 4096, end)))
+        for first, last, chunk in list(self.chunks):
+            if first < until and last >= since:
+                yield chunk.take((since <= chunk["time"]) & (chunk["time"] < until))
 
     def extent(self):
-        times = self.whole()["time"]
-        return (float(times[0]), float(times[-1])) if len(times) else None
+        firsts, lasts = [c[0] for c in self.chunks], [c[1] for c in self.chunks]
+        return (min(firsts), max(lasts)) if self.chunks else None
 
 
 class Harness:

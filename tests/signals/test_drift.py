@@ -104,9 +104,11 @@ def test_a_reference_outlasts_its_records_unless_they_are_dropped(dropped, drift
         rig.predict(np.full(1000, score))
         rig.jump(1)
     rig.records.keep(lambda records: records["pred"] > 0.5)
-    if dropped:
-        rig.supervisor.records_changed()
     rig.restart()
+    if dropped:
+        rig.wait()
+        rig.supervisor.records_changed()
+        rig.restart()
     rig.jump(1)
     assert rig.view.drift == drift
 
@@ -122,6 +124,16 @@ def test_imported_weeks_give_a_reference_and_a_trail_and_no_alert():
     assert max(value for day, value in drifts.items() if 7.2 < day < 9) < 0.15
     assert min(value for day, value in drifts.items() if day > 9.2) > 0.4
     assert run(rig, 2, shift=1.5) == [("firing", None)]
+
+
+@pytest.mark.parametrize("reference", ["1h", 5000])
+def test_older_logs_that_are_imported_later_become_the_reference(reference):
+    rig = Harness(reference=reference, window="1h")
+    rig.predict(np.full(6000, 0.9))
+    rig.jump(1)
+    rig.predict(np.full(5000, 0.1), time=np.linspace(-3000, 0, 5000) + START - DAY, live=False)
+    rig.jump(1)
+    assert (rig.view.reference.n, rig.view.drift) == (5000, 1)
 
 
 def test_a_range_of_dates_includes_its_last_day():

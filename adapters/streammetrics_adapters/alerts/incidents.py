@@ -7,6 +7,7 @@ one when the last of them has ended. Times are those of the supervisor's steady 
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -156,7 +157,7 @@ class Incidents:
             incident,
             text=text,
             worst_groups=tuple(worst),
-            examples=tuple(map(str, mistakes(chief.group)[:_EXAMPLES])) if quality else (),
+            examples=_examples(mistakes, chief.group) if quality else (),
         )
 
     def _endings(
@@ -197,3 +198,9 @@ class Incidents:
             "link": link,
         }
         return Message(**msgspec.structs.asdict(event) | facts | changes)
+
+
+def _examples(mistakes: Callable[[Group], Sequence[str]], group: Group) -> tuple[str, ...]:
+    with suppress(Exception):  # records that cannot be read must not cost the message
+        return tuple(map(str, mistakes(group)[:_EXAMPLES]))
+    return ()

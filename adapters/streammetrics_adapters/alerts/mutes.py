@@ -5,20 +5,40 @@ from collections.abc import Iterable, Sequence
 from ..errors import InputError, brief, nearest
 from ..options import Options
 from ..signals.baseline import Group
+from ..signals.storage import Versioned
 from .conditions import Condition, parse_condition
 from .view import Mute
+
+
+class KnownRules(Versioned):
+    """The ways to name the rules. They are stored, so a mute can be checked with no monitor."""
+
+    names: list[str]
+
+
+def spelling(rule: str, known: Sequence[str], options: Options) -> str:
+    """A rule may be named whole, without its endings, or by what it watches."""
+    try:
+        spelled = parse_condition(rule, options).name
+    except ValueError:
+        spelled = rule.strip() if "(" in rule else rule.strip().lower()
+    if spelled not in known:
+        hint = nearest(rule, known) if known else "it has no rules"
+        raise InputError(f"the monitor has no rule {brief(rule)}; {hint}")
+    return spelled
 
 
 class Mutes:
     """A mute that is over stays until the next is set, so a clock that jumps cannot lift it."""
 
     def __init__(self, options: Options, conditions: Sequence[Condition], kept: Iterable[Mute]):
-        self._options, self._conditions = options, conditions
+        self._options = options
+        self.known = KnownRules([text for condition in conditions for text in _names(condition)])
         self.all = list(kept)
 
     def set(self, rule: str | None, group: Group, until: float, now: float) -> None:
         """Replace the mute of that rule and group. One that is over lifts those that it covers."""
-        rule = None if rule is None else self._spelling(rule)
+        rule = None if rule is None else spelling(rule, self.known.names, self._options)
 
         def replaced(mute: Mute) -> bool:
             if until > now:
@@ -27,18 +47,6 @@ class Mutes:
 
         kept = [mute for mute in self.active(now) if not replaced(mute)]
         self.all = [*kept, Mute(rule, group, until)] if until > now else kept
-
-    def _spelling(self, rule: str) -> str:
-        """A rule may be named whole, without its endings, or by what it watches."""
-        known = [text for condition in self._conditions for text in _names(condition)]
-        try:
-            spelled = parse_condition(rule, self._options).name
-        except ValueError:
-            spelled = rule.strip() if "(" in rule else rule.strip().lower()
-        if spelled not in known:
-            hint = nearest(rule, known) if known else "it has no rules"
-            raise InputError(f"the monitor has no rule {brief(rule)}; {hint}")
-        return spelled
 
     def active(self, now: float) -> list[Mute]:
         return [mute for mute in self.all if mute.until > now]

@@ -16,7 +16,7 @@ from ..signals.signals import Signals
 from ..signals.storage import Storage
 from ..sources.source import Outbox
 from .conditions import Condition
-from .mutes import Mutes
+from .mutes import KnownRules, Mutes
 from .notifier import Notifier
 from .options import AlertOptions
 from .rules import Judge
@@ -67,6 +67,8 @@ class Supervisor:
         self._judge = Judge(options, conditions, self._signals, storage, self._elapsed)
         self._load(learned)
         self._mutes = Mutes(options, conditions, kept.mutes)
+        if storage.get("alerts.rules", KnownRules) != self._mutes.known:
+            storage.put("alerts.rules", self._mutes.known)
         self._standings = Standings(name, conditions, self._mutes, kept.standings)
         self._standings.begin(now, self._elapsed)
         self._notifier = Notifier(options, conditions, self._standings, self._mutes, storage, kept)

@@ -97,6 +97,10 @@ class Baseline:
         return float(self.progress["last"].max(initial=-math.inf))
 
     @property
+    def has_start(self) -> bool:
+        return bool(np.isfinite(self.progress["start"]).any())
+
+    @property
     def end(self) -> float:
         """No record from this time on can belong to the reference."""
         if self.max_groups or not self.rows:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Collection, Sequence
 
 from ..options import Options
-from ..records.frame import PRED, TIME, Array, Records
+from ..records.frame import PRED, Array, Records
 from .baseline import Baseline, Group, StoredBaseline
 from .bins import Bins
 from .jobs import Job, finish
-from .reading import Observer, pieces
+from .reading import Observer, find_first, pieces
 from .reference import Reference
 from .storage import Storage, Versioned
 
@@ -128,18 +128,21 @@ class Baselines:
                 baseline.end, now if short else window_start, math.nextafter(newest, math.inf)
             )
 
+        step = 60.0
         while behind := {c: b for c, b in baselines.items() if b.cursor < horizon(b)}:
             since = min(baseline.cursor for baseline in behind.values())
             behind = {c: b for c, b in behind.items() if b.cursor == since}
             until = min(map(horizon, behind.values()))
+            # A scan is in the order of arrival, so the start is approached in short stretches.
+            if not all(baseline.has_start for baseline in behind.values()):
+                until = yield from find_first(self._records, since, until, step)
+                step *= 2
             drifting = {c: self.drifting(c) for c, b in behind.items() if b is self.columns[c]}
             for frame in pieces(self._records.scan(since, until)):
                 for column, baseline in behind.items():
                     seen = self._observer.observe(frame, column, self.grouped)
                     baseline.add(seen, drifting.get(column, ()))
                 yield
-                if all(baseline.end < frame[TIME][0] for baseline in behind.values()):
-                    break
             for baseline in behind.values():
                 baseline.cursor = min(until, baseline.end)
 

@@ -48,6 +48,23 @@ def excerpts(
         yield Frame({})
 
 
+def find_first(
+    records: Records, since: float, until: float, within: float
+) -> Generator[None, None, float]:
+    """A time that is after the first record of a stretch, by at most `within`; or else `until`."""
+    since = max(since, (records.extent() or [until])[0])
+    middle = since + within
+    while until > since + within:
+        if any(map(len, records.scan(since, middle))):
+            until = middle
+        else:
+            since = middle
+        if not since < (middle := since / 2 + until / 2) < until:
+            break
+        yield
+    return until
+
+
 def find_latest(
     records: Records, count: int, until: float
 ) -> Generator[None, None, tuple[float, int]]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -44,6 +45,7 @@ class StoredSignals(msgspec.Struct):
     trail: list[Point]
     losses: StoredLosses
     reference: Reference | None = None
+    oldest: float = math.inf
 
 
 class Signals:
@@ -85,6 +87,8 @@ class Signals:
         self._now = self._elapsed = 0.0
         self._last_round, self._busy_until = -math.inf, math.inf
         self._oldest, self._newest = records.extent() or _NO_RECORDS
+        # The records have changed by the time that it is told so, and it must know what they were.
+        self._oldest_lately = deque([self._oldest], 60)
         self._usual_size, self._measured = 0.0, 0.0
         self._old_arrivals, self._past_due = 0, True
         self._failure = ""
@@ -102,8 +106,8 @@ class Signals:
         self._choose_reference()
         self._window.records_changed()
         for baselines in self._baselines():
-            baselines.records_changed(since, self._oldest)
-        self._refill_trail(max(since, self._oldest))
+            baselines.records_changed(since, min(self._oldest_lately))
+        self._refill_trail(max(since, min(self._oldest_lately)))
 
     def _refill_trail(self, since: float) -> None:
         self.trail.remove(since)
@@ -118,6 +122,7 @@ class Signals:
         try:
             if self._is_round_due():
                 self._oldest, self._newest = self._records.extent() or _NO_RECORDS
+                self._oldest_lately.append(self._oldest)
                 self._choose_reference()
                 self._jobs.start("reference", self._update_reference)
                 self._jobs.start("window", self._measure_window)
@@ -271,11 +276,13 @@ class Signals:
             yield
 
     def dump(self) -> StoredSignals:
-        return StoredSignals(self.trail.points, self.changes.dump(), self._chosen)
+        oldest = min(self._oldest_lately)
+        return StoredSignals(self.trail.points, self.changes.dump(), self._chosen, oldest)
 
     def load(self, stored: StoredSignals) -> None:
         self.trail = Trail(stored.trail)
         self.changes.load(stored.losses)
+        self._oldest_lately.append(stored.oldest)
         if stored.reference != self._chosen:
             self._refill_trail(self._oldest)
 
