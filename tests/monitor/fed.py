@@ -9,40 +9,46 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from streammetrics_adapters.monitor.figures import Received
-from streammetrics_adapters.monitor.keeper import Keeper
-from streammetrics_adapters.monitor.monitor import Monitor
+from streammetrics_adapters.monitor.core import Core
 from streammetrics_adapters.monitor.settings import Settings
-from streammetrics_adapters.mqtt.session import Batch
 from streammetrics_adapters.options import build
+from streammetrics_adapters.sources.mqtt import MqttOptions
+from streammetrics_adapters.sources.mqtt.routing import Router
+from streammetrics_adapters.sources.source import Batch
 
 MARKUP = '</script><b id="bold">$x$</b> [red]"\\\x1b[2J'
 """Text that HTML, plotly, rich, Prometheus and a terminal would each read as their own."""
 SHOWN = MARKUP.replace("\x1b", "\\x1b")
 
 
-class Fed(Monitor):
-    def __init__(self, **options):
-        self.folder = tempfile.TemporaryDirectory()
-        given = {"topic": "models", "task": "binary", "true": "y", "pred": "p", **options}
-        settings = build(Settings, given | {"state": self.folder.name})
-        self.keeper = Keeper(settings, lambda *_: None)
-        super().__init__(settings, self.keeper, "mqtt://localhost:1883")
-        self.report("live")
+class Fed(Core):
+    """It has no thread: all that is due is done after each `send`."""
 
-    def send(self, records, topic="models"):
+    def __init__(self, **options):
+        self.folder = None if "state" in options else tempfile.TemporaryDirectory()
+        given = {"topic": "models", "task": "binary", "true": "y", "pred": "p", **options}
+        given.setdefault("state", self.folder and self.folder.name)
+        super().__init__(build(Settings, given))
+        self.report("live", "mqtt://localhost:1883")
+
+    def send(self, records, topic="models", settle=True):
         payloads = [r if isinstance(r, bytes) else json.dumps(r).encode() for r in records]
-        n = len(payloads)
-        self.keeper.apply(Received(time.time(), Batch(bytes(n), [0] * n, [topic] * n, payloads)))
-        self.keeper.do_chores(expire=True)
+        router = Router(
+            MqttOptions(self.name, None, self.settings.topic, self.settings.label_topic)
+        )
+        kind = router.route(topic.encode())[1]
+        self.receipt = self.submit(Batch([topic] * len(payloads), payloads, {topic: kind}))
+        if settle:
+            self.settle()
         return self
 
     def __enter__(self):
         return self
 
     def __exit__(self, *error):
-        self.keeper.close()
-        self.folder.cleanup()
+        self.close()
+        if self.folder:
+            self.folder.cleanup()
 
 
 def scored(n, site="north", *, noise=1.0, seed=0):

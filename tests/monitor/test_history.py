@@ -1,123 +1,76 @@
-import csv
-import sqlite3
 import time
-from contextlib import closing
 from datetime import UTC, datetime
 from itertools import pairwise
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 import streammetrics as sm
-from streammetrics_adapters.cli import main
-from streammetrics_adapters.decode import Samples
-from streammetrics_adapters.monitor.history import DAY, HOUR, OVERALL, History, merged
-from tests.monitor.offline import JOINED
+from tests.monitor.streams import DAY, HIT, HOUR, JOINED, labels
 
 YESTERDAY = (int(time.time()) // DAY - 1) * DAY
 
 
-def test_late_labels_fill_in_the_past_and_show_in_the_window(offline):
-    monitor = offline(time="t", by="g", **JOINED)
+@pytest.mark.parametrize("pause", [0, 601])
+def test_late_labels_fill_in_the_past(monitor, clocks, pause):
+    fed = monitor(time="t", by="g", **JOINED)
     times = {1: YESTERDAY, 2: YESTERDAY + 5, 3: YESTERDAY + HOUR}
-    monitor.send("p/a", [{"id": i, "s": 0.9, "t": t, "g": i % 2} for i, t in times.items()])
-    assert (monitor.history(), monitor.extent()) == ([], None)
-    monitor.send("l", [{"id": 1, "y": 1}, {"id": 3, "y": 1}])
-    assert [period.values["accuracy"] for period in monitor.history()] == [1, 1]
-    assert monitor.view().labelling.median_delay > 23 * HOUR
-    monitor.keeper.save()
-    assert monitor.send("l", [{"id": 2, "y": 0}]).window.n == 3
+    fed.send([{"id": i, "s": 0.9, "t": t, "g": i % 2} for i, t in times.items()], "p/a")
+    assert (fed.history(), fed.extent()) == ([], None)
+    fed.send(labels([1, 3]), "l")
+    assert [period.values["accuracy"] for period in fed.history()] == [1, 1]
+    assert fed.view().labelling.median_delay > 22 * HOUR
+    clocks.sleep(pause)
+    fed.send([], "l").send(labels([2], 0), "l")
 
     def periods(*group, **options):
-        return [(p.start, p.values["accuracy"]) for p in monitor.history(*group, **options)]
+        return [(p.start, p.values["accuracy"]) for p in fed.history(*group, **options)]
 
-    assert periods() == [(YESTERDAY, 0.5), (YESTERDAY + HOUR, 1)]
+    assert periods() == periods(keys=["accuracy"]) == [(YESTERDAY, 0.5), (YESTERDAY + HOUR, 1)]
     assert periods("0") == [(YESTERDAY, 0)]
     assert periods(since=YESTERDAY + HOUR) == [(YESTERDAY + HOUR, 1)]
+    assert periods(until=YESTERDAY + HOUR) == [(YESTERDAY, 0.5)]
     assert periods(step=DAY) == [(YESTERDAY, pytest.approx(2 / 3))]
-    assert monitor.extent() == (YESTERDAY, YESTERDAY + 2 * HOUR)
+    assert fed.extent() == (YESTERDAY, YESTERDAY + 2 * HOUR)
 
 
-def test_a_wrong_device_clock_cannot_put_history_in_the_future(offline):
-    monitor = offline(time="t")
-    view = monitor.send("p/a", [{"y": 1, "s": 1, "t": t} for t in ("2999-01-01", "1970-01-02")])
-    assert view.window.n == len(monitor.history()) == 2
-    assert monitor.extent()[1] <= view.time + 1
+def test_days_weeks_and_months_are_those_of_the_time_zone(monitor, clocks):
+    clocks.wall = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
+    options = {"time": "t", "timezone": "Europe/London"}
+    moments = ["03-28T23:30", "03-29T00:30", "03-29T23:30", "03-30T00:30", "04-01T00:30"]
+    fed = monitor(time="t").send([HIT | {"t": "2026-03-28T23:30Z"}], "p/a")
+    clocks.sleep(601)
+    fed.send([], "p/a").close()
+    fed = monitor(**options).send([HIT | {"t": f"2026-{t}"} for t in moments[1:]], "p/a")
+    for _ in ("unfiled", "filed"):
+        days = [((p.end - p.start) / HOUR, p.values["n"]) for p in fed.history(step="1d")]
+        assert days == [(24, 1), (23, 2), (24, 1), (24, 1)]
+        assert [p.values["n"] for p in fed.history(step="1w")] == [3, 2]
+        assert [p.values["n"] for p in fed.history(step="1mo")] == [4, 1]
+        clocks.sleep(601)
+        fed.settle()
 
 
-def test_history_grows_coarser_with_age_and_loses_nothing():
-    rng, whole, now = np.random.default_rng(0), sm.Regression(), 1.6e9
-    with closing(sqlite3.connect(":memory:")) as db:
-        history = History(db, sm.Regression())
-        for gap in np.geomspace(30 * DAY, 0.3, 400):
-            now += gap
-            true, pred = rng.random((2, 3)).tolist()
-            times = (now - gap * rng.exponential(3, 3)).tolist()
-            history.add(now, Samples(range(3), [], true, pred, time=times), None, 0)
-            whole.update_many(true, pred)
-            history.flush(now)
-            while history.tidy(now):
-                pass
-        spans = history.spans(OVERALL)
-        assert all(a.end <= b.start for a, b in pairwise(spans))
-        widths = [span.end - span.start for span in spans]
-        assert (widths[0], widths[-1]) == (DAY, 1)
-        assert widths == sorted(widths, reverse=True)
+def test_history_grows_coarser_with_age_and_loses_nothing(monitor, clocks):
+    rng, whole = np.random.default_rng(0), sm.Regression()
+    fed = monitor(task="regression", time="t")
+    for gap in np.geomspace(30 * DAY, 0.3, 40).tolist():
+        clocks.sleep(gap)
+        (true, pred), times = rng.random((2, 6)).tolist(), clocks.wall - gap * rng.exponential(3, 6)
+        fed.send([{"y": y, "s": s, "t": t} for y, s, t in zip(true, pred, times.tolist(), strict=True)], "p/a")
+        whole.update_many(true, pred)
+    periods = fed.history(keys=["mae"])
+    assert all(a.end <= b.start for a, b in pairwise(periods))
+    widths = [period.end - period.start for period in periods]
+    assert (widths[0], widths[-1]) == (DAY, 1)
+    assert widths == sorted(widths, reverse=True)
 
-        while history.tidy(now + 4 * 365 * DAY):
-            pass
-        assert history.pieces(spans[-1]) is None
-        spans = history.spans(OVERALL)
-        assert {(span.end - span.start, len(span.rows)) for span in spans} == {(30 * DAY, 1)}
-        kept = merged(piece for span in spans for piece in history.pieces(span))
-        assert kept.get() == pytest.approx(whole.get())
-
-
-@pytest.fixture
-def export(offline, tmp_path, capsys):
-    """Run `streammetrics history` on a running monitor, and give its status and what it printed."""
-    monitor = offline(time="t", by="g")
-    sent = [(1, "=1+1", 0), (0, "b", 1), (1, "b", HOUR)]
-    monitor.send("p/a", [{"y": y, "s": 1, "g": g, "t": YESTERDAY + t} for y, g, t in sent])
-    monitor.keeper.save()
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as end:
-            main(["history", "--state", str(tmp_path), *map(str, arguments)])
-        return end.value.code, *capsys.readouterr()
-
-    return run
-
-
-def test_export_as_csv(export):
-    status, printed, _ = export()
-    rows = [(r["group"], r["n"], r["accuracy"]) for r in csv.DictReader(printed.splitlines())]
-    assert status == 0
-    assert rows[:3] == [("", "2", "0.5"), ("", "1", "1.0"), ("'=1+1", "1", "1.0")]
-    (row,) = csv.DictReader(export("--group", "b", "--step", "1d")[1].splitlines())
-    assert (row["n"], datetime.fromisoformat(row["start"]).timestamp()) == ("2", YESTERDAY)
-
-
-def test_export_as_parquet(export, tmp_path):
-    assert export("--output", path := tmp_path / "h.parquet", "--since", YESTERDAY + HOUR)[0] == 0
-    start = datetime.fromtimestamp(YESTERDAY + HOUR, UTC)
-    assert pq.read_table(path, columns=["group", "start", "n", "roc_auc"]).to_pylist() == [
-        {"group": group, "start": start, "n": 1, "roc_auc": None} for group in (None, "b")
-    ]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (["defualt"], "did you mean 'default'?"),
-        (["--group", "B"], "did you mean 'b'?"),
-        (["--output", "h.xlsx"], "must end in .csv or .parquet"),
-        (["--since", "soon"], "is not a time"),
-        (["--since", "2999-01-01"], "no such history"),
-        (["--step", "daily"], "is not a length of time"),
-    ],
-)
-def test_export_refusals(export, arguments, words):
-    status, _, error = export(*arguments)
-    assert (status, words in error) == (2, True)
+    for _ in range(2):
+        clocks.sleep(4 * 365 * DAY)
+        fed.settle()
+    assert fed.view().storage.records == 0
+    rows = fed.state.archive.history.rows("")
+    assert len({row.start for row in rows}) == len(rows)
+    assert {round((row.end - row.start) / (30 * DAY)) for row in rows} == {1}
+    (kept,) = fed.history(step="1200mo")
+    assert [kept.values[key] for key in ("n", "mae", "r2")] == pytest.approx([whole.get()[key] for key in ("n", "mae", "r2")])

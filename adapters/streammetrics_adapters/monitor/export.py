@@ -1,66 +1,141 @@
-"""A monitor's history as a table, read from its last snapshot, whether it is running or not."""
+"""A monitor's history and its records as tables."""
 
-import sqlite3
+import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
-import streammetrics as sm
+import msgspec
+import numpy as np
 
 from ..errors import InputError, brief, nearest
-from ..records.store import STATE, check_format
-from .history import OVERALL, combined, merged, stored_names, stored_parts, stored_pieces
+from ..records.frame import BY, FEATURE, ID, LABEL, TIME, WEIGHT, Frame, as_objects, concatenate
+from ..records.store import STATUS, Status, is_scored
+from . import periods
+from .archive import Archive
+from .filing import unfiled_samples
+from .history import OVERALL
+from .scoring import Scorer
+from .selection import Selection
 
-Row = dict[str, Any]
-
-
-@contextmanager
-def opened(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The state in `folder`, for reading only, and as it is now for the whole block."""
-    path = folder / STATE
-    if not path.is_file():
-        names = sorted(found.parent.name for found in folder.parent.glob(f"*/{STATE}"))
-        hint = nearest(folder.name, names) if names else "pass the --state that it was run with"
-        raise InputError(f"there is no monitor {brief(folder.name)} in {folder.parent}; {hint}")
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
-            db.execute("BEGIN")
-            check_format(db, path)
-            yield db
-    except (sqlite3.Error, sm.DecodeError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+Columns = dict[str, list[Any]]
+_PERIODS_AT_ONCE = 5000
 
 
-def rows(
-    db: sqlite3.Connection, group: str | None, since: float | None, step: float | None
-) -> Iterator[Row]:
-    """One for each period: of `group`, or else overall and then of each group."""
-    names = stored_names(db)
+def history(
+    archive: Archive, group: str | None, since: float, until: float, step: str | None
+) -> Iterator[Columns]:
+    """A row for each period: of `group`, or else of the whole stream and then of each group."""
+    now, meta, keys = (
+        archive.meta.time or 0.0,
+        archive.meta,
+        ["n", *archive.settings.suite().members],
+    )
+    unfiled, names = concatenate(list(unfiled_samples(archive))[::-1]), group_names(archive)
+    check_group(group, names)
+    rows: list[dict[str, Any]] = []
+    for name in [OVERALL, *names] if group is None else [group]:
+        found = periods.spans(
+            archive,
+            now,
+            name,
+            since=since,
+            until=until,
+            step=step,
+            groups=len(names),
+            unfiled=unfiled,
+        )
+        for span in found:
+            encoded = archive.history.encoded(span.rows)
+            if figures := periods.figures(archive, span, encoded, "", meta.correction):
+                period = periods.period(archive, span, figures, None, intervals=False)
+                rows.append(
+                    {"group": name or None, "start": _date(span.start), "end": _date(span.end)}
+                    | {key: period.values.get(key, math.nan) for key in keys}
+                    | {
+                        "mature": span.end <= periods.mature_before(archive, meta.as_of),
+                        "corrected": period.corrected,
+                        "outdated": period.outdated,
+                    }
+                )
+        if len(rows) >= _PERIODS_AT_ONCE:
+            yield {key: [row[key] for row in rows] for key in rows[0]}
+            rows = []
+    if rows:
+        yield {key: [row[key] for row in rows] for key in rows[0]}
+
+
+def group_names(archive: Archive) -> list[str]:
+    names = set(archive.history.names()) - {OVERALL}
+    for samples in unfiled_samples(archive):
+        for _, column in archive.scorer.groupings(samples):
+            names.update(column.tolist())
+    return sorted(names)
+
+
+def check_group(group: str | None, names: list[str]) -> None:
     if group is not None and group not in names:
-        groups = [name for name in names if name != OVERALL]
-        hint = nearest(group, groups) if groups else "this monitor has none"
+        hint = nearest(group, names) if names else "this monitor has none"
         raise InputError(f"there is no group {brief(group)}; {hint}")
-    for name in names if group is None else [group]:
-        for span in combined(stored_parts(db, name), since, step):
-            start, end = (datetime.fromtimestamp(time, UTC) for time in (span.start, span.end))
-            suite = merged(stored_pieces(db, span))
-            yield {"group": name or None, "start": start, "end": end, **suite.get()}
 
 
-def write_parquet(first: Row, rest: Iterator[Row], path: Path) -> None:
-    """What is undefined is null."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def selected(
+    archive: Archive, selection: Selection, labelled: bool | None = None
+) -> Iterator[Frame]:
+    """The selected records as the scorer views them: those with a label, those without, or all."""
+    for chunk in archive.store.overlapping(selection.since, selection.until):
+        records = archive.store.read(chunk.number)
+        rows = selection.rows(archive.scorer, records)
+        if labelled is not None:
+            rows &= is_scored(records) == labelled
+        if rows.any():
+            yield archive.scorer.view(records.take(rows))
 
-    schema = pa.Table.from_pylist([first | {"group": ""}]).schema
-    with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
-        chunk = [first, *islice(rest, 10_000)]
-        while chunk:
-            columns = [
-                pa.array([row[c.name] for row in chunk], c.type, from_pandas=True) for c in schema
-            ]
-            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-            chunk = list(islice(rest, 10_000))
+
+def worst(scorer: Scorer, parts: Iterator[Frame], count: int) -> Frame:
+    """The samples with the largest loss, the worst first."""
+    kept = Frame({})
+    for samples in parts:
+        kept = concatenate([kept, samples.take(scorer.is_sample(samples))])
+        kept = kept.take(np.argsort(-scorer.loss(kept), kind="stable")[:count])
+    return kept
+
+
+def columns(scorer: Scorer, records: Frame) -> Columns:
+    """The records under the names of their fields, so that the table can be imported again."""
+    settings, table = scorer.settings, Columns()
+
+    def add(name: str, values: list[Any], otherwise: str) -> None:
+        nested = any(isinstance(value, dict | list) for value in values)
+        texts = [msgspec.json.encode(value).decode() for value in values] if nested else values
+        table[otherwise if name in table else name] = texts
+
+    ids = [_parts(id, len(settings.id)) for id in as_objects(records[ID]).tolist()]
+    for i, field in enumerate(settings.label_id or settings.id):
+        table[field] = [parts[i] for parts in ids]
+    add(settings.time or "time", list(map(_date, records[TIME].tolist())), "prediction_time")
+    for field in settings.by:
+        table[field] = as_objects(records[BY + field]).tolist()
+    add(settings.true, as_objects(records[LABEL]).tolist(), "label")
+    if settings.default_label is not None:
+        add("default_label", (records[STATUS] == Status.DEFAULTED).tolist(), "is_default_label")
+    for name, stored in scorer.models.items():
+        add(name, as_objects(records[stored]).tolist(), f"{name}_prediction")
+    if settings.weight:
+        add(settings.weight, np.nan_to_num(records[WEIGHT], nan=1.0).tolist(), "sample_weight")
+    for field in settings.feature:
+        table.setdefault(field, as_objects(records[FEATURE + field]).tolist())
+    return table
+
+
+def _parts(id: str | None, count: int) -> list[str | None]:
+    """An id of several fields is stored as a JSON list."""
+    parts = [id]
+    with suppress(msgspec.DecodeError):
+        parts = msgspec.json.decode(id, type=list[str | None]) if id and count > 1 else parts
+    return parts + [None] * count
+
+
+def _date(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

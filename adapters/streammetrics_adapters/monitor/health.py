@@ -1,65 +1,171 @@
-"""The health of a stream: how many messages, how fast, and what was wrong with them."""
+"""The health of a stream: what came, what was wrong with it, and whether the monitor works."""
 
-import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import msgspec
-import numpy as np
 
-from ..join.pairing import Counts
-from .intake import Refusal
-from .status import Labelling, Messages, Notice, Reason
+from ..errors import brief
+from ..text import counted, duration, name
+from .intake import Entry, Flow, Rejected
+from .maturity import Delays
+from .status import Notice, Reason
 
 MAX_REASONS = 50
-
-_RATE_SECONDS = 10
-_DELAYS = 5000
+_RECENT_SECONDS, _RECENT_RECORDS = 10, 20
 _LOG_SECONDS = 10
 _NOTICE_SECONDS = 86400
-_LONGEST_TEXT = 300
+_LONGEST_TEXT = 400
+_SHORTEST_SILENCE = 20.0
+_WEEK = 7 * 86400.0
+_UNPAIRED_SECONDS, _UNPAIRED_LABELS = 3.0, 20
+_GROUPS_NAMED = 3
+
+
+class Traffic(msgspec.Struct):
+    """The recent records of one kind, and the usual pauses between them."""
+
+    seconds: list[tuple[int, int, int]] = []
+    """The latest seconds in which any came, with the numbers accepted and rejected."""
+    last: float | None = None
+    pauses: int = 0
+    usual_pause: float = 0.0
+    longest_pause: float = 0.0
+
+    def add(self, now: float, flow: Flow, started: float) -> None:
+        if not (flow.accepted or flow.rejected):
+            return
+        second, accepted, rejected = int(now), flow.accepted, flow.rejected
+        if self.seconds and self.seconds[-1][0] == second:
+            _, earlier_accepted, earlier_rejected = self.seconds.pop()
+            accepted, rejected = accepted + earlier_accepted, rejected + earlier_rejected
+        elif self.last is not None and started <= self.last <= now:
+            pause, self.pauses = now - self.last, self.pauses + 1
+            self.usual_pause += (pause - self.usual_pause) / min(self.pauses, 50)
+            self.longest_pause = max(pause, self.longest_pause * 0.5 ** (pause / _WEEK))
+        self.seconds.append((second, accepted, rejected))
+        del self.seconds[:-_RECENT_RECORDS]
+        self.last = now
+
+    def rejected_lately(self) -> tuple[int, int]:
+        """The numbers rejected and received, over the last seconds that held enough to tell."""
+        bad = all = 0
+        for second, accepted, rejected in reversed(self.seconds):
+            if all >= _RECENT_RECORDS and abs(self.seconds[-1][0] - second) >= _RECENT_SECONDS:
+                break
+            bad, all = bad + rejected, all + accepted + rejected
+        return bad, all
+
+    def silence(self, now: float, started: float) -> float | None:
+        """For how long nothing has come, if that is far longer than usual."""
+        if self.last is None or self.pauses < 3:
+            return None
+        limit = max(_SHORTEST_SILENCE, 10 * self.usual_pause, 3 * self.longest_pause)
+        return now - self.last if now - max(self.last, started) > limit else None
+
+
+class Unpaired(msgspec.Struct):
+    """The halves that have arrived since the last pair was made, with an id of each kind."""
+
+    predictions: int = 0
+    labels: int = 0
+    prediction_id: str = ""
+    label_id: str = ""
+    since: float | None = None
+    """When there were first too many of them to be chance."""
 
 
 class Health(msgspec.Struct):
     received: int = 0
     rejected: int = 0
+    duplicate: int = 0
+    conflicting: int = 0
     redelivered: int = 0
+    uncertain: int = 0
+    wrong_clock: int = 0
+    labels_received: int = 0
+    pairs: int = 0
     last_message: float | None = None
     reasons: dict[str, Reason] = {}
     notices: dict[str, Notice] = {}
     """The latest of each kind."""
-    clock: float = 0.0
-    """The time when the monitor last looked."""
-    delays: list[float] = []
     arrivals: dict[int, int] = {}
     """The number of messages in each of the latest seconds."""
+    predictions: Traffic = msgspec.field(default_factory=Traffic)
+    labels: Traffic = msgspec.field(default_factory=Traffic)
+    unpaired: Unpaired = msgspec.field(default_factory=Unpaired)
+    delays: Delays = msgspec.field(default_factory=Delays)
 
-    def receive(self, now: float, count: int) -> None:
-        if not count:
+    def receive(self, entry: Entry, started: float) -> None:
+        """Count a live batch. The monitor has been running since `started`."""
+        self.redelivered += entry.redelivered
+        self.uncertain += entry.uncertain
+        if not entry.received:
             return
-        self.received += count
-        self.last_message = now
-        second = int(now)
+        now, second = entry.time, int(entry.time)
+        self.received, self.last_message = self.received + entry.received, now
         if second not in self.arrivals:
             self.arrivals = {
-                s: n for s, n in self.arrivals.items() if 0 < second - s < _RATE_SECONDS
+                s: n for s, n in self.arrivals.items() if 0 < second - s < _RECENT_SECONDS
             }
-        self.arrivals[second] = self.arrivals.get(second, 0) + count
+        self.arrivals[second] = self.arrivals.get(second, 0) + entry.received
+        self.predictions.add(now, entry.predictions, started)
+        self.labels.add(now, entry.labels, started)
 
-    def reject(self, now: float, refusals: Iterable[Refusal]) -> list[Reason]:
-        """Count the refusals. Returns the reasons that are new."""
+    def reject(self, now: float, rejections: Sequence[Rejected]) -> list[Reason]:
+        """Count the rejections. Returns the reasons that are new."""
         new = []
-        for reason, topic, example in refusals:
-            self.rejected += 1
-            if reason not in self.reasons and len(self.reasons) >= MAX_REASONS:
+        for rejected in rejections:
+            reason, example = rejected.reason, rejected.example
+            self.rejected += rejected.count
+            if reason not in self.reasons and len(self.reasons) >= MAX_REASONS - 1:
                 reason, example = "other reasons", f"{reason}: {example}"
             before = self.reasons.get(reason)
-            count = before.count + 1 if before else 1
             self.reasons[reason] = Reason(
-                reason, count, topic[:_LONGEST_TEXT], example[:_LONGEST_TEXT], now
+                reason,
+                rejected.count + (before.count if before else 0),
+                rejected.topic[:_LONGEST_TEXT],
+                example[:_LONGEST_TEXT],
+                now,
+                rejected.hint,
             )
             if not before:
                 new.append(self.reasons[reason])
         return new
+
+    def joined(
+        self, now: float, pairs: int, predictions: Sequence[str], labels: Sequence[str]
+    ) -> None:
+        """Note how many pairs a step made, and the ids of the halves that it left waiting."""
+        self.pairs, self.labels_received = (
+            self.pairs + pairs,
+            self.labels_received + pairs + len(labels),
+        )
+        if pairs:
+            self.unpaired = Unpaired()
+            return
+        unpaired = self.unpaired
+        unpaired.predictions += len(predictions)
+        unpaired.labels += len(labels)
+        unpaired.prediction_id = predictions[-1] if len(predictions) else unpaired.prediction_id
+        unpaired.label_id = labels[-1] if len(labels) else unpaired.label_id
+        # Where most labels have never had a prediction, a long run of such is nothing new.
+        usual = (self.labels_received - unpaired.labels) / self.pairs if self.pairs else 1
+        many = (
+            unpaired.labels >= _UNPAIRED_LABELS * usual
+            and unpaired.predictions >= _UNPAIRED_LABELS / 2
+        )
+        if many and unpaired.since is None:
+            unpaired.since = now
+
+    def misdated(self, now: float, kind: str, count: int, groups: Sequence[str]) -> str:
+        """Count samples whose time is doubtful, and word a notice that names their groups."""
+        self.wrong_clock += count
+        named = [name(group, 60) for group, _ in Counter(groups).most_common()]
+        more = f" and {len(named) - _GROUPS_NAMED:,} more" if len(named) > _GROUPS_NAMED else ""
+        whose = f" The latest are of {', '.join(named[:_GROUPS_NAMED])}{more}." if named else ""
+        samples = counted(self.wrong_clock, "sample")
+        return f"{samples} so far may come from a wrong clock. {kind}{whose}"
 
     def notice(self, now: float, kind: str, text: str) -> bool:
         """Returns whether it is worth a line in the log: a flood of them is not."""
@@ -67,43 +173,40 @@ class Health(msgspec.Struct):
         self.notices[kind] = Notice(text, now)
         return before is None or now // _LOG_SECONDS != before.since // _LOG_SECONDS
 
-    def current_notices(self, now: float) -> tuple[Notice, ...]:
-        return tuple(n for n in self.notices.values() if now - n.since < _NOTICE_SECONDS)
+    def current_notices(self, now: float) -> list[Notice]:
+        return [
+            notice for notice in self.notices.values() if abs(now - notice.since) < _NOTICE_SECONDS
+        ]
 
-    def delayed(self, delays: list[float]) -> None:
-        self.delays += delays
-        del self.delays[:-_DELAYS]
+    def faults(self, now: float, started: float) -> Iterator[Notice]:
+        """The signs that the monitor is not working. None of them needs a rule."""
+        for what, traffic in (("predictions", self.predictions), ("labels", self.labels)):
+            bad, all = traffic.rejected_lately()
+            if 2 * bad > all and (bad >= 3 or bad == all):
+                latest = max(self.reasons.values(), key=lambda r: (r.time, r.count))
+                cause = f"{latest.reason}; {latest.hint}" if latest.hint else latest.reason
+                text = f"{bad:,} of the last {all:,} {what} were rejected: {cause}"
+                yield Notice(text, min(traffic.seconds[0][0], now), fault=True)
+            if silence := traffic.silence(now, started):
+                usual = duration(max(traffic.longest_pause, 1.0))
+                length = duration(round(silence))
+                text = f"No {what} have come for {length}; usually no pause is over {usual}."
+                yield Notice(text, now - silence, fault=True)
+        unpaired = self.unpaired
+        if unpaired.since is not None and abs(now - unpaired.since) > _UNPAIRED_SECONDS:
+            text = (
+                f"The last {unpaired.labels:,} labels matched no prediction. Predictions have ids "
+                f"such as {brief(unpaired.prediction_id)}, and labels such as "
+                f"{brief(unpaired.label_id)}; check --id and --label-id."
+            )
+            yield Notice(text, unpaired.since, fault=True)
 
     def rate(self, now: float) -> float:
-        start = int(now) - _RATE_SECONDS + 1
-        recent = {second: n for second, n in self.arrivals.items() if second >= start}
+        start = int(now) - _RECENT_SECONDS + 1
+        recent = {second: n for second, n in self.arrivals.items() if start <= second <= now}
         if sum(recent.values()) == self.received:  # the stream is younger than the span
             start = min(recent, default=start)
         return sum(recent.values()) / max(now - start, 1)
 
     def rejections(self) -> tuple[Reason, ...]:
         return tuple(sorted(self.reasons.values(), key=lambda reason: -reason.count))
-
-    def messages(self, joined: Counts) -> Messages:
-        return Messages(
-            self.received,
-            self.rejected,
-            joined.duplicate,
-            joined.pending,
-            joined.expired,
-            joined.conflicting,
-            self.redelivered,
-        )
-
-    def labelling(self, joined: Counts) -> Labelling:
-        median, p95 = np.percentile(self.delays or [math.nan], [50, 95]).tolist()
-        return Labelling(
-            joined.predictions,
-            joined.labelled,
-            joined.defaulted,
-            joined.waiting_predictions,
-            joined.waiting_labels,
-            joined.labelled / joined.predictions if joined.predictions else math.nan,
-            median,
-            p95,
-        )

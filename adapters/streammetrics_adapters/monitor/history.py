@@ -1,193 +1,274 @@
-"""Figures by the prediction's own time, overall and for each group, at coarser steps as they age.
+"""The stored history: a suite for each group and period, in periods that grow as they age.
 
-A row is a suite over some samples of one period. New rows are only ever added, so saving is cheap;
-`tidy` later merges the rows of a period, and reading merges what it has not yet reached.
+A row is a suite over some of one period's samples. `compact` later merges the rows of a period,
+and readers merge what it has not yet reached. A row is either live, and can be computed again from
+the records, or sealed, because its records are gone.
 """
 
 import math
 import sqlite3
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise, repeat
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
 
 import streammetrics as sm
+from streammetrics.windows.calendar import Periods
 
-from ..decode import Samples
+from ..records import codec
+from ..records.frame import Array
+from ..text import moment
 
 OVERALL = ""
-
 MINUTE, HOUR, DAY = 60, 3600, 86400
 KEPT = {
-    1: 2 * MINUTE,
-    10: 20 * MINUTE,
-    MINUTE: 6 * HOUR,
-    HOUR: 35 * DAY,
-    DAY: 3 * 365 * DAY,
-    30 * DAY: math.inf,
+    "1s": 2 * MINUTE,
+    "10s": 20 * MINUTE,
+    "1m": 6 * HOUR,
+    "1h": 35 * DAY,
+    "1d": 3 * 365 * DAY,
+    "1mo": math.inf,
 }
-"""Each step in seconds, and for how long it is kept. Each divides the next."""
+"""Each step, and for how long it is kept. Each period lies within one of the next step."""
+GROUP_BINS = 150
+"""A group's row keeps so many bins of scores, which makes it a few kilobytes."""
 
-_COARSER = dict(pairwise(KEPT))
-_UNSAVED_PERIODS, _UNSAVED_SAMPLES = 20_000, 200_000
+
+class Row(NamedTuple):
+    """Where a row lies. `epoch` is None while it is live, and else that of its options."""
+
+    id: int
+    start: int
+    end: int
+    n: int
+    epoch: int | None
 
 
-@dataclass(slots=True)
-class Span:
-    """One period of one group, and where its samples are."""
+class Figures(NamedTuple):
+    """A suite over labelled pairs and, if coverage depends on the score, one weighted for that."""
 
-    start: float
-    end: float
-    n: int = 0
-    rows: list[int] = field(default_factory=list)
-    unsaved: list[str] = field(default_factory=list)
+    labelled: sm.Suite
+    corrected: sm.Suite | None = None
+    undefined: frozenset[str] = frozenset()
+
+    def merged(self, other: "Figures") -> "Figures":
+        """Takes `other` in, and may change both."""
+        corrected = None
+        if self.corrected is not None or other.corrected is not None:
+            corrected = self.labelled.copy() if self.corrected is None else self.corrected
+            absorb(corrected, other.labelled if other.corrected is None else other.corrected)
+        return Figures(
+            absorb(self.labelled, other.labelled), corrected, self.undefined | other.undefined
+        )
+
+    def encoded(self, name: str) -> bytes:
+        suites = [suite for suite in self[:2] if suite is not None]
+        for suite in suites if name != OVERALL else ():
+            getattr(suite._state, "shrink", id)(GROUP_BINS)
+        return codec.pack(msgspec.msgpack.encode(([s.to_bytes() for s in suites], self.undefined)))
 
 
 class History:
-    """The caller owns the transaction, and calls `flush` before it commits."""
+    """The caller owns the transaction. `model` is "" for the champion, or a challenger's name."""
 
-    def __init__(self, db: sqlite3.Connection, suite: sm.Suite) -> None:
-        self.db = db
+    def __init__(
+        self, db: sqlite3.Connection, timezone: str, on_damage: Callable[[str], None]
+    ) -> None:
+        self._db, self._on_damage = db, on_damage
+        self._steps = [Periods(step, timezone) for step in KEPT]
+        self._kept = list(KEPT.values())
+        self.damaged: dict[int, Row] = {}
+        """The rows that readers could not decode, for the monitor to replace or delete."""
+
+    @staticmethod
+    def create(db: sqlite3.Connection) -> None:
         db.execute(
-            "CREATE TABLE IF NOT EXISTS history "
-            "(id INTEGER PRIMARY KEY AUTOINCREMENT, "  # so that readers can tell a row has gone
-            "name TEXT, start INTEGER, step INTEGER, n INTEGER, due REAL, suite BLOB)"
+            "CREATE TABLE periods "
+            "(id INTEGER PRIMARY KEY AUTOINCREMENT, "  # so that an id always means the same figures
+            "name TEXT, model TEXT, start INTEGER, end INTEGER, n INTEGER, epoch INTEGER, "
+            "due REAL, figures BLOB)"
         )
-        db.execute("CREATE INDEX IF NOT EXISTS history_by_name ON history (name, start, step, n)")
-        db.execute("CREATE INDEX IF NOT EXISTS history_by_due ON history (due)")
-        self._unsaved = sm.GroupBy(suite, max_groups=10**9)  # keyed "start step name"
-        self._samples = 0
+        db.execute("CREATE INDEX periods_by_name ON periods (name, model, start, end, n, epoch)")
+        db.execute("CREATE INDEX periods_by_start ON periods (start, end, epoch)")
+        db.execute("CREATE INDEX periods_by_due ON periods (due)")
 
-    def add(self, now: float, pairs: Samples, names: Sequence[str] | None, groups: int) -> None:
-        """File `pairs` overall and, if `names` has the group of each, under that too."""
-        periods = _periods(now, pairs.time, 1)
-        self._unsaved.update_valid(pairs.true, pairs.pred, pairs.weight, key=periods)
-        if names:
-            finest = 1 if groups <= 20 else MINUTE if groups <= 200 else HOUR
-            periods = _periods(now, pairs.time, finest)
-            each = repeat(periods) if isinstance(periods, str) else periods
-            keys = [period + name for period, name in zip(each, names, strict=False)]
-            self._unsaved.update_valid(pairs.true, pairs.pred, pairs.weight, key=keys)
-        self._samples += len(pairs)
-        if len(self._unsaved) > _UNSAVED_PERIODS or self._samples > _UNSAVED_SAMPLES:
-            self.flush(now)
+    def periods_of(
+        self, times: Array, now: float, groups: int = 0
+    ) -> tuple[list[tuple[int, int]], Array]:
+        """The periods, at the step that suits their age, and the index of each time's period.
 
-    def flush(self, now: float) -> None:
-        for key, suite in self._unsaved.items():
-            start, step, name = _parts(key)
-            # A period is tidied once it is over and has had time to gather late labels.
-            self._insert(name, start, step, max(start + step, now) + min(step, 10 * MINUTE), suite)
-        self._unsaved, self._samples = self._unsaved.empty(), 0
+        The more `groups` there are, the longer their shortest periods.
+        """
+        finest = 0 if groups <= 20 else 2 if groups <= 200 else 3
+        spans: list[tuple[int, int]] = []
+        codes, left = np.zeros(len(times), np.intp), np.ones(len(times), bool)
+        for level in range(finest, len(self._steps)):
+            here = left & (times >= self._oldest(level, now))
+            if here.any():
+                step = self._steps[level]
+                numbers, inverse = _distinct(step.numbers(times[here]))
+                codes[here] = inverse + len(spans)
+                spans += [(int(step.start(n)), int(step.start(n + 1))) for n in numbers]
+                left &= ~here
+        return spans, codes
 
-    def tidy(self, now: float) -> bool:
+    def insert(
+        self, rows: Iterable[tuple[str, str, int, int, int, int | None, bytes]], now: float
+    ) -> None:
+        """Add rows of name, model, start, end, samples, epoch and encoded figures."""
+
+        def with_due(row: tuple[Any, ...]) -> tuple[Any, ...]:
+            # A period is compacted once it is over and has had time to gather late labels.
+            start, end = row[2:4]
+            return (*row[:-1], max(end, now) + min(end - start, 10 * MINUTE), row[-1])
+
+        self._db.executemany(_INSERT, map(with_due, rows))
+
+    def compact(self, now: float) -> bool:
         """Make one period one row, at the step that suits its age. False if none is due."""
-        query = "SELECT name, start, step FROM history WHERE due <= ? ORDER BY due LIMIT 1"
-        if not (row := self.db.execute(query, [now]).fetchone()):
+        query = (
+            "SELECT id, name, model, start, end, epoch FROM periods "
+            "WHERE due <= ? ORDER BY due LIMIT 1"
+        )
+        if not (found := self._db.execute(query, [now]).fetchone()):
             return False
-        name, start, step = row
-        while _leaves(start, step) <= now:
-            step = _COARSER[step]
-        start -= start % step
-        within = "WHERE name = ? AND start >= ? AND start < ? AND step <= ?"
-        period = [name, start, start + step, step]
-        rows = self.db.execute(f"SELECT suite FROM history {within}", period)
-        suite = merged(data for (data,) in rows)
-        self.db.execute(f"DELETE FROM history {within}", period)
-        self._insert(name, start, step, _leaves(start, step), suite)
+        id, name, model, start, end, epoch = found
+        level, span = self._settled(start, end, now)
+        due = (
+            math.inf
+            if level + 1 >= len(self._steps)
+            else self._span(level + 1, start)[1] + self._kept[level]
+        )
+        rows = [
+            r
+            for r in self.rows(name, model, *span)
+            if r.epoch == epoch and span[0] <= r.start and r.end <= span[1]
+        ]
+        if len(rows) == 1:
+            self._db.execute(
+                "UPDATE periods SET start = ?, end = ?, due = ? WHERE id = ?", [*span, due, id]
+            )
+            return True
+        figures = self.merged(rows, self.encoded(rows))
+        if figures is None or any(row.id in self.damaged for row in rows):
+            self._db.execute("UPDATE periods SET due = ? WHERE id = ?", [now + MINUTE, id])
+            return True
+        self.delete(rows)
+        self._db.execute(
+            _INSERT, [name, model, *span, figures.labelled.n, epoch, due, figures.encoded(name)]
+        )
         return True
 
-    def spans(self, name: str, since: float | None = None, step: float | None = None) -> list[Span]:
-        """The periods of a group that hold samples and end after `since`; none under `step`."""
-        parts = stored_parts(self.db, name)
-        for key in self._unsaved:
-            if key.endswith(f" {name}") and _parts(key)[2] == name:
-                start, width, _ = _parts(key)
-                parts.append(Span(start, start + width, self._unsaved[key].n, unsaved=[key]))
-        return combined(parts, since, step)
+    def rows(
+        self, name: str, model: str = "", since: float = -math.inf, until: float = math.inf
+    ) -> list[Row]:
+        """A group's rows that end after `since` and start before `until`."""
+        query = (
+            "SELECT id, start, end, n, epoch FROM periods "
+            "WHERE name = ? AND model = ? AND start > ? AND start < ? AND end > ?"
+        )
+        return list(
+            map(Row._make, self._db.execute(query, [name, model, since - 32 * DAY, until, since]))
+        )
 
-    def pieces(self, span: Span) -> list[bytes] | None:
-        """The suites of a span, for `merged`. None if they have moved since it was listed."""
-        rows = stored_pieces(self.db, span)
-        if not all(key in self._unsaved for key in span.unsaved) or len(rows) < len(span.rows):
-            return None
-        return [*rows, *(self._unsaved[key].to_bytes() for key in span.unsaved)]
+    def names(self) -> list[str]:
+        return [
+            name for (name,) in self._db.execute("SELECT DISTINCT name FROM periods ORDER BY 1")
+        ]
 
-    def extent(self) -> tuple[float, float] | None:
-        spans = self.spans(OVERALL)
-        return (spans[0].start, spans[-1].end) if spans else None
+    def encoded(self, rows: Sequence[Row]) -> list[bytes]:
+        query = "SELECT figures FROM periods WHERE id = ?"
+        return [self._db.execute(query, [row.id]).fetchone()[0] for row in rows]
 
-    def _insert(self, name: str, start: int, step: int, due: float, suite: sm.Metric) -> None:
-        row = [name, start, step, suite.n, due, suite.to_bytes()]
-        self.db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+    def merged(self, rows: Sequence[Row], encoded: Sequence[bytes]) -> Figures | None:
+        """The figures of all these rows but the damaged ones. This does not use the database."""
+        whole = None
+        for row, data in zip(rows, encoded, strict=True):
+            try:
+                suites, undefined = msgspec.msgpack.decode(codec.unpack(data))
+                labelled, corrected, *_ = [*map(sm.from_bytes, suites), None]
+            except (codec.DamagedData, sm.DecodeError):
+                if self.damaged.setdefault(row.id, row) is row:
+                    fate = "is computed again" if row.epoch is None else "has lost its figures"
+                    self._on_damage(
+                        f"The period from {moment(row.start)} UTC was damaged, and {fate}."
+                    )
+                continue
+            figures = Figures(labelled, corrected, frozenset(undefined))
+            whole = figures if whole is None else whole.merged(figures)
+        return whole
+
+    def delete(self, rows: Iterable[Row]) -> None:
+        self._db.executemany("DELETE FROM periods WHERE id = ?", [[row.id] for row in rows])
+
+    def invalidate(self, start: int, end: int) -> tuple[int, int]:
+        """Delete the live rows that overlap a span. Returns it, widened to all that they held."""
+        starts = [self._span(level, start)[0] for level in range(len(self._steps))]
+        query = (
+            "SELECT min(start), max(end) FROM periods "
+            "WHERE epoch IS NULL AND start IN (SELECT value FROM json_each(?)) AND end > ?"
+        )
+        low, high = self._db.execute(query, [str(starts), start]).fetchone()
+        if low is not None:
+            start, end = min(start, low), max(end, high)
+        self._db.execute(
+            "DELETE FROM periods WHERE epoch IS NULL AND start >= ? AND start < ?", [start, end]
+        )
+        return start, end
+
+    def delete_live(self) -> None:
+        self._db.execute("DELETE FROM periods WHERE epoch IS NULL")
+
+    def delete_sealed(self, since: float, until: float) -> None:
+        self._db.execute(
+            "DELETE FROM periods WHERE epoch NOT NULL AND start >= ? AND end <= ?", [since, until]
+        )
+
+    def _span(self, level: int, time: float) -> tuple[int, int]:
+        step = self._steps[level]
+        number = step.number(time)
+        return int(step.start(number)), int(step.start(number + 1))
+
+    def _oldest(self, level: int, now: float) -> float:
+        """The oldest time that a step is used for. Periods leave it a whole next step at a time."""
+        last = level + 1 == len(self._steps)
+        return -math.inf if last else self._span(level + 1, now - self._kept[level])[0]
+
+    def _settled(self, start: int, end: int, now: float) -> tuple[int, tuple[int, int]]:
+        """The step and the period for a row. One made under another calendar may fit none."""
+        for level in range(len(self._steps)):
+            if start >= self._oldest(level, now) and (span := self._span(level, start))[1] >= end:
+                fits = span[1] - span[0] <= 2 * (end - start) or start < self._oldest(
+                    level - 1, now
+                )
+                if level == 0 or fits:
+                    return level, span
+        return len(self._steps), (start, end)
 
 
-def stored_names(db: sqlite3.Connection) -> list[str]:
-    return [name for (name,) in db.execute("SELECT DISTINCT name FROM history ORDER BY name")]
+_INSERT = "INSERT INTO periods VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
-def stored_parts(db: sqlite3.Connection, name: str) -> list[Span]:
-    rows = db.execute("SELECT start, step, n, id FROM history WHERE name = ?", [name])
-    return [Span(start, start + step, n, [rowid]) for start, step, n, rowid in rows]
+def absorb(suite: sm.Suite, other: sm.Suite) -> sm.Suite:
+    """Merge `other` in, even if it was computed under other options, such as another threshold.
 
-
-def stored_pieces(db: sqlite3.Connection, span: Span) -> list[bytes]:
-    query = "SELECT suite FROM history WHERE id IN (SELECT value FROM json_each(?))"
-    return [data for (data,) in db.execute(query, [str(span.rows)])]
-
-
-def combined(parts: list[Span], since: float | None, step: float | None) -> list[Span]:
-    """Widen the parts to `step`, make one of those that overlap, and keep those after `since`."""
-    for part in parts:
-        if step and part.end - part.start < step:
-            start = part.start - part.start % step
-            part.start, part.end = start, max(start + step, part.end)
-    spans: list[Span] = []
-    for part in sorted(parts, key=lambda part: part.start):
-        if spans and part.start < (last := spans[-1]).end:
-            last.end, last.n = max(last.end, part.end), last.n + part.n
-            last.rows += part.rows
-            last.unsaved += part.unsaved
-        else:
-            spans.append(part)
-    return [span for span in spans if since is None or span.end > since]
-
-
-def merged(pieces: Iterable[bytes]) -> sm.Suite:
-    suites = map(sm.from_bytes, pieces)
-    whole: sm.Suite = next(suites)
-    for suite in suites:
-        whole.merge(suite)
-    return whole
-
-
-def _periods(now: float, times: Sequence[float] | None, finest: int) -> str | list[str]:
-    """The start of the key for each time, or just one if they share it.
-
-    A time ahead of the clock is taken as now, or a wrong clock would leave rows that never age.
+    If the two keep different things, such as scores and mere labels, `other` is left out.
     """
-    steps = [step for step in reversed(KEPT) if step >= finest]
-    edges = [(now - KEPT[step]) // _COARSER[step] * _COARSER[step] for step in steps[1:]]
-
-    def period(time: float) -> str:
-        time = min(time, now)
-        step = steps[bisect_right(edges, time)]
-        return f"{int(time // step) * step} {step} "
-
-    if not times:
-        return period(now)
-    if (first := period(min(times))) == period(max(times)):
-        return first
-    seconds = list(map(math.floor, times))
-    periods = {second: period(second) for second in set(seconds)}
-    return list(map(periods.__getitem__, seconds))
+    try:
+        return suite.merge(other)
+    except sm.MergeError:
+        ours, theirs = (getattr(metric._state, "parts", ()) for metric in (suite, other))
+        if list(map(type, ours)) == list(map(type, theirs)):
+            suite._state.merge(other._state)
+        return suite
 
 
-def _leaves(start: int, step: int) -> float:
-    """When a period is old enough for the next step: all those that it will join leave with it."""
-    coarser = _COARSER.get(step, step)
-    return start - start % coarser + coarser + KEPT[step]
-
-
-def _parts(key: str) -> tuple[int, int, str]:
-    start, step, name = key.split(" ", 2)
-    return int(start), int(step), name
+def _distinct(numbers: Array) -> tuple[list[int], Array]:
+    """`np.unique` with the inverse, without a sort where the numbers lie close together."""
+    low = int(numbers.min())
+    if numbers.max() - low > 4 * len(numbers):
+        distinct, inverse = np.unique(numbers, return_inverse=True)
+        return distinct.tolist(), inverse
+    present = np.bincount(numbers - low) > 0
+    return (np.flatnonzero(present) + low).tolist(), (present.cumsum() - 1)[numbers - low]

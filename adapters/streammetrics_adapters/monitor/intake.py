@@ -1,119 +1,229 @@
-"""From messages to samples: which are predictions, which are labels, and which are refused."""
+"""From a source's batch to the entry that the journal stores.
 
-import enum
-import functools
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+An entry holds values as they were read, and only those of the fields that the options name. So
+replaying it gives the same result, whatever the options say by then about how values are written.
+"""
 
-import streammetrics as sm
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from ..decode import Fields, Samples
-from ..errors import as_flags
-from ..join.halves import placed, rejections, screened
-from ..mqtt.topics import covers
+import msgspec
+
+from ..decode import Fields, Path, Rejection, Samples, screen
+from ..decode.paths import ABSENT
+from ..errors import as_flags, brief
+from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT
+from ..sources.source import Batch, Kind, Receipt
 from .settings import Settings
 
-_LONGEST_NAME = 900  # history puts a period before it, and the engine takes 1,000 characters
-_QUOTED = re.compile(r"(y_true|y_pred|weight)(?:'s \w+)? *=? *(.*?) ((?:is|holds|has|would) .*)")
+MODEL = "model"
+FURTHER = "further:"
+"""In an entry, each `--pred` after the first has the column named by this prefix and its field."""
+_EXAMPLES = 50
 
 
-class Kind(enum.Flag):
-    PREDICTION = enum.auto()
-    LABEL = enum.auto()
+class Rejected(msgspec.Struct, array_like=True):
+    """The rejections of one batch that share a reason, with the latest as an example."""
 
-
-class Refusal(NamedTuple):
     reason: str
+    count: int
     topic: str
     example: str
+    hint: str
 
 
-@dataclass(slots=True)
-class Arrivals:
-    """What a batch held. A sample's `position` is its message's place in `topics`."""
+class Flow(msgspec.Struct, array_like=True):
+    """How many records of one kind a batch held."""
 
-    topics: Sequence[str]
-    prediction_topics: Sequence[str]
-    label_count: int = 0
-    predictions: Samples | None = None
-    """With their truth, unless labels come apart."""
-    labels: Samples | None = None
-    refusals: list[Refusal] = field(default_factory=list)
+    accepted: int = 0
+    rejected: int = 0
+
+
+class Entry(msgspec.Struct, array_like=True):
+    """One batch, as the journal stores it."""
+
+    time: float
+    parts: list[dict[str, list[Any]]] = []
+    """Columns by name: those of the predictions, and then those of the labels that came alone."""
+    received: int = 0
+    predictions: Flow = msgspec.field(default_factory=Flow)
+    labels: Flow = msgspec.field(default_factory=Flow)
+    rejected: list[Rejected] = []
+    topics: list[str] = []
+    """The distinct topics on which predictions came."""
+    redelivered: int = 0
+    uncertain: int = 0
+    imported: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.predictions.accepted + self.labels.accepted
+
+    def split(self, size: int) -> Iterator["Entry"]:
+        """Its records alone, in entries of at most `size`."""
+        for part in self.parts:
+            for start in range(0, len(part[next(iter(part))]), size):
+                piece = {name: values[start : start + size] for name, values in part.items()}
+                flow = Flow(len(piece[next(iter(piece))]))
+                flows = (flow, Flow()) if PRED in piece else (Flow(), flow)
+                yield Entry(self.time, [piece], 0, *flows)
+
+    @property
+    def cells(self) -> int:
+        """Roughly the work of counting it. A prediction may list thousands of classes."""
+        first = self.parts[0].get(PRED, [0])[0] if self.parts else 0
+        return 10 + self.size * (len(first) if isinstance(first, dict | list) else 1)
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(Entry).decode
 
 
 class Intake:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._suite = settings, settings.suite()
         values = settings.values()
-        self._predictions = settings.fields(values, "pred" if settings.label_topic else None)
-        self._labels = settings.fields(values, "true")
-        self._kind = functools.lru_cache(maxsize=10_000)(self._kind_of)
+        self.predictions = settings.fields(values, "pred" if settings.apart else None)
+        # Where an id is unique only within its group, a label must name the group too.
+        scope, id = settings.keying().scope, settings.label_id or settings.id
+        self.labels = Fields(values, true=settings.true, id=id, by=scope)
+        # Without topics to tell them apart, a prediction may bring its label along.
+        along = settings.apart and not (settings.topic or settings.label_id)
+        self._truth = Path(settings.true) if along and settings.true not in settings.pred else None
 
-    def read(self, topics: Sequence[str], payloads: Sequence[bytes]) -> Arrivals:
-        kinds = {topic: self._kind(topic) for topic in set(topics)}
-        if not all(kinds.values()):
-            wanted = [i for i, topic in enumerate(topics) if kinds[topic]]
-            topics, payloads = [topics[i] for i in wanted], [payloads[i] for i in wanted]
+    def read(self, now: float, batch: Batch) -> tuple[Entry, bytes, Receipt]:
+        """The entry, as it is and as it is stored.
 
-        def part(kind: Kind, fields: Fields) -> tuple[Sequence[str], Samples]:
-            among = {topic for topic in kinds if kind in kinds[topic]}
-            if len(among) == len(kinds):
-                return topics, fields.read_messages(topics, payloads)
-            places = [i for i, topic in enumerate(topics) if topic in among]
-            own = [topics[i] for i in places]
-            return own, placed(fields.read_messages(own, [payloads[i] for i in places]), places)
+        This never raises: a message that breaks the reader is rejected, and costs only itself.
+        """
+        try:
+            return self._read_batch(now, batch, [])
+        except Exception:
+            faults = [fault for i in range(len(batch.topics)) if (fault := self._fault(batch, i))]
+            return self._read_batch(now, batch, faults)
 
-        prediction_topics, predictions = part(Kind.PREDICTION, self._predictions)
-        if len(self._settings.by) > 1:
-            predictions.key = list(map(" / ".join, predictions.key))
-        if max(map(len, predictions.key or ()), default=0) > _LONGEST_NAME:
-            predictions.key = [name[:_LONGEST_NAME] for name in predictions.key]
-        arrivals = Arrivals(topics, prediction_topics, predictions=predictions)
-        rejected = predictions.rejected
-        if self._settings.id:
-            arrivals.predictions = predictions = screened(predictions, self._suite, self.explain)
-        if self._settings.label_topic:
-            label_topics, labels = part(Kind.LABEL, self._labels)
-            arrivals.labels = labels = screened(labels, self._suite, self.explain)
-            arrivals.label_count = len(label_topics)
-            both = {topic for topic in kinds if kinds[topic] == Kind.PREDICTION | Kind.LABEL}
-            either = {i for i, topic in enumerate(topics) if topic in both} if both else ()
-            rejected = rejections(predictions, labels, either)
-        arrivals.refusals = [
-            Refusal(as_flags(r.reason), topics[r.position], r.value or _start(payloads[r.position]))
-            for r in rejected
+    def _read_batch(
+        self, now: float, batch: Batch, faults: list[Rejection]
+    ) -> tuple[Entry, bytes, Receipt]:
+        predictions, labels = self._halves(batch, {fault.position for fault in faults})
+        predictions.rejected += faults
+        entry = self.entry(now, predictions, labels, batch.topics)
+        entry.received = len(batch.topics)
+        entry.topics = [t for t in set(batch.topics) if Kind.PREDICTION in batch.kinds[t]]
+        entry.redelivered, entry.uncertain = batch.redelivered, batch.uncertain
+        rejected = sorted(predictions.rejected + labels.rejected, key=lambda r: r.position)
+        whole = len(set(labels.position).intersection(predictions.position)) if len(labels) else 0
+        return entry, encode(entry), Receipt(entry.size - whole, rejected)
+
+    def entry(
+        self, now: float, predictions: Samples, labels: Samples, topics: Sequence[str] = ()
+    ) -> Entry:
+        """The entry for samples that have been read and screened."""
+        settings = self._settings
+        halves = (predictions, settings.by), (labels, settings.keying().scope)
+        return Entry(
+            now,
+            [_columns(samples, by) for samples, by in halves if len(samples)],
+            predictions=Flow(len(predictions), len(predictions.rejected)),
+            labels=Flow(len(labels), len(labels.rejected)),
+            rejected=_by_reason(predictions.rejected + labels.rejected, topics),
+        )
+
+    def screened(self, samples: Samples, fields: Fields) -> Samples:
+        return screen(samples, self._suite, fields)
+
+    def _fault(self, batch: Batch, i: int) -> Rejection | None:
+        one = Batch(batch.topics[i : i + 1], batch.payloads[i : i + 1], batch.kinds, batch.decoded)
+        try:
+            self._read_batch(0.0, one, [])
+        except Exception as error:
+            return Rejection(i, "the message could not be read", brief(error))
+        return None
+
+    def _halves(self, batch: Batch, skipped: Collection[int] = ()) -> tuple[Samples, Samples]:
+        kinds = {topic: batch.kinds[topic] for topic in set(batch.topics)}
+        everywhere: Sequence[int] = range(len(batch.topics))
+
+        def places(kind: Kind) -> Sequence[int]:
+            wanted = {topic for topic in kinds if kind in kinds[topic]}
+            if not wanted or (len(wanted) == len(kinds) and not skipped):
+                return everywhere if wanted else ()
+            return [i for i, t in enumerate(batch.topics) if t in wanted and i not in skipped]
+
+        predictions = self._read(batch, places(Kind.PREDICTION), self.predictions)
+        labels = self._read(batch, places(Kind.LABEL), self.labels)
+        if either := {topic for topic in kinds if kinds[topic] == Kind.PREDICTION | Kind.LABEL}:
+            _excuse_lone_halves(predictions, labels, [topic in either for topic in batch.topics])
+        elif self._truth and batch.decoded and len(predictions):
+            truths = self._truth.column(batch.payloads, batch.topics)
+            if along := {i for i in predictions.position if truths[i] is not ABSENT}:
+                labels = self._read(batch, sorted(along.union(places(Kind.LABEL))), self.labels)
+                labels.rejected = [
+                    r for r in labels.rejected if not (r.empty and r.position in along)
+                ]
+        if len(labels) and not self._settings.id:
+            reason = "a label that comes alone needs --id, by which to find its prediction"
+            labels = Samples((), labels.rejected + [Rejection(i, reason) for i in labels.position])
+        return predictions, labels
+
+    def _read(self, batch: Batch, places: Sequence[int], fields: Fields) -> Samples:
+        if not places:
+            return Samples((), [])
+        topics, payloads = batch.topics, batch.payloads
+        if part := len(places) < len(topics):
+            topics, payloads = [topics[i] for i in places], [payloads[i] for i in places]
+        read = (
+            fields.read(payloads, topics)
+            if batch.decoded
+            else fields.read_messages(topics, payloads)
+        )
+        samples = self.screened(read, fields)
+        return _placed(samples, places) if part else samples
+
+
+def _excuse_lone_halves(predictions: Samples, labels: Samples, either: Sequence[bool]) -> None:
+    """Where a message may be `either` half, it is no fault to lack one, and one fault is enough."""
+    used = {*predictions.position, *labels.position}
+    rejected = sorted(predictions.rejected + labels.rejected, key=lambda r: not r.empty)
+    worst = {r.position: r for r in rejected if not (r.empty and r.position in used)}
+    for samples in (predictions, labels):
+        samples.rejected = [
+            r for r in samples.rejected if not either[r.position] or worst.get(r.position) is r
         ]
-        return arrivals
-
-    def explain(self, error: sm.InvalidSample) -> tuple[str, str]:
-        """An engine's refusal as a reason that names the user's field, and the value apart."""
-        if not (parts := _QUOTED.fullmatch(error.reason)):
-            return as_flags(error.reason), ""
-        settings = self._settings
-        names = {"y_true": settings.true, "y_pred": settings.pred[0], "weight": settings.weight}
-        return as_flags(f"{names[parts[1]]!r} {parts[3]}"), parts[2]
-
-    def _kind_of(self, topic: str) -> Kind:
-        """Of a prediction topic and a label topic that both match, the narrower decides."""
-        settings = self._settings
-        if topic in settings.outgoing():
-            return Kind(0)
-        matches = {text: Kind(0) for text in settings.topic + settings.label_topic}
-        for kind, filters in (
-            (Kind.PREDICTION, settings.topic),
-            (Kind.LABEL, settings.label_topic),
-        ):
-            for text in filters:
-                matches[text] |= kind
-        found = [text for text in matches if covers(text, topic)]
-        kind = Kind(0)
-        for text in found:
-            if not any(covers(text, other) and not covers(other, text) for other in found):
-                kind |= matches[text]
-        return kind
 
 
-def _start(payload: bytes) -> str:
-    return payload[:200].decode(errors="replace")
+def _placed(samples: Samples, places: Sequence[int]) -> Samples:
+    """Samples that were read from only these `places` of a batch, with positions in the whole."""
+    samples.position = [places[i] for i in samples.position]
+    samples.rejected = [r._replace(position=places[r.position]) for r in samples.rejected]
+    return samples
+
+
+def _columns(samples: Samples, by: Sequence[str]) -> dict[str, list[Any]]:
+    columns = {
+        LABEL: samples.true,
+        PRED: samples.pred,
+        WEIGHT: samples.weight,
+        TIME: samples.time,
+        ID: samples.id,
+        MODEL: samples.model,
+    }
+    if by:
+        values = [samples.key] if len(by) == 1 else map(list, zip(*samples.key, strict=True))
+        columns |= {BY + field: column for field, column in zip(by, values, strict=True)}
+    columns |= {FURTHER + field: column for field, column in samples.others.items()}
+    columns |= {FEATURE + field: column for field, column in samples.features.items()}
+    return {name: column for name, column in columns.items() if column is not None}
+
+
+def _by_reason(rejections: Sequence[Rejection], topics: Sequence[str]) -> list[Rejected]:
+    found: dict[str, Rejected] = {}
+    for rejection in rejections:
+        reason = rejection.reason
+        if reason not in found and len(found) >= _EXAMPLES:
+            reason = next(reversed(found))
+        topic = topics[rejection.position] if topics else ""
+        entry = found.setdefault(reason, Rejected(as_flags(reason), 0, "", "", ""))
+        entry.count, entry.topic, entry.example = entry.count + 1, topic, rejection.value
+        entry.hint = rejection.hint or entry.hint
+    return list(found.values())

@@ -3,25 +3,21 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
 
 import streammetrics as sm
 
 from ..alerts.options import AlertOptions
 from ..errors import InputError, brief
-from ..join.pairing import DEFAULT_WAIT
 from ..mqtt.broker import PASSWORD, Access, Broker
 from ..mqtt.topics import check_filter
-from ..options import option
-from ..records.store import check_name, state_folder
+from ..options import Options, option
+from ..records.database import check_name, state_folder
+from ..records.keys import DEFAULT_WAIT, Keying
 
-# The stored figures mean what these made them mean. The others may change between runs.
-_MEANING = (
-    *("task", "topic", "label_topic", "true", "pred", "weight", "time", "by", "id", "label_id"),
-    *("positive", "threshold", "predictions", "default_label", "max_groups", "max_classes"),
-    "timezone",
-)
-_OF_LABELS = ("true", "label_topic", "label_id", "default_label", "wait")
+_SIZE = re.compile(r"\s*(\d+(?:\.\d*)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
 
 
 def _monitor(help: str, metavar: str) -> Any:
@@ -36,11 +32,16 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     """One monitor."""
 
     broker: str = ""
-    topic: Annotated[list[str], _monitor("Where predictions arrive; + and # match.", "TOPIC")]
+    topic: Annotated[list[str], _monitor("Where predictions arrive; + and # match.", "TOPIC")] = []  # noqa: RUF012
     label_topic: Annotated[list[str], _monitor("Where labels arrive, if apart.", "TOPIC")] = []  # noqa: RUF012
     wait: Annotated[str, _monitor("How long an id waits for its other half.", "SPAN")] = (
         DEFAULT_WAIT
     )
+    champion: Annotated[
+        str | None, _monitor("With --model, the one to beat, if not the first seen.", "NAME")
+    ] = None
+    retain: Annotated[str, _monitor("How long a record is kept after it arrives.", "SPAN")] = "90d"
+    max_disk: Annotated[str, _monitor("Past this size the oldest records go.", "SIZE")] = "10GB"
     name: Annotated[str, _monitor("Names the monitor, and its state.", "NAME")] = "default"
     state: Annotated[
         str | None, _monitor("Where states are kept, if not ~/.local/state/streammetrics.", "DIR")
@@ -61,7 +62,7 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_name(self.name)
-        if not self.topic:
+        if self.broker and not (self.topic or self.label_topic):
             raise InputError("give a --topic")
         for topic in self.topic + self.label_topic:
             check_filter(topic)
@@ -69,8 +70,20 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
             raise InputError(
                 "--label-topic needs --id, the field that a label shares with its prediction"
             )
-        if not self.label_topic and (self.label_id or self.default_label is not None):
-            raise InputError("--label-id and --default-label go with --label-topic")
+        if not self.apart and (
+            self.label_id or self.default_label is not None or self.match_within
+        ):
+            needed = "--label-topic" if self.topic else "--id"
+            raise InputError(f"--label-id, --default-label and --match-within go with {needed}")
+        if self.model and not self.id:
+            raise InputError("--model needs --id, since models are compared on the ids they share")
+        if self.champion and not self.model:
+            raise InputError("--champion goes with --model; of several --pred, it is the first")
+        if not (size := _SIZE.fullmatch(self.max_disk)) or not float(size[1]):
+            raise InputError(
+                f"--max-disk {brief(self.max_disk)} is not a size such as 500MB or 10GB"
+            )
+        sm.seconds(self.retain, "--retain")
         if self.publish is not None and not re.fullmatch(r"[^+#\0]*[^+#\0/]", self.publish):
             raise InputError(f"--publish {brief(self.publish)} must be a topic such as results/ml")
         sm.seconds(self.wait, "--wait")
@@ -91,6 +104,24 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     @property
     def wait_seconds(self) -> float:
         return sm.seconds(self.wait)
+
+    @property
+    def retain_seconds(self) -> float:
+        return sm.seconds(self.retain)
+
+    @property
+    def max_disk_bytes(self) -> float:
+        number, prefix, binary = _SIZE.findall(self.max_disk)[0]
+        return float(float(number) * (1024 if binary else 1000) ** (" kmgt".index(prefix.lower())))
+
+    @property
+    def apart(self) -> bool:
+        """Whether labels may come in other messages than their predictions."""
+        return bool(self.id and (self.label_topic or not self.topic))
+
+    def keying(self) -> Keying:
+        within = sm.seconds(self.match_within) if self.match_within else 0.0
+        return Keying(within, () if self.apart else tuple(self.by))
 
     @property
     def results_topic(self) -> str | None:
@@ -114,28 +145,15 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
         access = (self.username, self.password_file, self.ca_file, self.cert_file, self.key_file)
         return Broker(self.broker, Access(*access))
 
-    def meaning(self) -> dict[str, Any]:
-        """The settings that must stay the same for as long as a state is kept."""
-        meaning = {name: getattr(self, name) for name in _MEANING}
-        # The wait is then part of what a label means: "no chargeback in 60 days".
-        meaning["wait"] = None if self.default_label is None else f"{self.wait_seconds / 86400:g}d"
-        return meaning | {name: sorted(set(meaning[name])) for name in ("topic", "label_topic")}
+    def stored(self) -> bytes:
+        """The options as they are kept with the records: all but the secrets and the alerts'."""
+        secret = set(AlertOptions.__struct_fields__) - set(Options.__struct_fields__)
+        options = {k: v for k, v in msgspec.structs.asdict(self).items() if k not in secret}
+        options["broker"] = re.sub(r"[^/]*@|\?.*", "", self.broker)
+        return msgspec.json.encode(options | {"state": None})
 
-    def check_meaning(self, stored: dict[str, Any], has_labels: bool) -> None:
-        differences = [
-            f"--{name.replace('_', '-')} was {_shown(stored.get(name))} and is now {_shown(value)}"
-            for name, value in self.meaning().items()
-            if stored.get(name) != value and (has_labels or name not in _OF_LABELS)
-        ]
-        if differences:
-            raise InputError(
-                f"the figures in {self.folder} were made with other settings: "
-                f"{'; '.join(differences)}. Change that back to go on, or start afresh with "
-                "another --name or by deleting that folder"
-            )
-
-
-def _shown(value: Any) -> str:
-    if value is None or value == []:
-        return "not given"
-    return ", ".join(map(brief, value)) if isinstance(value, list) else brief(value)
+    @classmethod
+    def from_stored(cls, data: bytes, folder: Path) -> Self:
+        """The options of a monitor's last run. Its folder may have been moved or renamed since."""
+        options = {k: v for k, v in msgspec.json.decode(data).items() if k in cls.__struct_fields__}
+        return cls(**options | {"state": str(folder.parent), "name": folder.name})

@@ -1,19 +1,21 @@
 """What others may read of a monitor. Everything handed out is a copy, safe in any thread."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
 import streammetrics as sm
 
 from ..alerts.view import AlertingView
+from ..breakdown import Contest
+from ..decode.refusals import with_value
+from ..records.frame import Frame, Records
+from ..sources.source import State
 
 if TYPE_CHECKING:
+    from ..alerts import Supervisor
     from .settings import Settings
-
-State = Literal["connecting", "live", "stalled", "stopped"]
-"""`live` is connected and subscribed. `stalled` is unable to store, and so taking nothing."""
 
 
 class Messages(msgspec.Struct):
@@ -27,9 +29,13 @@ class Messages(msgspec.Struct):
     """Predictions and labels that now wait for their other half."""
     expired: int = 0
     conflicting: int = 0
-    """The duplicates that were labels, and contradicted the first."""
+    """Labels that replaced a different one."""
     redelivered: int = 0
     """Sent again by the broker and skipped. They are in no other count."""
+    uncertain: int = 0
+    """Messages that the source could not tell from a redelivery."""
+    wrong_clock: int = 0
+    """Samples whose time was in the future, or already older than the window, when they came."""
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -40,6 +46,12 @@ class Reason(msgspec.Struct, frozen=True):
     topic: str
     example: str
     time: float
+    hint: str = ""
+    """Advice that comes from the data, such as the field that was probably meant."""
+
+    def __str__(self) -> str:
+        text = with_value(self.reason, self.example) if self.example else self.reason
+        return f"{text}; {self.hint}" if self.hint else text
 
 
 class Labelling(msgspec.Struct, frozen=True):
@@ -53,7 +65,7 @@ class Labelling(msgspec.Struct, frozen=True):
     coverage: float
     """The share of predictions that got a real label; NaN before the first."""
     median_delay: float
-    """Seconds from a prediction to its label, over the latest pairs; NaN before the first."""
+    """Seconds from a prediction to its label; NaN before the first."""
     p95_delay: float
 
 
@@ -73,21 +85,6 @@ class Connection(msgspec.Struct, frozen=True):
     """The address, without credentials."""
     detail: str = ""
     """Why the state is not `live`, or else the version of MQTT."""
-
-
-class Contest(msgspec.Struct, frozen=True):
-    """A challenger against the champion, on the samples that both predicted."""
-
-    champion: str
-    challenger: str
-    key: str
-    """The metric that `verdict` goes by."""
-    verdict: Literal["better", "worse", "unknown"]
-    n: int
-    differences: Mapping[str, float]
-    """The challenger's value minus the champion's, by key."""
-    intervals: Mapping[str, tuple[float, float]]
-    verdicts: Mapping[str, Literal["better", "worse", "unknown"]]
 
 
 class Storage(msgspec.Struct, frozen=True):
@@ -127,6 +124,8 @@ class View(msgspec.Struct, frozen=True):
     """The share that is done, while figures are being computed again from the records."""
     storage: Storage = Storage()
     contests: tuple[Contest, ...] = ()
+    models: tuple[str, ...] = ()
+    """The champion and then the challengers, if there are any."""
 
     @property
     def shown(self) -> sm.Suite:
@@ -141,6 +140,8 @@ class Group(msgspec.Struct, frozen=True):
     time: float
     values: Mapping[str, float]
     intervals: Mapping[str, tuple[float, float]]
+    field: str | None = None
+    """With several `--by`, the one field that this group goes by; None if it goes by all."""
 
 
 class Period(msgspec.Struct, frozen=True):
@@ -175,13 +176,40 @@ class Watched(Protocol):
     def groups(self, keys: Sequence[str] | None = None) -> list[Group]:
         """Every group, with at least `keys`. Of many, some are seconds old, to spare the stream."""
 
-    def group(self, name: str) -> sm.Suite | None:
-        """One group's window, up to date."""
+    def group(self, name: str, *, total: bool = False) -> sm.Suite | None:
+        """One group's window as it is shown, up to date; or its labelled pairs of all time."""
+
+    def model(self, name: str, *, group: str | None = None, total: bool = False) -> sm.Suite | None:
+        """The same for a challenger. It has no total for a group."""
 
     def extent(self) -> tuple[float, float] | None:
         """From the start of history's first period to the end of its last."""
 
     def history(
-        self, group: str | None = None, *, since: float | None = None, step: float | None = None
+        self,
+        group: str | None = None,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        step: float | str | None = None,
+        keys: Sequence[str] | None = None,
+        model: str | None = None,
     ) -> list[Period]:
         """The periods that hold samples, oldest first. Older ones are longer; none under `step`."""
+
+    def samples(
+        self,
+        *,
+        group: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        wrong: bool = False,
+        limit: int = 100_000,
+    ) -> Frame:
+        """The newest labelled records that meet these conditions, oldest first."""
+
+    @property
+    def records(self) -> Records: ...
+
+    @property
+    def supervisor(self) -> "Supervisor | None": ...

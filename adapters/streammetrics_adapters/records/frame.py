@@ -67,9 +67,18 @@ class Records(Protocol):
 
 
 def column(values: Sequence[Any]) -> Array:
-    """A column of floats if the values are all floats, and of objects otherwise."""
-    floats = len(values) and type(values[0]) is float and set(map(type, values)) == {float}
-    return np.fromiter(values, np.float64 if floats else object, len(values))
+    """A column of floats if the values are all floats or None, and of objects otherwise."""
+    first = values[0] if len(values) else None
+    if (first is None or type(first) is float) and set(map(type, values)) <= {float, type(None)}:
+        return np.array(values, np.float64)
+    return np.fromiter(values, object, len(values))
+
+
+def factorize(values: Array) -> tuple[list[Any], Array]:
+    """The distinct values of a column in the order in which they come, and each row's index."""
+    items = values.tolist()
+    codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return list(codes), np.fromiter(map(codes.__getitem__, items), np.intp, len(items))
 
 
 def present(values: Array) -> Mask:

@@ -1,182 +1,309 @@
-"""A monitor's two SQLite files: what has arrived, and what has been made of it.
+"""The records, in chunks of compressed columns in SQLite.
 
-The journal commits each batch before it is acknowledged. The state is changed inside one long
-transaction, which commits together with a snapshot of what is in memory. After a crash the state
-is back at that commit, and the journal holds exactly the batches that came since.
+Records are appended in the order of their arrival, and each keeps its `position` for life. A change
+to one column of a chunk rewrites that column alone. Arrays are never changed in place, so a frame
+that was handed out stays as it was.
 """
 
-import os
-import re
+import enum
+import math
 import sqlite3
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from pathlib import Path
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import pairwise
 
-from ..errors import InputError, brief
+import msgspec
+import numpy as np
 
-FORMAT = 1
-STATE = "state.sqlite"
-JOURNAL = "journal.sqlite"
+from . import codec
+from .frame import ARRIVAL, ID, PRED, TIME, Array, Frame, Mask, as_objects, concatenate
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-_PIECE_BYTES = 16 << 20  # SQLite takes no value over 1 GB
-_CACHE_KIB = 64 * 1024
-_LOG_BYTES = 16 << 20
+POSITION, STATUS = "position", "status"
+FILED = "filed"
+"""1 where a labelled record has been added to the stored history."""
+CHUNK_ROWS = 4096
+ROW_BITS = 12
+_CHUNK_CELLS = 1 << 16  # a prediction may list thousands of classes
+_CACHED_CHUNKS = 64
 
 
-class Store:
-    """Opens or makes the files in `folder`, and keeps other processes out until `close`."""
+class Status(enum.IntEnum):
+    """Where a record stands. The numbers are stored."""
 
-    db: sqlite3.Connection
+    LABELLED = 0
+    DEFAULTED = 1
+    WAITING = 2
+    EXPIRED = 3
+    """A prediction whose wait is over. It still takes a label for as long as it is kept."""
+    REFUSED = 4
+    """A labelled prediction that the metrics cannot take, such as one of a class too many."""
+    EARLY = 5
+    """This and the next two are labels that came when their id had no prediction."""
+    MATCHED = 6
+    UNMATCHED = 7
+    COUNTED = 8
+    """Only the id of a sample from before records were kept, so that repeats are recognised."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            self._journal = _open(folder / JOURNAL, "locking_mode = EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise InputError(
-                f"another process is using the state in {folder}; "
-                "stop it, or give this one another --name"
-            ) from None
-        try:
-            self._journal.executescript(
-                """
-                CREATE TABLE IF NOT EXISTS batches (position INTEGER PRIMARY KEY, data BLOB);
-                INSERT INTO batches SELECT 0, NULL WHERE NOT EXISTS (SELECT 1 FROM batches);
-                """
+
+def is_scored(records: Frame) -> Mask:
+    return records[STATUS] <= Status.DEFAULTED
+
+
+def is_prediction(records: Frame) -> Mask:
+    return records[STATUS] <= Status.REFUSED
+
+
+def is_waiting(records: Frame) -> Mask:
+    mask: Mask = (records[STATUS] == Status.WAITING) | (records[STATUS] == Status.EARLY)
+    return mask
+
+
+def is_unfiled(records: Frame) -> Mask:
+    mask: Mask = is_scored(records) & (records[FILED] != 1)
+    return mask
+
+
+class Chunk(msgspec.Struct, array_like=True, gc=False):
+    """What is known of a chunk without reading it."""
+
+    number: int
+    first: float = math.inf
+    last: float = -math.inf
+    """The times of its oldest prediction and of its newest."""
+    begun: float = 0.0
+    arrived: float = 0.0
+    """When its first record arrived, and its last."""
+    waiting_since: float = math.inf
+    counts: tuple[int, ...] = (0,) * len(Status)
+    """How many of its records have each status."""
+    unfiled: int = 0
+    appended: int = 0
+    cells: int = 0
+    """The number of rows that were appended, and the number of predicted values in them."""
+
+    @property
+    def scored(self) -> int:
+        return self.counts[Status.LABELLED] + self.counts[Status.DEFAULTED]
+
+    @property
+    def predictions(self) -> int:
+        return sum(self.counts[: Status.EARLY])
+
+    @property
+    def full(self) -> bool:
+        return self.appended >= CHUNK_ROWS or self.cells >= _CHUNK_CELLS
+
+
+class RecordStore:
+    """The caller owns the transaction, and calls `flush` before it commits.
+
+    A chunk that is found damaged is left out from then on, and `on_damage` is told.
+    """
+
+    def __init__(self, db: sqlite3.Connection, on_damage: Callable[[Chunk], None]) -> None:
+        self._db, self._on_damage = db, on_damage
+        self._cache: OrderedDict[int, dict[str, Array]] = OrderedDict()
+        self._unsaved: dict[int, set[str]] = {}
+        self.chunks: dict[int, Chunk] = {}
+        self.counts = np.zeros(len(Status), np.int64)
+        """How many records have each status."""
+        for number, data in db.execute("SELECT number, summary FROM chunks ORDER BY number"):
+            try:
+                self.chunks[number] = msgspec.msgpack.decode(codec.unpack(data), type=Chunk)
+                self.counts += self.chunks[number].counts
+            except codec.DamagedData:
+                self.chunks[number] = Chunk(number, appended=CHUNK_ROWS, cells=CHUNK_ROWS)
+                self._summarise(number)
+        self._open: Chunk | None = next(reversed(self.chunks.values()), None)
+        (self._last,) = db.execute(
+            "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'chunks'"
+        ).fetchone()
+
+    @staticmethod
+    def create(db: sqlite3.Connection) -> None:
+        db.execute("CREATE TABLE chunks (number INTEGER PRIMARY KEY AUTOINCREMENT, summary BLOB)")
+        db.execute(
+            "CREATE TABLE columns (chunk INTEGER, name TEXT, data BLOB, UNIQUE (chunk, name))"
+        )
+
+    def append(self, records: Frame) -> Array:
+        """Store new records, and return their positions."""
+        sizes = _cells(records)
+        positions, done = [np.empty(0, np.int64)], 0
+        while done < len(records):
+            if self._open is None or self._open.full:
+                self._last += 1
+                self._open = self.chunks[self._last] = Chunk(self._last)
+                self._cache[self._last] = {}
+            chunk = self._open
+            cells = sizes[done : done + CHUNK_ROWS - chunk.appended].cumsum()
+            count = min(int(cells.searchsorted(_CHUNK_CELLS - chunk.cells)) + 1, len(cells))
+            positions.append((chunk.number << ROW_BITS) + chunk.appended + np.arange(count))
+            part = records.take(slice(done, done + count)).having({POSITION: positions[-1]})
+            chunk.appended, chunk.cells = (
+                chunk.appended + count,
+                chunk.cells + int(cells[count - 1]),
             )
-            self.reopen()
-        except BaseException:
-            self.close()
-            raise
+            self._change(chunk.number, concatenate([self.read(chunk.number), part]).columns)
+            done += count
+        return np.concatenate(positions)
 
-    def reopen(self) -> None:
-        """Go back to the last snapshot."""
-        self._close_state()
-        self.db = _open(self.folder / STATE, f"cache_size = -{_CACHE_KIB}")
-        self.db.execute("CREATE TABLE IF NOT EXISTS snapshot (name TEXT, data BLOB)")
-        self.db.execute("BEGIN")
-        self.position = int(_read(self.db, "position") or 0)
-        """The number of the last batch that was replayed or appended."""
-        # The journal always keeps the snapshot's last batch, so that this can be checked.
-        query = "SELECT 1 FROM batches WHERE position = ?"
-        if not self._journal.execute(query, [self.position]).fetchall():
-            raise sqlite3.DatabaseError("its two files are not from the same time")
+    def close_chunk(self, begun_before: float) -> None:
+        """Let the next record begin a new chunk, if the open one is that old."""
+        if (chunk := self._open) and not chunk.full and chunk.begun < begun_before:
+            chunk.appended = CHUNK_ROWS
+            self._unsaved.setdefault(chunk.number, set())
+            self.read(chunk.number, (), keep=True)
 
-    def replay(self) -> Iterator[bytes]:
-        """The batches since the snapshot."""
-        query = "SELECT position, data FROM batches WHERE position > ? ORDER BY position"
-        with closing(self._journal.execute(query, [self.position])) as rows:
-            for position, data in rows:
-                self.position = position
-                yield data
+    def read(self, number: int, names: Iterable[str] | None = None, keep: bool = False) -> Frame:
+        """Some columns of a chunk, or all. With `keep` they stay in memory for a while."""
+        if number not in self.chunks:
+            return Frame({})
+        cached = self._cache.get(number, {})
+        wanted = None if names is None else {POSITION, STATUS, *names}
+        if wanted is None or not wanted <= cached.keys():
+            query = "SELECT name, rowid FROM columns WHERE chunk = ?"
+            stored = self._db.execute(query, [number]).fetchall()
+            try:
+                cached = cached | {
+                    name: self._load(rowid)
+                    for name, rowid in stored
+                    if name not in cached and (wanted is None or name in wanted)
+                }
+            except codec.DamagedData:
+                self._on_damage(self._forget(number))
+                return Frame({})
+        if keep or number in self._cache:
+            self._remember(number, cached)
+        return Frame({n: v for n, v in cached.items() if wanted is None or n in wanted})
 
-    def append(self, data: bytes) -> None:
-        """When this returns, the batch is on the disk."""
-        self._journal.execute("INSERT INTO batches VALUES (?, ?)", [self.position + 1, data])
-        self.position += 1
+    def get(self, positions: Array, names: Collection[str] | None = None) -> Frame:
+        """The records at `positions`, which ascend. Those that are gone are left out."""
+        parts = []
+        for number, rows in _by_chunk(positions):
+            records = self.read(number, names, keep=True)
+            parts.append(records.take(_find(records, positions[rows])))
+        return concatenate(parts)
 
-    def check_open(self) -> None:
-        """SQLite rolls back by itself on some errors, even those met by a reader."""
-        if not self.db.in_transaction:
-            raise sqlite3.OperationalError("unsaved changes were rolled back")
+    def update(self, positions: Array, columns: Mapping[str, Array]) -> None:
+        """Give the records at `positions`, which ascend and exist, other values."""
+        for number, rows in _by_chunk(positions):
+            records = self.read(number, columns)
+            at, changed = _find(records, positions[rows]), {}
+            if len(at) < len(positions[rows]):  # the chunk has just been found damaged
+                continue
+            for name, values in columns.items():
+                old, new = records[name], values[rows]
+                if object in (old.dtype, new.dtype):
+                    old, new = as_objects(old), as_objects(new)
+                changed[name] = old.copy()
+                changed[name][at] = new
+            self._change(number, changed)
 
-    def save(self, snapshot: Mapping[str, bytes]) -> None:
-        """Commit the state as of the last batch, and trim the journal."""
-        self.check_open()
-        pieces = (
-            (name, memoryview(data)[at : at + _PIECE_BYTES])
-            for name, data in snapshot.items()
-            for at in range(0, len(data), _PIECE_BYTES)
+    def remove(self, number: int, rows: Mask) -> None:
+        """Delete some records of a chunk."""
+        if rows.all():
+            self._forget(number)
+            self._db.execute("DELETE FROM columns WHERE chunk = ?", [number])
+        elif rows.any():
+            self._change(number, self.read(number).take(~rows).columns)
+
+    def unfile(self, number: int) -> None:
+        """Mark all of a chunk's records as not in the history, without reading it."""
+        chunk = self.chunks[number]
+        self._db.execute("DELETE FROM columns WHERE chunk = ? AND name = ?", [number, FILED])
+        self._cache.get(number, {}).pop(FILED, None)
+        self._unsaved.get(number, set()).discard(FILED)
+        chunk.unfiled = chunk.scored
+        self._save(number)
+        self._save_summary(chunk)
+
+    def overlapping(self, since: float, until: float) -> list[Chunk]:
+        """The chunks that may hold predictions made from `since` up to and including `until`."""
+        return [c for c in self.chunks.values() if c.last >= since and c.first <= until]
+
+    def flush(self) -> None:
+        for number in list(self._unsaved):
+            self._save(number)
+
+    def _load(self, rowid: int) -> Array:
+        query = "SELECT data FROM columns WHERE rowid = ?"
+        return codec.decode(self._db.execute(query, [rowid]).fetchone()[0])
+
+    def _change(self, number: int, columns: Mapping[str, Array]) -> None:
+        self._unsaved.setdefault(number, set()).update(columns)
+        self._remember(number, self._cache.get(number, {}) | dict(columns))
+        self._summarise(number)
+
+    def _summarise(self, number: int) -> None:
+        chunk, records = self.chunks[number], self.read(number, (TIME, ARRIVAL, FILED))
+        if not len(records):
+            return
+        times = records[TIME][is_prediction(records)]
+        chunk.first, chunk.last = (
+            float(times.min(initial=math.inf)),
+            float(times.max(initial=-math.inf)),
         )
-        self.db.execute("DELETE FROM snapshot")
-        self.db.executemany("INSERT INTO snapshot VALUES (?, ?)", pieces)
-        facts = {"position": b"%d" % self.position, "time": b"%f" % time.time()}
-        self.db.executemany("REPLACE INTO kept VALUES (?, ?)", facts.items())
-        self.db.execute("COMMIT")
-        self.db.execute("BEGIN")
-        self._journal.execute("DELETE FROM batches WHERE position < ?", [self.position])
+        chunk.begun, chunk.arrived = records[ARRIVAL][[0, -1]].tolist()
+        chunk.waiting_since = float(records[TIME][is_waiting(records)].min(initial=math.inf))
+        counts = np.bincount(records[STATUS], minlength=len(Status))
+        self.counts += counts - chunk.counts
+        chunk.counts = tuple(counts.tolist())
+        chunk.unfiled = int(np.count_nonzero(is_unfiled(records)))
 
-    def snapshot(self) -> dict[str, bytes]:
-        parts = defaultdict(list)
-        for name, data in self.db.execute("SELECT name, data FROM snapshot ORDER BY rowid"):
-            parts[name].append(data)
-        return {name: b"".join(pieces) for name, pieces in parts.items()}
+    def _remember(self, number: int, columns: dict[str, Array]) -> None:
+        self._cache[number] = columns
+        self._cache.move_to_end(number)
+        if len(self._cache) > _CACHED_CHUNKS:
+            oldest = next(iter(self._cache))
+            self._save(oldest)
+            del self._cache[oldest]
 
-    def forget(self, *parts: str) -> None:
-        """Leave these out of the snapshot."""
-        self.db.executemany("DELETE FROM snapshot WHERE name = ?", zip(parts))
-        self.db.execute("COMMIT")
-        self.db.execute("BEGIN")
+    def _save(self, number: int) -> None:
+        if (names := self._unsaved.pop(number, None)) is not None:
+            columns = self._cache[number]
+            rows = [(number, name, codec.encode(columns[name], name == ID)) for name in names]
+            self._db.executemany("REPLACE INTO columns VALUES (?, ?, ?)", rows)
+            self._save_summary(self.chunks[number])
 
-    def note(self, name: str, data: bytes) -> None:
-        """Store a fact that no batch implies, at once."""
-        self._journal.execute("REPLACE INTO kept VALUES (?, ?)", [name, data])
+    def _save_summary(self, chunk: Chunk) -> None:
+        summary = codec.pack(msgspec.msgpack.encode(chunk))
+        self._db.execute("REPLACE INTO chunks VALUES (?, ?)", [chunk.number, summary])
 
-    def noted(self, name: str) -> bytes | None:
-        return _read(self._journal, name)
-
-    def close(self) -> None:
-        self._close_state()
-        self._journal.close()
-
-    def _close_state(self) -> None:
-        if hasattr(self, "db"):
-            self.db.close()
-
-
-def state_folder(state: str | None, name: str) -> Path:
-    check_name(name)
-    if state:
-        return Path(state).expanduser() / name
-    return Path(os.getenv("XDG_STATE_HOME") or Path.home() / ".local/state", "streammetrics", name)
+    def _forget(self, number: int) -> Chunk:
+        chunk = self.chunks.pop(number)
+        self.counts -= chunk.counts
+        self._cache.pop(number, None)
+        self._unsaved.pop(number, None)
+        self._open = None if self._open is chunk else self._open
+        if self._db.execute("PRAGMA query_only").fetchone() == (0,):
+            self._save_summary(chunk)  # so that its number is never used again
+            self._db.execute("DELETE FROM chunks WHERE number = ?", [number])
+        return chunk
 
 
-def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{brief(name)} cannot name a monitor; use up to 64 of A-Z, a-z, 0-9, and _ . - inside"
-        )
+def _cells(records: Frame) -> Array:
+    """How many values each record's predictions hold, since one may list every class."""
+    cells = np.ones(len(records), np.int64)
+    for name, values in records.columns.items():
+        if name.startswith(PRED) and values.dtype == object:
+            cells += [len(value) if isinstance(value, dict | list) else 0 for value in values]
+    return cells
 
 
-def saved_time(db: sqlite3.Connection) -> float:
-    return float(_read(db, "time") or 0)
+def _by_chunk(positions: Array) -> Iterator[tuple[int, slice]]:
+    if not len(positions):
+        return
+    numbers = positions >> ROW_BITS
+    edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(positions)]
+    for start, stop in pairwise(edges):
+        yield int(numbers[start]), slice(start, stop)
 
 
-def check_format(db: sqlite3.Connection, path: Path) -> None:
-    (found,) = db.execute("PRAGMA user_version").fetchone()
-    if found not in (0, FORMAT):
-        raise InputError(
-            f"{path} has format {found}, and this release reads {FORMAT}; upgrade streammetrics"
-        )
-
-
-def _open(path: Path, setting: str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
-    try:
-        db.execute(f"PRAGMA {setting}")
-        check_format(db, path)
-        db.executescript(
-            f"""
-            PRAGMA journal_mode = WAL;
-            PRAGMA journal_size_limit = {_LOG_BYTES};
-            PRAGMA synchronous = FULL;
-            PRAGMA secure_delete = FAST;
-            CREATE TABLE IF NOT EXISTS kept (name TEXT PRIMARY KEY, data BLOB NOT NULL);
-            PRAGMA user_version = {FORMAT};
-            """
-        )
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _read(db: sqlite3.Connection, name: str) -> bytes | None:
-    row = db.execute("SELECT data FROM kept WHERE name = ?", [name]).fetchone()
-    return row[0] if row else None
+def _find(records: Frame, positions: Array) -> Array:
+    """The rows of a chunk that hold those of `positions` that it has."""
+    if not len(records):
+        return np.empty(0, np.intp)
+    rows: Array = np.minimum(records[POSITION].searchsorted(positions), len(records) - 1)
+    found: Array = rows[records[POSITION][rows] == positions]
+    return found

@@ -1,0 +1,109 @@
+"""What a monitor's state file holds: its records, its history, and how far each has come."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from ..coverage import Correction
+from ..records import codec, database
+from ..records.frame import TIME, Frame, concatenate
+from ..records.index import IdIndex
+from ..records.keys import Keying
+from ..records.store import Chunk, RecordStore, Status, is_prediction
+from ..text import counted, moment
+from .history import History
+from .scoring import Scorer
+from .settings import Settings
+
+log = logging.getLogger("streammetrics")
+
+
+class Meta(msgspec.Struct):
+    """The small facts that are saved at each checkpoint."""
+
+    position: int = 0
+    """The last batch of the journal that the state holds."""
+    time: float | None = None
+    options: bytes = b""
+    keying: Keying = Keying()
+    models: dict[str, str] = {}
+    """Each model's column, the champion first."""
+    former_models: dict[str, str] = {}
+    epoch: int = 0
+    """How often an option has changed that the figures rest on."""
+    as_of: float | None = None
+    correction: Correction | None = None
+    sealed_below: int = 0
+    """The history of earlier chunks is final, and their records are being removed."""
+    dirty: set[int] = set()
+    """The minutes, counted from 1970, whose history must be computed again."""
+    total_stale: bool = False
+    retired: list[int] = msgspec.field(default_factory=lambda: [0] * len(Status))
+    """How many records of each status have been removed for their age or for room."""
+    removed: int = 0
+
+
+class Archive:
+    """Reads the state. A running monitor changes it through the same objects."""
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        settings: Settings,
+        on_damage: Callable[[str], None] = log.warning,
+    ) -> None:
+        self.db, self.settings, self._on_damage = db, settings, on_damage
+        self.meta = load(db, "meta", Meta)
+        self.store = RecordStore(db, self._lost)
+        self.history = History(db, settings.timezone, on_damage)
+        self.scorer = Scorer(settings, self.meta.models, self.meta.epoch > 0)
+
+    def read(
+        self, chunks: Sequence[Chunk], since: float, until: float, names: Iterable[str] | None
+    ) -> Frame:
+        """The chunks' predictions that were made from `since` up to and including `until`."""
+        records = concatenate([self.store.read(chunk.number, names) for chunk in chunks])
+        times = records[TIME]
+        return records.take(is_prediction(records) & (since <= times) & (times <= until))
+
+    def oldest_arrival(self) -> float | None:
+        """When the oldest record that has not expired arrived."""
+        kept = (c.begun for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
+        return next(kept, None)
+
+    def _lost(self, chunk: Chunk) -> None:
+        when = f", which arrived by {moment(round(chunk.arrived))} UTC," if chunk.arrived else ""
+        self._on_damage(
+            f"{counted(sum(chunk.counts), 'record')} in {self.settings.folder / database.STATE}"
+            f"{when} are damaged, and are left out from now on."
+        )
+
+
+def create(db: sqlite3.Connection) -> None:
+    for part in (RecordStore, IdIndex, History):
+        part.create(db)
+
+
+def holds_samples(db: sqlite3.Connection) -> bool:
+    return any(db.execute(f"SELECT 1 FROM {t} LIMIT 1").fetchone() for t in ("chunks", "periods"))
+
+
+def load(db: sqlite3.Connection, name: str, kind: Any) -> Any:
+    """A value of the last checkpoint, or a new one. Raises `DamagedData`."""
+    if (data := database.read(db, name)) is None:
+        return kind()
+    try:
+        plain = codec.unpack(data)
+    except codec.DamagedData:
+        plain = codec.unpack(database.read(db, f"{name} again") or b"")
+    return msgspec.msgpack.decode(plain, type=kind)
+
+
+def save(db: sqlite3.Connection, name: str, value: Any, twice: bool = False) -> None:
+    """What cannot be derived from the records is saved `twice`, in case one copy is damaged."""
+    data = codec.pack(msgspec.msgpack.encode(value))
+    for key in [name, f"{name} again"] if twice else [name]:
+        database.write(db, key, data)

@@ -1,0 +1,98 @@
+"""The work that a monitor does between batches, in steps short enough not to hold the stream up."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from ..budget import Budget
+from .state import State
+
+_STEP_SECONDS = 0.02
+_IMPORT_PAUSE = 5.0
+_RETENTION_SECONDS = 1.0
+
+
+class Chores:
+    """Computing the past again may take a whole core for a while, and a share of one for ever."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._jobs: dict[str, Iterator[None]] = {}
+        self._budgets = {name: Budget(0.25, burst=20.0) for name in ("waits", "window", "history")}
+        self._surveying = Budget(0.03, burst=0.05)
+        self._surveyed: object = None
+        self._held_until = self._retention_at = 0.0
+        self._waits_end = self._ages = False
+        self.has_worked = False
+        """Whether any job has changed the state since the caller last cleared this."""
+
+    def hold(self, seconds: float = _IMPORT_PAUSE) -> None:
+        """Put off what depends on all labels being there, because an import is under way."""
+        self._held_until = time.monotonic() + seconds
+
+    def interrupt(self) -> None:
+        """Abandon the jobs that are under way. They leave nothing half done, and begin anew."""
+        while self._jobs:
+            self._jobs.popitem()[1].close()  # type: ignore[attr-defined]
+
+    def tick(self, now: float, hurry: bool, *, waits_end: bool, ages: bool) -> None:
+        """Move the window, and look for work. Unless `ages`, no record expires for its age."""
+        state, held = self._state, time.monotonic() < self._held_until
+        self._waits_end, self._ages, state.now = waits_end and not held, ages, now
+        if not state.settings.apart:
+            state.recent.advance(now)
+        elif not held and (hurry or not self._surveying.wait()):
+            with self._surveying.spending():
+                self._survey(now)
+        if self._waits_end and state.settings.apart:
+            self._jobs.setdefault("waits", self._end_waits(now))
+        if "history" not in self._jobs and not held:
+            self._jobs["history"] = self._keep_history(now, hurry)
+
+    def work(self, now: float, hurry: bool) -> bool:
+        """Take each job a step further, and return whether any is left to do at once."""
+        if self._state.recent.stale and "window" not in self._jobs:
+            self._jobs["window"] = self._state.recent.rebuild()
+        busy = False
+        for name, job in list(self._jobs.items()):
+            if hurry or not self._budgets[name].wait():
+                with self._budgets[name].spending():
+                    deadline = time.monotonic() + _STEP_SECONDS
+                    for _ in job:
+                        self.has_worked |= name != "window"
+                        if time.monotonic() > deadline:
+                            busy = True
+                            break
+                    else:
+                        del self._jobs[name]
+        return busy or (self._state.recent.stale and (hurry or not self._budgets["window"].wait()))
+
+    def _survey(self, now: float) -> None:
+        state = self._state
+        if state.settings.default_label is None:
+            state.recent.mature(now, state.overdue())
+        # Coverage by score changes only with the records; the coverage that is due, with time too.
+        news = state.version, state.recent.end
+        state.recent.survey(now, state.overdue(), by_score=news != self._surveyed)
+        self._surveyed = news
+
+    def _end_waits(self, now: float) -> Iterator[None]:
+        while self._waits_end and self._state.expire(now):
+            yield
+
+    def _keep_history(self, now: float, hurry: bool) -> Iterator[None]:
+        state = self._state
+        # Waits that are over will change the same periods, so those come first.
+        while "waits" in self._jobs and self._waits_end:
+            yield
+        if state.filer.is_due(now):
+            yield from state.filer.run(now)
+        if hurry or time.monotonic() > self._retention_at:
+            self._retention_at = time.monotonic() + _RETENTION_SECONDS
+            start = state.recent.end - state.settings.window_seconds
+            chunks = state.retention.due(
+                now if self._ages else None, start if math.isfinite(start) else math.inf
+            )
+            yield from state.retention.run(chunks, now)
+        while not state.meta.total_stale and state.archive.history.compact(now):
+            yield

@@ -1,0 +1,143 @@
+"""Reading old logs, or files of labels, into a monitor's records."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from ..decode import Fields, Rejection, Samples
+from ..errors import InputError
+from ..records.index import hashes_of
+from ..sources.files.inputs import Source
+from ..sources.files.samples import FileBatch, read_samples
+from .checkpointer import RECORDS_AT_ONCE
+from .control import Control
+from .intake import Intake
+from .settings import Settings
+from .state import MAX_SKEW
+
+_EXAMPLES = 3
+_ROWS_THAT_NAME_A_FILE = 100
+_NOTHING = Samples((), [])
+
+
+@dataclass
+class Importer:
+    """`settings` say how the files are read. Without `skip_bad`, the first bad row ends it."""
+
+    control: Control
+    settings: Settings
+    skip_bad: bool
+    on_batch: Callable[[], None] = lambda: None
+    counts: Counter[str] = field(default_factory=Counter)
+    """The numbers of predictions and labels that were read, and of empty and bad rows."""
+    examples: list[str] = field(default_factory=list)
+    since: float = math.inf
+    """The time of the oldest prediction that was read."""
+
+    def __post_init__(self) -> None:
+        self._intake = Intake(self.settings)
+
+    def read(self, predictions: Sequence[Source], labels: Sequence[Source]) -> None:
+        try:
+            for source in predictions:
+                self._read_log(source)
+            for source in labels:
+                self._read_labels(source)
+        finally:
+            if self.counts["predictions"] or self.counts["labels"]:
+                self.control.request("changed", since=self.since)
+
+    def _read_log(self, source: Source) -> None:
+        """Where labels come apart, a log may hold predictions, labels or both."""
+        settings, before = self.settings, self.counts["predictions"]
+        may_have_labels = settings.apart and source.size and settings.true not in settings.pred
+        has_labels = may_have_labels and _has(source, self._intake.labels)
+        if not has_labels or _has(source, Fields(settings.values(), pred=settings.pred[:1])):
+            ids = _RowIds()
+            for samples in self._samples(source, self._intake.predictions):
+                samples.id = samples.id or ids.of(samples)
+                self.since = min([self.since, *(samples.time or [time.time()])])
+                self._send(samples, "predictions")
+        if has_labels:
+            self._read_labels(source, count_empty=self.counts["predictions"] == before)
+
+    def _read_labels(self, source: Source, count_empty: bool = True) -> None:
+        for samples in self._samples(source, self._intake.labels, count_empty):
+            self._send(samples, "labels")
+
+    def _samples(
+        self, source: Source, fields: Fields, count_empty: bool = True
+    ) -> Iterator[Samples]:
+        for batch in read_samples([source], fields):
+            samples = _with_times(self._intake.screened(batch.samples, fields), fields)
+            for rejection in samples.rejected:
+                self._note(batch, rejection, count_empty)
+            samples.rejected = []
+            if len(samples):
+                yield samples
+            self.on_batch()
+
+    def _note(self, batch: FileBatch, rejection: Rejection, count_empty: bool) -> None:
+        if rejection.empty:
+            self.counts["empty"] += count_empty
+            return
+        # To skip the dates that have two readings would drop the start of every month.
+        if not self.skip_bad or rejection.code == "ambiguous":
+            advice = "mend it" if rejection.code == "ambiguous" else "mend it or pass --skip-bad"
+            raise InputError(
+                f"{batch.describe(rejection)}; {advice}, and import again: no row counts twice"
+            )
+        self.counts["bad"] += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(batch.describe(rejection))
+
+    def _send(self, samples: Samples, kind: str) -> None:
+        halves = (samples, _NOTHING) if kind == "predictions" else (_NOTHING, samples)
+        for entry in self._intake.entry(0.0, *halves).split(RECORDS_AT_ONCE):
+            self.control.request("import", entry=msgspec.msgpack.encode(entry))
+        self.counts[kind] += len(samples)
+
+
+class _RowIds:
+    """Ids for the rows of a log that has none, by which a second import is recognised.
+
+    A row's id is a hash of the log up to that row. So equal rows of one log stay apart, and a log
+    that has grown, or was saved in another format, gives its old rows their old ids.
+    """
+
+    def __init__(self) -> None:
+        self._sum: np.uint64 | None = None
+
+    def of(self, samples: Samples) -> list[str]:
+        columns = filter(None, (samples.true, samples.pred, samples.time, samples.key))
+        hashes = hashes_of(list(map(repr, zip(*columns, strict=True)))).view(np.uint64)
+        if self._sum is None:
+            self._sum = (hashes[:_ROWS_THAT_NAME_A_FILE] << 17).sum(keepdims=True)[0]
+        sums = hashes.cumsum() + self._sum
+        self._sum = sums[-1]
+        return [f"row {number:x}" for number in sums.tolist()]
+
+
+def _has(source: Source, fields: Fields) -> bool:
+    """Whether a file has the columns that `fields` names."""
+    try:
+        return next(read_samples([source], fields), None) is not None
+    except InputError:
+        return False
+
+
+def _with_times(samples: Samples, fields: Fields) -> Samples:
+    """A row of the past that has no time, or lies in the future, must not pass for news."""
+    latest = time.time() + MAX_SKEW
+    bad = [i for i, moment in enumerate(samples.time or ()) if not moment <= latest]
+    for i in bad:
+        problem = "is in the future" if samples.time[i] > latest else "is the zero time"
+        samples.rejected.append(
+            Rejection(samples.position[i], f"{fields.name('time')!r} {problem}")
+        )
+    return samples.without(bad)

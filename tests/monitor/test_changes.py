@@ -1,0 +1,285 @@
+"""Options that change between runs, crashes, expiry and damage."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from streammetrics_adapters.errors import InputError
+from streammetrics_adapters.monitor import checkpointer, chores, filing
+from streammetrics_adapters.records import database, store
+from tests.monitor.fed import Fed
+from tests.monitor.streams import (
+    DAY,
+    HIT,
+    HOUR,
+    JOINED,
+    MISS,
+    everywhere,
+    labels,
+    model,
+    predictions,
+)
+
+
+def test_a_crash_after_any_step_gives_the_same_figures(monitor, clocks):
+    options = JOINED | {"by": "g", "wait": "1h", "default_label": "0", "window": "3h"}
+    steps = [
+        lambda m: m.send(predictions([0], 0.3, g=0), "p/a"),
+        lambda m: clocks.sleep(2 * HOUR),
+        lambda m: m.send([{"id": i, "s": i / 9, "g": i % 2} for i in range(1, 9)], "p/a"),
+        lambda m: m.checkpoint(),
+        lambda m: m.send([{"id": i, "y": i % 3 > 0} for i in (1, 2, 3, 3, 6, 20)] + [b""], "l"),
+        lambda m: clocks.sleep(1.1 * HOUR),
+        lambda m: m.send(labels([0, 3, 4]), "l"),
+    ]
+
+    def figures(fed):
+        fed.settle()
+        view, groups = fed.view(), {g.name: g.values["n"] for g in fed.groups() if g.values["n"]}
+        history = [(period.values["n"], period.values["accuracy"]) for period in fed.history()]
+        return (
+            str(view.total.get()["f1"]),
+            view.total.n,
+            view.window.n,
+            view.messages,
+            groups,
+            history,
+        )
+
+    fed = monitor(**options)
+    for step in steps:
+        step(fed)
+        before = figures(fed)
+        fed = monitor(**options)
+        assert figures(fed) == before
+    assert (fed.view().total.n, fed.view().labelling.defaulted) == (9, 3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counts_stay_exact_when_messages_and_crashes_come_between_the_steps_of_a_rebuild(
+    monitor, clocks, monkeypatch, seed
+):
+    monkeypatch.setattr(store, "CHUNK_ROWS", 16)
+    monkeypatch.setattr(chores, "_STEP_SECONDS", -1)
+    monkeypatch.setattr(filing, "_CELLS_AT_ONCE", 1500)
+    monkeypatch.setattr("streammetrics_adapters.monitor.core._SECONDS_TO_START", 0)
+    rng, (y, score), sent = np.random.default_rng(seed), model(600, seed), 0
+    options = JOINED | {"by": "g", "threshold": 0.5, "window": "2d" if seed % 2 else 1000}
+    fed = monitor(**options)
+    while sent < 600:
+        ids = list(range(sent, sent := sent + 20))
+        fed.send(predictions(ids, score[ids], g=sent % 3), "p/a", settle=False)
+        y[wrong := rng.integers(0, sent, 3)] ^= 1
+        fed.send(labels([*ids, *wrong.tolist()], y[[*ids, *wrong]]), "l", settle=False)
+        for _ in range(rng.integers(40)):
+            fed.step()
+        clocks.sleep(int(rng.choice([1, 700])))
+        if rng.random() < 0.3:
+            fed.checkpoint()
+        if rng.random() < 0.2:
+            fed = monitor(**(options := options | {"threshold": float(rng.choice([0.3, 0.5]))}))
+    fed.settle()
+    accuracy = pytest.approx(np.mean((score >= options["threshold"]) == y))
+    assert everywhere(fed, "accuracy") == [(600, accuracy)] * 3
+    assert [fed.group(str(g), total=total).n for g in range(3) for total in (0, 1)] == [200] * 6
+
+
+def test_the_journal_is_trimmed(monitor, monkeypatch, tmp_path):
+    monkeypatch.setattr(checkpointer, "_SECONDS", 0)
+    monkeypatch.setattr(checkpointer, "_SHARE", 1e9)
+    fed = monitor()
+    for _ in range(10):
+        fed.send([HIT] * 10, "p/a")
+    fed.close(save=False)
+    with closing(sqlite3.connect(tmp_path / "default" / database.JOURNAL)) as journal:
+        assert journal.execute("SELECT count(*) FROM batches").fetchone() == (1,)
+    assert monitor().view().total.n == 100
+
+
+def test_a_second_user_of_a_state_is_refused(monitor, tmp_path):
+    first = monitor()
+    with pytest.raises(InputError, match="another process is using the state"):
+        Fed(state=str(tmp_path))
+    assert first.send([HIT], "p/a").view().total.n == 1
+
+
+def test_a_new_threshold_and_topic_strand_no_label(monitor, clocks):
+    (y, score), ids = model(2000), list(range(2000))
+    fed = (
+        monitor(**JOINED)
+        .send(predictions(ids, score), "p/a")
+        .send(labels(ids[:1000], y[:1000]), "l")
+    )
+    clocks.sleep(601)
+    fed.settle()
+    fed = monitor(id="id", label_topic="renamed", true="truth", threshold=0.3)
+    fed.send([{"id": i, "truth": int(y[i])} for i in ids[1000:]], "renamed")
+    assert everywhere(fed, "recall") == [(2000, pytest.approx((score[y == 1] >= 0.3).mean()))] * 3
+
+
+def test_groups_the_window_and_the_positive_class_are_computed_again(monitor, clocks):
+    sent = [{"y": y, "s": 0.9, "a": a, "b": "x"} for y, a in [("bad", 1), ("bad", 2), ("ok", 2)]]
+    monitor(by="a,b", positive="bad", window="1m").send(sent, "p/a")
+    clocks.sleep(HOUR)
+    fed = monitor(by="a,c", positive="ok", window="2h")
+    assert everywhere(fed, "precision") == [(3, pytest.approx(1 / 3))] * 3
+    counts = {group.name: group.values["n"] for group in fed.groups() if group.field}
+    assert counts == {"a=1": 1, "a=2": 2, "c=(none)": 3}
+
+
+def test_a_new_wait_or_default_label_is_applied_to_the_records(monitor, clocks):
+    monitor(wait="1h", **JOINED).send(predictions([1, 2]), "p/a").send(labels([1]), "l")
+    clocks.sleep(2 * HOUR)
+    for options, expected in [
+        ({"wait": "1h"}, (1, 0, 1)),
+        ({"wait": "1h", "default_label": "0"}, (2, 0, 0)),
+        ({"wait": "3h", "default_label": "0"}, (1, 1, 0)),
+    ]:
+        view = monitor(**options, **JOINED).send([], "p/a").view()
+        assert (view.total.n, view.messages.pending, view.messages.expired) == expected
+
+
+def test_a_new_match_within_finds_the_waiting_forecasts(monitor):
+    options = {"task": "regression", "id": "t", "label_topic": "l"}
+    monitor(**options).send([{"t": 1.7e9, "s": 1}], "p/a")
+    assert (
+        monitor(match_within="1m", **options).send([{"t": 1.7e9 + 5, "y": 3}], "l").view().total.n
+        == 1
+    )
+
+
+def test_a_crash_does_not_read_messages_again_under_a_new_decimal_mark(monitor):
+    monitor(task="regression", decimal=",").send([{"y": "1,500", "s": 0}], "p/a", settle=False)
+    assert monitor(task="regression", decimal=".").view().total.get()["mae"] == 1.5
+
+
+def test_the_task_may_change_only_while_there_are_no_records(monitor):
+    monitor(task="regression", pred="typo").send([HIT], "p/a")
+    monitor().send([HIT], "p/a", settle=False)
+    with pytest.raises(InputError, match="of --task binary, the one option that cannot change"):
+        monitor(task="regression")
+    assert monitor().view().total.n == 1
+
+
+def test_records_expire_and_history_and_waiting_halves_outlast_them(monitor, clocks):
+    options = {"retain": "10d", "by": "g"} | JOINED
+    fed = monitor(**options)
+    for day in range(14):
+        ids = range(100 * day, 100 * day + 100)
+        fed.send(predictions(ids, 0.4, g="a"), "p/a").send(labels(ids[1:]), "l")
+        clocks.sleep(DAY)
+        fed.settle()
+    storage = fed.view().storage
+    assert (storage.expired, storage.records) == (4 * 99, 1400 - 4 * 99)
+    assert storage.oldest == pytest.approx(clocks.wall - 10 * DAY)
+    assert fed.send(labels([0]), "l").view().total.n == 14 * 99 + 1
+    fed.close()
+
+    fed = monitor(threshold=0.3, **options)
+    periods = fed.history()
+    assert [(p.outdated, p.values["n"]) for p in periods[:5]] == [(True, 100)] + [
+        (True, 99)
+    ] * 3 + [(False, 99)]
+    assert [p.values["recall"] for p in periods[1:]] == [0] * 3 + [1] * 10
+    assert fed.view().total.n == sum(p.values["n"] for p in fed.history("a")) == 14 * 99 + 1
+
+
+def test_a_correction_beside_expired_records_loses_none_of_them(monitor, clocks):
+    fed, start = monitor(retain="2d", time="t", window="1m", **JOINED), clocks.wall
+    for ids in (range(10), range(10, 20)):
+        fed.send(predictions(ids, t=start - DAY), "p/a").send(labels(ids), "l")
+        fed.send(predictions([f"new {ids}"], t=clocks.wall), "p/a").send(
+            labels([f"new {ids}"]), "l"
+        )
+        clocks.sleep(1.5 * DAY)
+        fed.settle()
+    assert fed.view().storage.expired == 11
+    fed.send(labels([15], 0), "l")
+    assert (fed.history()[0].values["n"], fed.history()[0].values["accuracy"]) == (20, 0.95)
+    assert fed.view().total.get()["accuracy"] == 21 / 22
+
+
+def test_the_oldest_records_make_room(monitor, clocks):
+    fed, rng = monitor(task="regression", max_disk="400kB"), np.random.default_rng(0)
+    for _ in range(12):
+        fed.send(
+            [[{"y": y, "s": s} for y, s in rng.random((5000, 2)).tolist()]], "p/a"
+        ).checkpoint()
+        clocks.sleep(HOUR)
+    fed.settle()
+    view = fed.view()
+    assert view.storage.bytes <= 400_000
+    assert view.storage.records + view.storage.expired == view.total.n == 60_000
+    assert 10_000 < view.storage.records < 25_000
+    assert sum(period.values["n"] for period in fed.history()) == 60_000
+
+
+def flip(folder, table, column, where="1"):
+    with closing(sqlite3.connect(folder / "default" / database.STATE)) as db, db:
+        rowid, data = db.execute(f"SELECT rowid, {column} FROM {table} WHERE {where}").fetchone()
+        damaged = data[:-3] + bytes([data[-3] ^ 4]) + data[-2:]
+        db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", [damaged, rowid])
+
+
+@pytest.fixture
+def two_days(monitor, clocks):
+    fed = monitor(window="3d")
+    for sample in (HIT, MISS):
+        fed.send([[sample] * store.CHUNK_ROWS], "p/a")
+        clocks.sleep(DAY)
+        fed.settle()
+    fed.close()
+
+
+@pytest.mark.usefixtures("two_days")
+@pytest.mark.parametrize(
+    "place",
+    [("periods", "figures"), ("chunks", "summary"), ("kept", "data", "name = 'total'")]
+    + [("kept", "data", f"name = '{name}'") for name in ("health", "meta", "alerts")],
+    ids=str,
+)
+def test_a_flipped_bit_in_what_is_derived_is_mended(monitor, tmp_path, place):
+    flip(tmp_path, *place)
+    fed = monitor(window="3d")
+    fed.history()
+    fed.settle()
+    assert everywhere(fed, "accuracy") == [(2 * store.CHUNK_ROWS, 0.5)] * 3
+
+
+@pytest.mark.usefixtures("two_days")
+def test_a_flipped_bit_in_the_records_is_reported_and_costs_only_its_chunk(monitor, tmp_path):
+    flip(tmp_path, "columns", "data", "name = 'label'")
+    view = monitor(window="3d").send([HIT], "p/a").view()
+    assert (view.total.n, view.window.n) == (2 * store.CHUNK_ROWS + 1, store.CHUNK_ROWS + 1)
+    assert f"4,096 records in {tmp_path / 'default' / database.STATE}" in view.notices[0].text
+
+
+@pytest.mark.parametrize("file", [database.STATE, database.JOURNAL])
+def test_a_newer_or_ruined_file_is_refused(monitor, tmp_path, file):
+    monitor().close()
+    with closing(sqlite3.connect(path := tmp_path / "default" / file)) as db:
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="has format 3, and this release reads up to 2"):
+        monitor()
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(InputError, match="cannot use the state"):
+        monitor()
+
+
+@pytest.mark.parametrize("file", [database.STATE, database.JOURNAL])
+def test_half_a_folder_is_refused(monitor, tmp_path, file):
+    monitor().send([HIT], "p/a").close()
+    (tmp_path / "default" / file).unlink()
+    with pytest.raises(InputError, match="not from the same time"):
+        monitor()
+
+
+def test_both_files_are_synced_through_the_drives_cache(monitor):
+    fed = monitor()
+    for db in (fed.state.db, fed._checkpointer.journal._db):
+        assert [db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("synchronous", "fullfsync")] == [
+            2,
+            1,
+        ]
