@@ -182,6 +182,12 @@ class Watch:
             answer = connection.getresponse()
             return answer.read() if answer.status == 200 else None
 
+    def post(self, path, body, token, name="default"):
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            headers = {"Authorization": f"Bearer {token}"}
+            connection.request("POST", f"/api/v1/monitors/{name}/{path}", body, headers)
+            return json.loads(connection.getresponse().read())
+
     def summary(self, name="default"):
         return json.loads(wait_for(lambda: self.get(f"/api/v1/monitors/{name}")))
 

@@ -47,6 +47,23 @@ def test_a_password_is_never_shown_or_stored(locked_mosquitto, watch, tmp_path):
     assert not any(b"sesame" in data for data in shown)
 
 
+def test_a_refused_monitor_does_not_end_the_others(mosquitto, locked_mosquitto, watch, tmp_path):
+    (config := tmp_path / "monitors.toml").write_text(
+        'task = "binary"\ntrue = "y"\npred = "s"\ntopic = "p"\n'
+        f'[monitors.a]\nbroker = "{locked_mosquitto.url}"\n'
+        f'[monitors.b]\nbroker = "{mosquitto.url}"\n'
+    )
+    monitors = watch(config).start(ready=False)
+    wait_for(lambda: "a has stopped listening" in monitors.errors.read_text())
+    wait_for(lambda: monitors.summary("b")["stream"]["connection"] == "live")
+    mosquitto.publish("p", [{"y": 1, "s": 0.9}])
+    assert monitors.after(1, "b")["total"]["n"] == 1
+    refused = monitors.summary("a")
+    assert (refused["state"], refused["stream"]["connection"]) == ("offline", "refused")
+    assert "refused a client with no user name" in refused["stream"]["detail"]
+    assert monitors.get("/ready") is None
+
+
 def test_ctrl_c_while_waiting_for_the_broker(mosquitto, watch):
     mosquitto.process.send_signal(signal.SIGSTOP)  # it accepts connections, and never answers
     try:
@@ -70,6 +87,9 @@ def test_ctrl_c_while_waiting_for_the_broker(mosquitto, watch):
         (["{url}", *FLAGS, "--ca-file", "ca.pem"], "write mqtts://"),
         (["{url}", *FLAGS, "--username", "a", "--password-file", "absent"], "No such file"),
         (["{url}", *FLAGS, "--http", "nowhere"], "is not HOST:PORT"),
+        (["{url}", *FLAGS[2:]], "missing --topic"),
+        (FLAGS, "has a topic and no broker"),
+        (["-", *FLAGS], "does not read standard input"),
         (["absent.toml"], "absent.toml: No such file"),
         (["monitors.toml", "--name", "a"], "headings name its monitors"),
     ],

@@ -74,7 +74,7 @@ def test_alerts_arrive_and_a_session_can_be_ended(broker, feed, topic):
         inlet = feed.start(broker.url, [topic], **PUBLISHING)
         wait_for(lambda: heard == [b"firing"] and not inlet.alerts)
     feed.stop()
-    end_sessions(feed.options, inlet.saved("client id"))
+    end_sessions(feed.options, inlet.saved("client id").decode())
     assert feed.start(broker.url, [topic]).said("has lost this monitor's session")
 
 

@@ -7,9 +7,10 @@ from streammetrics_adapters.options import build
 from streammetrics_adapters.service.config import Config
 from streammetrics_adapters.service.process import running
 from tests.brokers import wait_for
-from tests.monitor.offline import BINARY
 from tests.sources.memory import Feed
 from tests.sources.relay import Relay
+
+BINARY = {"topic": "p/#", "task": "binary", "true": "y", "pred": "s"}
 
 
 class Live:

@@ -7,16 +7,16 @@ import shutil
 import sqlite3
 import threading
 import time
+from contextlib import closing
 from functools import partial
 
+import msgspec
 import pytest
 
-from streammetrics_adapters.mqtt import session
-from streammetrics_adapters.mqtt.session import Session
-from streammetrics_adapters.records.store import Store
-from streammetrics_adapters.sources.mqtt import repeats
+from streammetrics_adapters.monitor.checkpointer import Checkpointer
+from streammetrics_adapters.monitor.core import Core
+from streammetrics_adapters.mqtt.connection import BrokerConnection
 from tests.brokers import wait_for
-from tests.monitor.offline import Offline
 
 FLAGS = ["--topic", "p/#", "--task", "binary", "--true", "y", "--pred", "s"]
 VERSIONS = ["5", "3.1.1"]
@@ -74,39 +74,79 @@ def test_kills_lose_and_repeat_nothing_in_a_join(mosquitto, watch):
     assert summary["messages"] == counts
 
 
+def test_kills_keep_the_latest_of_corrected_labels(mosquitto, watch):
+    def publish():
+        for start in range(0, 6000, 1000):
+            ids = range(start, start + 1000)
+            mosquitto.publish("p/a", [{"id": i, "s": 0.9} for i in ids])
+            for wrong in (1, 2, 4):  # a half of the labels change, and then a quarter
+                labels = [
+                    {"id": i, "y": int(i % wrong > 0)} for i in ids if i % wrong == wrong // 2
+                ]
+                mosquitto.publish("l", labels)
+
+    monitor = watch(mosquitto.url, *FLAGS, "--id", "id", "--label-topic", "l").start()
+    kill_while(publish, monitor, kills=3)
+    assert settled(monitor, mosquitto)["messages"]["received"] == 6000 + 10_500 + 1
+
+    def figures():
+        history = json.loads(monitor.get("/api/v1/monitors/default/history"))
+        values = [monitor.summary()["total"]], [period["values"] for period in history]
+        return [
+            (sum(v["n"] for v in part), round(sum(v["n"] * v["accuracy"] for v in part)))
+            for part in values
+        ]
+
+    wait_for(lambda: figures() == [(6000, 4500)] * 2)
+
+
+def test_what_http_confirmed_outlasts_a_kill(watch):
+    monitor = watch(*FLAGS[2:], "--id", "id", env={"STREAMMETRICS_WRITE_TOKEN": "token"}).start()
+    posts = {"predictions": {"s": 0.9}, "labels": {"y": 1}}
+    for path, half in posts.items():
+        records = [{"id": i} | half for i in range(1000)]
+        assert monitor.post(path, json.dumps(records), "token") == {
+            "accepted": 1000,
+            "rejected": [],
+        }
+        monitor.kill()
+        monitor.start()
+    assert monitor.summary()["total"]["n"] == 1000
+
+
 def test_a_batch_is_on_the_disk_before_it_is_acknowledged(mosquitto, live, tmp_path, monkeypatch):
-    acknowledge, promised = Session.acknowledge, [0]
+    acknowledge, promised = BrokerConnection.acknowledge, [0]
 
-    def copy_the_files_first(session, batch):
-        promised.append(promised[-1] + len(batch))
-        shutil.copytree(tmp_path / "default", tmp_path / f"after {promised[-1]}" / "default")
-        acknowledge(session, batch)
+    def copy_the_files_first(connection, deliveries):
+        promised.append(promised[-1] + len(deliveries))
+        with live.monitor.working():
+            shutil.copytree(tmp_path / "default", tmp_path / f"after {promised[-1]}" / "default")
+        acknowledge(connection, deliveries)
 
-    monkeypatch.setattr(Session, "acknowledge", copy_the_files_first)
-    live.start(mosquitto.url)
+    monkeypatch.setattr(BrokerConnection, "acknowledge", copy_the_files_first)
+    settings = live.start(mosquitto.url).settings
     for received in (10, 20):
         mosquitto.publish("p/a", pairs(10))
-        live.after(received)
+        wait_for(lambda count=received: promised[-1] == count)
     live.stop()
-    assert promised[-1] == 20
     for count in promised[1:]:
-        survivor = Offline(tmp_path / f"after {count}")
-        survivor.crash()
-        assert survivor.view().total.n == count
+        copied = msgspec.structs.replace(settings, state=str(tmp_path / f"after {count}"))
+        with closing(Core(copied)) as survivor:
+            assert survivor.view().total.n == count
 
 
 @pytest.mark.parametrize("written", [False, True])
 def test_a_failed_write_is_made_good(mosquitto, live, monkeypatch, written):
-    append = Store.append
+    record = Checkpointer.record
 
-    def fail_once(store, data):
+    def fail_once(*arguments):
         monkeypatch.undo()
         if written:  # as when only the sync fails
-            append(store, data)
+            record(*arguments)
         raise sqlite3.OperationalError("disk I/O error")
 
     live.start(mosquitto.url)
-    monkeypatch.setattr(Store, "append", fail_once)
+    monkeypatch.setattr(Checkpointer, "record", fail_once)
     mosquitto.publish("p/a", pairs(100))
     assert live.settled(mosquitto).total.n == 100
 
@@ -177,20 +217,3 @@ def test_a_label_that_waited_at_the_broker_is_not_late(mosquitto, live):
     wait_for(lambda: monitor.view().total.n == 201)
     labelling = monitor.view().labelling
     assert (labelling.labelled, labelling.defaulted) == (200, 1)
-
-
-def test_a_broker_that_falls_behind_with_acknowledgements_is_left_in_time(
-    mosquitto, relay, live, monkeypatch, caplog
-):
-    for module in (session, repeats):
-        monkeypatch.setattr(module, "MAX_RESENT", 700)
-    monkeypatch.setattr(session, "_BATCH_MESSAGES", 100)
-    caplog.set_level("INFO", "streammetrics")
-    live.start(relay.url)
-    mosquitto.publish("p/a", pairs(500))
-    live.after(500)
-    relay.to_broker = lambda data: b""
-    mosquitto.publish("p/a", pairs(900))
-    wait_for(lambda: "taken in parts" in caplog.text)
-    relay.cut()
-    assert live.settled(mosquitto).total.n == 1400

@@ -174,7 +174,7 @@ def test_ending_the_sessions_leaves_nothing_at_the_broker(mosquitto, feed):
     inlet = feed.start(mosquitto.url, **PUBLISHING)
     assert retained(mosquitto, "r/status") == b"online"
     feed.stop()
-    end_sessions(feed.options, inlet.saved("client id"))
+    end_sessions(feed.options, inlet.saved("client id").decode())
     mosquitto.stop()
     stored = (mosquitto.folder / "mosquitto.db").read_bytes()
     assert b"streammetrics" not in stored

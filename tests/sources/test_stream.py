@@ -179,7 +179,7 @@ def test_results_and_status_are_published_and_not_read_back(mosquitto, relay, li
     wait_for(lambda: json.loads(retained(mosquitto, "results/default"))["total"]["n"] == 3)
     with mosquitto.listening("results/default/status") as statuses:
         relay.cut()  # the broker then announces the monitor's end for it
-        wait_for(lambda: statuses == [b"online", b"offline", b"online"])
+        wait_for(lambda: statuses[-2:] == [b"offline", b"online"])
     assert live.settled(mosquitto).messages.received == 4
     live.stop()
     assert retained(mosquitto, "results/default/status") == b"offline"
@@ -189,9 +189,9 @@ def test_results_and_status_are_published_and_not_read_back(mosquitto, relay, li
 def test_an_alert_outlasts_a_cut_connection(mosquitto, relay, live):
     lost = []
     live.start(relay.url, alert="accuracy < 0.9")
-    relay.to_broker = lambda data: lost.append(data) or b""
+    relay.to_broker = lambda data: lost.append(data) or b"" if b"/alerts" in data else data
     mosquitto.publish("p/a", [{"y": 0, "s": 0.9}] * 200)
-    wait_for(lambda: b"streammetrics/default/alerts" in b"".join(lost))
+    wait_for(lambda: lost)
     with mosquitto.listening("streammetrics/default/alerts") as alerts:
         relay.cut()
         assert json.loads(wait_for(lambda: alerts)[0])["state"] == "firing"

@@ -28,8 +28,14 @@ log = logging.getLogger("streammetrics")
 @flags
 def _from_flags(
     source: Annotated[
-        str, typer.Argument(metavar="BROKER|FILE", help="mqtt://HOST:PORT, or a monitors.toml.")
-    ],
+        str,
+        typer.Argument(
+            metavar="[BROKER|FILE]",
+            help="mqtt://HOST:PORT, or a monitors.toml. With neither, records come over HTTP.",
+            show_default=False,
+        ),
+    ] = "",
+    *,
     options: Settings | None,
     http: Annotated[
         str | None,
@@ -39,22 +45,36 @@ def _from_flags(
         str | None,
         option("The token that readers must show, if not in STREAMMETRICS_HTTP_TOKEN.", "FILE"),
     ] = None,
+    write_token_file: Annotated[
+        str | None,
+        option("The token that lets a POST in, if not in STREAMMETRICS_WRITE_TOKEN.", "FILE"),
+    ] = None,
+    public_url: Annotated[
+        str | None, option("The page's address for links in alerts, as behind a proxy.", "URL")
+    ] = None,
 ) -> None:
-    """Monitor a model's predictions over MQTT, until stopped. Nothing is lost over a restart.
+    """Monitor a model over MQTT or HTTP, until stopped. Nothing is lost over a restart.
 
     streammetrics watch mqtt://localhost --topic 'models/+' --task binary --true label --pred score
 
     With a file, flags go for all of its monitors.
     """
     if not options:
-        raise InputError(
-            "missing --topic, --task, --true and --pred; `streammetrics inspect` suggests them"
-        )
-    _watch(Config([msgspec.structs.replace(options, broker=source)], http, token_file))
+        needed = f"{'--topic, ' if source else ''}--task, --true and --pred"
+        raise InputError(f"missing {needed}; `streammetrics inspect` suggests them")
+    if source and not (options.topic or options.label_topic):
+        raise InputError("missing --topic; `streammetrics inspect` shows what the broker carries")
+    settings = msgspec.structs.replace(options, broker=source)
+    _watch(Config([settings], http, token_file, write_token_file, public_url))
 
 
 @functools.wraps(_from_flags)
 def command(source: str, **arguments: Any) -> None:
+    if source == "-":
+        raise InputError(
+            "watch does not read standard input; use `streammetrics eval -`, or leave the - out "
+            "and POST the records"
+        )
     if "://" not in source and (source.lower().endswith(".toml") or Path(source).is_file()):
         given = {name: value for name, value in arguments.items() if value not in (None, [])}
         _watch(read_config(Path(source), given))

@@ -63,19 +63,18 @@ def application(
 
 
 def _routed(monitors: Sequence[Watched]) -> Starlette:
-    by_name = {monitor.name: monitor for monitor in monitors}
     collector = MonitorCollector(monitors)
     # Apart, so that a quick question never queues behind a slow one.
     page, bulk, quick = RateLimiter(0.05), RateLimiter(0.03), RateLimiter(0.1, burst=0.25)
 
     def named(request: Request) -> Watched:
-        name = request.path_params["name"]
+        name, by_name = request.path_params["name"], {each.name: each for each in monitors}
         if name not in by_name:
             raise HTTPException(404, f"there is no monitor {brief(name)}; {nearest(name, by_name)}")
         return by_name[name]
 
     async def ready(request: Request) -> Response:
-        states = {name: monitor.connection.state for name, monitor in by_name.items()}
+        states = {monitor.name: monitor.connection.state for monitor in monitors}
         lines = "".join(f"{name}: {state}\n" for name, state in states.items())
         return PlainTextResponse(lines, 200 if set(states.values()) == {"live"} else 503)
 

@@ -14,8 +14,9 @@ from ..options import build
 
 DEFAULT_HTTP = "127.0.0.1:8787"
 
-_OF_PROCESS = ("http", "token_file")
-_FILES = ("state", "password_file", "ca_file", "cert_file", "key_file", "token_file")
+_TOKEN_FILES = ("token_file", "write_token_file")
+_OF_PROCESS = ("http", "public_url", *_TOKEN_FILES)
+_FILES = ("state", "password_file", "ca_file", "cert_file", "key_file", *_TOKEN_FILES)
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -24,6 +25,8 @@ class Config(msgspec.Struct, frozen=True):
     monitors: list[Settings]
     http: str | None = None
     token_file: str | None = None
+    write_token_file: str | None = None
+    public_url: str | None = None
 
 
 def read_config(path: Path, flags: Mapping[str, Any] | None = None) -> Config:

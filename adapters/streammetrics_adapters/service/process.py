@@ -1,74 +1,141 @@
-"""Running monitors side by side, each in a thread, with one HTTP server for all."""
+"""Running monitors side by side, each with its sources, and one HTTP server for all."""
 
 import logging
-import os
+import re
+import socket
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from ..errors import InputError
-from ..monitor.monitor import Monitor
-from ..monitor.stream import Stream
+from ..errors import InputError, brief
+from ..monitor.core import Core
+from ..monitor.settings import Settings
 from ..mqtt.broker import read_secret
-from ..server.access import TOKEN
+from ..server.access import WRITE_TOKEN, Tokens
 from ..server.app import serve
+from ..sources.mqtt import MqttSource
 from .config import DEFAULT_HTTP, Config
+from .mqtt import mqtt_options
+
+_POLL_SECONDS = 0.1
 
 log = logging.getLogger("streammetrics")
 
 
 @dataclass(frozen=True)
 class Service:
-    monitors: Sequence[Monitor]
+    monitors: Sequence[Core]
     url: str
     stop: threading.Event
-    """Set it to stop the monitors. One that cannot go on sets it too."""
+    """Set it to stop the monitors. It is also set once none of them can go on."""
+
+
+class _Runner:
+    """One monitor, and the thread of its MQTT source if it has a broker."""
+
+    def __init__(self, settings: Settings) -> None:
+        if (settings.topic or settings.label_topic) and not settings.broker:
+            raise InputError(
+                f"{settings.name} has a topic and no broker; give one, such as mqtt://HOST, or "
+                "leave the topics out to take records over HTTP"
+            )
+        options = mqtt_options(settings) if settings.broker else None
+        self.core = Core(settings)
+        self.failure: Exception | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+        try:
+            self._source = options and MqttSource(options, self.core)
+        except BaseException:
+            self.core.close()
+            raise
+
+    def start(self, page_url: str) -> None:
+        if self.core.supervisor:
+            self.core.supervisor.page_url = page_url
+        self.core.start()
+        if self._source:
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def close(self) -> None:
+        self.stop()
+        while self._source and self._thread.is_alive() and not self._source.dialling:
+            self._thread.join(0.05)
+        self.core.close()
+
+    def _run(self) -> None:
+        assert self._source
+        try:
+            self._source.run(self._stop)
+        except Exception as error:
+            if not isinstance(error, InputError):
+                self.core.report("stopped", self.core.connection.broker, brief(error))
+            self.failure = error
 
 
 @contextmanager
 def running(config: Config) -> Iterator[Service]:
-    """Run the monitors during the block. What stopped one early is raised at its end."""
-    stop = threading.Event()
-    failures: list[BaseException] = []
-
-    def run(stream: Stream) -> None:
+    """Run the monitors during the block. If all of them failed, its end raises why."""
+    files = config.token_file, config.write_token_file
+    tokens = Tokens(*(read_secret(file) if file else None for file in files))
+    with ExitStack() as stack:
+        runners = [stack.enter_context(closing(_Runner(each))) for each in config.monitors]
+        monitors = [runner.core for runner in runners]
+        service = Service(monitors, _serve(stack, monitors, config, tokens), threading.Event())
+        for runner in runners:
+            stack.callback(runner.stop)  # all at once, before any is waited for
+            runner.start(config.public_url or _from_elsewhere(service.url))
+            if not (runner.core.settings.broker or tokens.write):
+                name = runner.core.name
+                log.warning(
+                    "%s: with no broker, it takes nothing until %s is set", name, WRITE_TOKEN
+                )
+        watcher = threading.Thread(target=_look_after, args=(runners, monitors, service.stop))
+        watcher.start()
         try:
-            stream.run()
-        except BaseException as error:
-            failures.append(error)
-            stop.set()
-
-    with ExitStack() as serving:
-        with ExitStack() as unless_started:
-            streams = []
-            for settings in config.monitors:
-                streams.append(Stream(settings, stop))
-                unless_started.callback(streams[-1].keeper.close)
-            monitors = [stream.monitor for stream in streams]
-            url = _serve(serving, monitors, config)
-            unless_started.pop_all()
-        threads = {s: threading.Thread(target=run, args=[s], daemon=True) for s in streams}
-        for thread in threads.values():
-            thread.start()
-        try:
-            yield Service(monitors, url, stop)
+            yield service
         finally:
-            stop.set()
-            for stream, thread in threads.items():
-                thread.join(0.2)
-                while thread.is_alive() and not stream.dialling:
-                    thread.join(0.05)
-    if failures:
+            service.stop.set()
+            watcher.join()
+    failures = [runner.failure for runner in runners if runner.failure]
+    if failures and len(failures) == len(runners):
         raise failures[0]
 
 
-def _serve(stack: ExitStack, monitors: Sequence[Monitor], config: Config) -> str:
-    token = read_secret(config.token_file) if config.token_file else os.getenv(TOKEN)
+def _look_after(runners: list[_Runner], monitors: list[Core], stop: threading.Event) -> None:
+    """Close the monitors that are removed, and log those that fail while others go on."""
+    working = list(runners)
+    while not stop.wait(_POLL_SECONDS):
+        for runner in [each for each in runners if each.core.removed.is_set()]:
+            log.info("%s: stopping, because it is being removed", runner.core.name)
+            runners.remove(runner)
+            monitors.remove(runner.core)
+            runner.close()
+        failed = [runner for runner in working if runner.failure]
+        working = [runner for runner in working if runner in runners and runner not in failed]
+        for runner in failed if len(runners) > 1 else ():
+            log.error("%s has stopped listening: %s", runner.core.name, runner.failure)
+        if not working:
+            stop.set()
+
+
+def _serve(stack: ExitStack, monitors: Sequence[Core], config: Config, tokens: Tokens) -> str:
+    def on(address: str) -> str:
+        return stack.enter_context(serve(monitors, address, tokens.read, tokens.write))
+
     try:
-        return stack.enter_context(serve(monitors, config.http or DEFAULT_HTTP, token))
+        return on(config.http or DEFAULT_HTTP)
     except InputError:
-        if config.http:
+        if config.http or tokens.write:  # writers would send their records to someone else
             raise
     log.warning("%s is taken, so the page is on another port; choose one with --http", DEFAULT_HTTP)
-    return stack.enter_context(serve(monitors, "127.0.0.1:0", token))
+    return on("127.0.0.1:0")
+
+
+def _from_elsewhere(url: str) -> str:
+    """The address for links in alerts. A server that listens everywhere goes by the host's name."""
+    return re.sub(r"(?<=//)(0\.0\.0\.0|\[::\])", socket.gethostname(), url)

@@ -1,6 +1,6 @@
 """The MQTT source of a monitor."""
 
 from .options import MqttOptions
-from .source import MqttSource, end_sessions
+from .source import CLIENT_ID, SESSION, MqttSource, end_sessions
 
-__all__ = ["MqttOptions", "MqttSource", "end_sessions"]
+__all__ = ["CLIENT_ID", "SESSION", "MqttOptions", "MqttSource", "end_sessions"]

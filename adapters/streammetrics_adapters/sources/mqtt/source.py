@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 import msgspec
@@ -23,7 +23,8 @@ from .publisher import Publisher
 from .publishing import Publishing, publisher_id
 from .routing import Router
 
-CLIENT_ID = "client id"
+CLIENT_ID, SESSION = "client id", "session"
+"""The stored values: the id that was made up, and the address and the id of the last session."""
 
 _TICK, _QUICK_TICK = 0.2, 0.02
 _STABLE_SECONDS = 10.0
@@ -110,7 +111,7 @@ class MqttSource:
                 f"leave out {brief(sharing(shared[0]))}"
             )
         session = f"{broker} {self._client_id}".encode()
-        if not connection.resumed and inlet.saved("session") == session:
+        if not connection.resumed and inlet.saved(SESSION) == session:
             text = "The broker has lost this monitor's session, with any messages that it held."
             self._notices.show("session lost", text, DAY)
         # A subscription of an earlier run would otherwise stay in the session.
@@ -118,7 +119,7 @@ class MqttSource:
         self._save("filters", msgspec.json.encode(sorted(earlier.union(filters))))
         self._deduplicator.connected(connection.resumed)
         self._store(Batch([], [], {}))
-        self._save("session", session)
+        self._save(SESSION, session)
         connection.subscribe(filters, dropped=sorted(earlier.difference(filters)))
 
     def _listen(self, connection: BrokerConnection) -> None:
@@ -253,26 +254,13 @@ class MqttSource:
             log.warning("%s: %s; acknowledging nothing, so the broker keeps it", name, detail)
 
 
-def end_sessions(options: MqttOptions, made_up_id: bytes | None) -> None:
+def end_sessions(options: MqttOptions, client_id: str) -> None:
     """Have the broker forget a monitor, and what it retains of it. Raises `OSError`."""
-    ids = [options.client_id] if options.client_id else []
-    if made_up_id and not ids:
-        ids = [made_up_id.decode(), publisher_id(made_up_id.decode())]
-    for client_id in ids:
-        try:
-            connection = BrokerConnection(
-                options.broker, client_id, version=options.version, clean=True
-            )
-        except InputError:
-            if client_id == ids[0]:
-                raise
-            continue  # the broker never let the publisher in either
-        if client_id == ids[0] and connection.limits.RetainAvailable:
-            _clear_retained(connection, options)
-        connection.close()
-
-
-def _clear_retained(connection: BrokerConnection, options: MqttOptions) -> None:
-    for topic in filter(None, (options.results_topic, options.status_topic)):
-        connection.publish(topic, b"", qos=0, retain=True)
-    connection.wait_until(lambda: not connection.awaits_ping, 2)
+    connect = partial(BrokerConnection, options.broker, version=options.version, clean=True)
+    with closing(connect(client_id)) as connection:
+        for topic in filter(None, (options.results_topic, options.status_topic)):
+            connection.publish(topic, b"", qos=0, retain=True)
+        connection.wait_until(lambda: not connection.awaits_ping, 2)
+    if not options.client_id:
+        with suppress(InputError):  # the broker never let the publisher in either
+            connect(publisher_id(client_id)).close()
