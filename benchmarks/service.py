@@ -19,11 +19,21 @@ import streammetrics as sm
 from streammetrics_adapters.join import Join
 from tests.brokers import Mosquitto, Watch, wait_for
 
-from .service_load import by_hand, lines, predictions, publish, six_metrics
+from .service_load import (
+    as_csv,
+    as_json,
+    as_json_lines,
+    by_hand,
+    lines,
+    predictions,
+    publish,
+    six_metrics,
+)
 from .timing import QUICK, best, duration, ratio, table
 
 FLAGS = ["--topic", "predictions", "--task", "binary", "--true", "label", "--pred", "score"]
 JOIN = ["--id", "id", "--label-topic", "labels"]
+HTTP_TARGET = 200_000
 COUNT = 2000 if QUICK else 120_000
 
 
@@ -136,6 +146,33 @@ def _stream(port: int, rate: int, seconds: int) -> None:
     publish(port, "predictions", lines(predictions(rate * seconds)), rate)
 
 
+def over_http() -> Iterator[list[str]]:
+    """One client posts batches of 1,000, each once the last is on the disk."""
+    records = list(predictions(COUNT * (1 if QUICK else 3)))
+    batches = [records[start : start + 1000] for start in range(0, len(records), 1000)]
+    whole, halves = ("site", "score", "label"), (("id", "site", "score"), ("id", "label"))
+    for name, write, flags, parts in (
+        ("JSON", as_json, [], [whole]),
+        ("JSON Lines", as_json_lines, [], [whole]),
+        ("CSV", as_csv, [], [whole]),
+        ("JSON, predictions and then labels", as_json, ["--id", "id"], halves),
+    ):
+        paths = zip(("predictions", "labels"), parts, strict=False)
+        requests = [(path, write(batch, keep)) for path, keep in paths for batch in batches]
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"STREAMMETRICS_WRITE_TOKEN": "token"}
+            watch = Watch(Path(folder), *FLAGS[2:], *flags, "--state", folder, env=env).start()
+            try:
+                watch.post(*requests[0], "token")  # what it first needs is imported now
+                start, used = time.perf_counter(), cpu(watch)
+                count = sum(watch.post(*request, "token")["accepted"] for request in requests[1:])
+                assert watch.summary()["total"]["n"] == len(records)
+                rate, cost = count / (time.perf_counter() - start), (cpu(watch) - used) / count
+            finally:
+                watch.kill()
+        yield [name, f"{rate:,.0f}", f"{rate / HTTP_TARGET:.1f}x", duration(cost)]
+
+
 def memory(count: int) -> Iterator[list[str]]:
     """The publisher runs flat out, and is held back only if the broker's queue passes 200,000."""
     for name, flags in (("scored", []), ("waiting for a label", JOIN)):
@@ -179,6 +216,8 @@ def main() -> None:
     table("CPU time a sample at QoS 1; only watch stores anything", header, costs())
     header = ["other messages a second", "median", "longest"]
     table("From a message to its result in the API", header, delays())
+    header = ["body", "records a second", f"against {HTTP_TARGET:,}", "CPU each"]
+    table("Over HTTP, in batches of 1,000", header, over_http())
     table("`Join` in code, a pair", ["from", "a dict + river", "Join", "ratio"], in_code())
     if "--soak" in sys.argv:
         count = 50_000 if QUICK else 5_000_000

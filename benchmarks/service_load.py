@@ -34,6 +34,19 @@ def lines(records: Iterable[dict[str, object]], keep: Sequence[str] = ()) -> Ite
         yield json.dumps({key: record[key] for key in keep} or record).encode() + b"\n"
 
 
+def as_json(records: Iterable[dict[str, object]], keep: Sequence[str]) -> bytes:
+    return b"[%b]" % b",".join(lines(records, keep))
+
+
+def as_json_lines(records: Iterable[dict[str, object]], keep: Sequence[str]) -> bytes:
+    return b"".join(lines(records, keep))
+
+
+def as_csv(records: Iterable[dict[str, object]], keep: Sequence[str]) -> bytes:
+    rows = [keep, *([str(record[key]) for key in keep] for record in records)]
+    return "".join(f"{','.join(row)}\n" for row in rows).encode()
+
+
 def publish(port: int, topic: str, payloads: Iterable[bytes], rate: int | None = None) -> None:
     """Publish at QoS 1: `rate` messages a second, or else as fast as the broker takes them."""
     command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-t", topic, "-q", "1", "-l"]

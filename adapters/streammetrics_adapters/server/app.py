@@ -16,16 +16,13 @@ from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-import streammetrics as sm
-
 from .. import report
-from ..decode import BadValue, read_time
 from ..errors import brief, nearest
 from ..monitor import api
 from ..monitor.status import Watched
 from ..prometheus import MonitorCollector
 from ..report.dashboard import Dashboard
-from . import access
+from . import access, queries
 from .pacing import RateLimiter
 from .writing import Writer
 
@@ -65,7 +62,8 @@ def application(
 def _routed(monitors: Sequence[Watched]) -> Starlette:
     collector = MonitorCollector(monitors)
     # Apart, so that a quick question never queues behind a slow one.
-    page, bulk, quick = RateLimiter(0.05), RateLimiter(0.03), RateLimiter(0.1, burst=0.25)
+    page, bulk, quick = RateLimiter(0.05, 1.0), RateLimiter(0.03), RateLimiter(0.1, 0.25)
+    downloads = RateLimiter(0.05, 1.0)
 
     def named(request: Request) -> Watched:
         name, by_name = request.path_params["name"], {each.name: each for each in monitors}
@@ -82,9 +80,17 @@ def _routed(monitors: Sequence[Watched]) -> Starlette:
         body = await bulk.answer(request, lambda: generate_latest(collector))
         return Response(body, media_type="text/plain; version=0.0.4")
 
+    async def samples(request: Request) -> Response:
+        monitor = named(request)
+        body = await downloads.answer(
+            request, lambda: queries.samples(monitor, request.query_params)
+        )
+        saved_as = {"Content-Disposition": f'attachment; filename="{monitor.name}-samples.csv"'}
+        return Response(body, headers=saved_as, media_type="text/csv")
+
     static = StaticFiles(packages=[("streammetrics_adapters.report", "static")], html=True)
     files = [f"/{file.name}" for file in (resources.files(report) / "static").iterdir()]
-    listing, post = "/api/v1/monitors", Writer(named).post
+    listing, one, post = "/api/v1/monitors", "/api/v1/monitors/{name}", Writer(named).post
     return Starlette(
         routes=[
             *(Route(path, static, methods=["GET"]) for path in ("/", *files)),
@@ -93,10 +99,12 @@ def _routed(monitors: Sequence[Watched]) -> Starlette:
             Route("/ready", ready),
             Route("/metrics", metrics),
             _json(listing, quick, lambda r: [api.summary(m.view()) for m in monitors]),
-            _json(f"{listing}/{{name}}", quick, lambda r: api.summary(named(r).view())),
-            _json(f"{listing}/{{name}}/groups", bulk, lambda r: named(r).groups()),
-            _json(f"{listing}/{{name}}/history", bulk, lambda r: _history(named(r), r)),
-            *(Route(f"{listing}/{{name}}/{end}", post, methods=["POST"]) for end in access.WRITTEN),
+            _json(one, quick, lambda r: api.summary(named(r).view())),
+            _json(f"{one}/groups", bulk, lambda r: named(r).groups()),
+            _json(f"{one}/history", bulk, lambda r: queries.history(named(r), r.query_params)),
+            _json(f"{one}/alerts", quick, lambda r: queries.alerts(named(r), r.query_params)),
+            Route(f"{one}/samples", samples),
+            *(Route(f"{one}/{end}", post, methods=["POST"]) for end in access.WRITTEN),
         ],
         exception_handlers={HTTPException: _refusal, ClientDisconnect: lambda *_: Response()},
     )
@@ -108,28 +116,6 @@ def _json(path: str, limiter: RateLimiter, make: Callable[[Request], object]) ->
         return Response(body, media_type="application/json")
 
     return Route(path, endpoint)
-
-
-def _history(monitor: Watched, request: Request) -> object:
-    readers: dict[str, Callable[[str], Any]] = {
-        "group": str,
-        "since": read_time,
-        "step": sm.seconds,
-    }
-    arguments = {}
-    for key, value in request.query_params.items():
-        if key not in readers:
-            raise HTTPException(400, f"unknown parameter {brief(key)}; {nearest(key, readers)}")
-        try:
-            arguments[key] = readers[key](value)
-        except (BadValue, ValueError) as error:
-            raise HTTPException(400, f"{key}={brief(value)}: {error}") from None
-    periods, group = monitor.history(**arguments), arguments.get("group")
-    if group and not periods and monitor.group(group) is None:
-        names = [each.name for each in monitor.groups(())]
-        hint = nearest(group, names) if names else "it has no groups"
-        raise HTTPException(404, f"{monitor.name} has no group {brief(group)}; {hint}")
-    return periods
 
 
 async def _refusal(request: Request, error: Any) -> Response:
