@@ -170,6 +170,16 @@ def test_a_broker_that_falls_behind_with_acknowledgements_is_left_in_time(
     assert feed.settled(mosquitto) == [b"x"] * 900
 
 
+def test_reconnecting_on_purpose_is_no_fault(mosquitto, feed, monkeypatch):
+    monkeypatch.setattr(source, "MAX_IN_DOUBT", 1)
+    inlet = feed.start(mosquitto.url)
+    for count in range(1, 6):
+        mosquitto.publish("p/a", [b"x"])
+        feed.after(count)
+    assert feed.settled(mosquitto) == [b"x"] * 5
+    assert not inlet.notices
+
+
 def test_ending_the_sessions_leaves_nothing_at_the_broker(mosquitto, feed):
     inlet = feed.start(mosquitto.url, **PUBLISHING)
     assert retained(mosquitto, "r/status") == b"online"

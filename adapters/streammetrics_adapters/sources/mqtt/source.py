@@ -90,12 +90,15 @@ class MqttSource:
             )
         finally:
             self.dialling = False
+        dropped = False
         try:
             if not self._stop.is_set():
                 self._subscribe(connection)
                 self._listen(connection)
-        finally:
+        except ConnectionError:
             dropped = not connection.is_open
+            raise
+        finally:
             connection.close()
             if self._publishing.unsubscribed(connection):
                 self._backoff.reset()
