@@ -11,7 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.monitor.fed import Fed
-from tests.monitor.streams import DAY, HIT, HOUR, JOINED, MISS, everywhere, labels, model, predictions
+from tests.monitor.streams import (
+    DAY,
+    HIT,
+    HOUR,
+    JOINED,
+    MISS,
+    everywhere,
+    labels,
+    model,
+    predictions,
+)
 
 YESTERDAY = (int(time.time()) // DAY - 1) * DAY
 
@@ -43,27 +53,39 @@ def rows_of(text):
 
 
 @pytest.mark.parametrize("join", [{}, JOINED], ids=["no id", "id"])
-def test_an_old_log_fills_the_past_once_and_raises_no_alert(monitor, around, command, tmp_path, join):
+def test_an_old_log_fills_the_past_once_and_raises_no_alert(
+    monitor, around, command, tmp_path, join
+):
     options = {"time": "t", "alert": "accuracy < 0.9", "window": "30d"} | join
     after = around(monitor(**options), **options)
     rows = [{"id": i, "y": i % 2, "s": 0.9, "t": YESTERDAY - DAY * (i // 100)} for i in range(300)]
     status, _, said = command("import", "default", table(tmp_path / "log.csv", rows[:200]))
     assert (status, "default has 200 more samples" in said) == (0, True)
-    assert "has 100 more samples" in command("import", "default", table(tmp_path / "grown.csv", rows))[2]
+    assert (
+        "has 100 more samples"
+        in command("import", "default", table(tmp_path / "grown.csv", rows))[2]
+    )
     fed = after()
     assert everywhere(fed, "accuracy") == [(300, 0.5)] * 3
     assert [period.values["n"] for period in fed.history()] == [100] * 3
     assert (fed.view().alerting.state != "firing", fed.view().messages.received) == (True, 0)
 
 
-def test_the_waits_of_imported_predictions_count_from_their_time(monitor, around, command, tmp_path):
+def test_the_waits_of_imported_predictions_count_from_their_time(
+    monitor, around, command, tmp_path
+):
     options = {"time": "t", "wait": "60d", "default_label": "0", "window": "20d"} | JOINED
     after = around(monitor(**options), **options)
     ages = {1: 70, 2: 70, 3: 70, 4: 10}
-    log = table(tmp_path / "log.csv", [{"id": i, "s": 0.9, "t": YESTERDAY - DAY * a} for i, a in ages.items()])
+    log = table(
+        tmp_path / "log.csv",
+        [{"id": i, "s": 0.9, "t": YESTERDAY - DAY * a} for i, a in ages.items()],
+    )
     finance = table(tmp_path / "finance.csv", [{"Payment": i, "Chargeback": "yes"} for i in (1, 9)])
     assert command("import", "default", log)[0] == 0
-    said = command("import", "default", "--labels", finance, "--label-id", "Payment", "--true", "Chargeback")[2]
+    said = command(
+        "import", "default", "--labels", finance, "--label-id", "Payment", "--true", "Chargeback"
+    )[2]
     assert "1 row found no prediction" in said
     fed = after()
     assert everywhere(fed, "precision") == [(3, pytest.approx(1 / 3))] * 3
@@ -84,24 +106,41 @@ def test_a_bad_row_stops_an_import_unless_it_is_to_be_skipped(monitor, command, 
 
 def test_the_mistakes_go_out_for_relabelling_and_come_back(monitor, around, command, tmp_path):
     options = {"by": "g", "feature": "f"} | JOINED
-    fed = monitor(**options).send(predictions(["a", "b", "=c", "d"], g="x", f=1.5, secret="s3"), "p/a")
+    fed = monitor(**options).send(
+        predictions(["a", "b", "=c", "d"], g="x", f=1.5, secret="s3"), "p/a"
+    )
     after = around(fed.send(labels(["a", "b", "=c"], [1, 0, 0]), "l"), **options)
     rows = rows_of(command("samples", "--wrong")[1])
     assert list(rows[0]) == ["id", "time", "g", "y", "s", "f"]
-    assert [(row["id"], row["y"], row["f"]) for row in rows] == [("b", "0", "1.5"), ("'=c", "0", "1.5")]
+    assert [(row["id"], row["y"], row["f"]) for row in rows] == [
+        ("b", "0", "1.5"),
+        ("'=c", "0", "1.5"),
+    ]
     assert [row["id"] for row in rows_of(command("samples", "--unlabelled")[1])] == ["d"]
     assert command("samples", "--group", "x", "--output", path := tmp_path / "all.parquet")[0] == 0
-    assert pq.read_table(path, columns=["id", "y"]).to_pydict() == {"id": ["a", "b", "=c"], "y": [1, 0, 0]}
+    assert pq.read_table(path, columns=["id", "y"]).to_pydict() == {
+        "id": ["a", "b", "=c"],
+        "y": [1, 0, 0],
+    }
     assert command("samples", "--until", YESTERDAY)[1:] == ("id,time,g,y,s,f\n", "0 samples\n")
 
-    said = command("import", "default", "--labels", table(tmp_path / "fixed.csv", [r | {"y": 1} for r in rows]))[2]
+    said = command(
+        "import", "default", "--labels", table(tmp_path / "fixed.csv", [r | {"y": 1} for r in rows])
+    )[2]
     assert "2 rows corrected an earlier label" in said
     assert everywhere(after(), "accuracy") == [(3, 1)] * 3
     assert not any(b"s3" in path.read_bytes() for path in tmp_path.glob("default/journal*"))
 
 
 @pytest.mark.parametrize(
-    "what", [["--value", 65535], ["--id", "x,2"], ["--group", "broken"], ["--since", YESTERDAY, "--until", YESTERDAY + DAY]], ids=str
+    "what",
+    [
+        ["--value", 65535],
+        ["--id", "x,2"],
+        ["--group", "broken"],
+        ["--since", YESTERDAY, "--until", YESTERDAY + DAY],
+    ],
+    ids=str,
 )
 def test_a_drop_says_what_it_takes_and_asks(monitor, around, command, monkeypatch, what):
     options = {"task": "regression", "by": "g", "time": "t", "id": "m,n", "window": "7d"}
@@ -136,17 +175,26 @@ def test_merge_shows_a_fleet(monitor, around, command, tmp_path):
     for folders in ([tmp_path], [tmp_path / "default", tmp_path / "other"]):
         report = json.loads(command("merge", *folders, "--format", "json", state=False)[1])
         assert (report["n"], report["accuracy"]) == (4, 0.75)
-        assert {name: group["n"] for name, group in report["groups"].items()} == {"default": 3, "other": 1}
+        assert {name: group["n"] for name, group in report["groups"].items()} == {
+            "default": 3,
+            "other": 1,
+        }
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_watch_and_eval_agree_in_any_order_of_arrival(monitor, command, tmp_path, seed):
     rng, (y, score) = np.random.default_rng(seed), model(300, seed)
     ids, groups = rng.integers(0, 200, 300).tolist(), rng.choice(["a", "b"], 300).tolist()
-    made = [{"id": i, "s": s, "g": g, "t": YESTERDAY - DAY * (i % 3)} for i, s, g in zip(ids, score.tolist(), groups, strict=True)]
+    made = [
+        {"id": i, "s": s, "g": g, "t": YESTERDAY - DAY * (i % 3)}
+        for i, s, g in zip(ids, score.tolist(), groups, strict=True)
+    ]
     said = labels(rng.integers(0, 220, 300).tolist(), y)
     default = {"default_label": "0"} if seed % 2 else {}
-    fed, queues = monitor(by="g", time="t", wait="1h", **JOINED, **default), {"p/a": made[:], "l": said[:]}
+    fed, queues = (
+        monitor(by="g", time="t", wait="1h", **JOINED, **default),
+        {"p/a": made[:], "l": said[:]},
+    )
     while topics := [topic for topic in queues if queues[topic]]:
         queue, size = queues[topic := str(rng.choice(topics))], rng.integers(1, 60)
         fed.send(queue[:size], topic, settle=rng.random() < 0.3)
@@ -162,7 +210,9 @@ def test_watch_and_eval_agree_in_any_order_of_arrival(monitor, command, tmp_path
 
     assert figures(fed.view().total.get()).expected == figures(report)
     for name in "ab":
-        assert figures(fed.group(name, total=True).get()).expected == figures(report["groups"][name])
+        assert figures(fed.group(name, total=True).get()).expected == figures(
+            report["groups"][name]
+        )
     for period, day in zip(fed.history(step="1d"), report["windows"], strict=True):
         assert figures(period.values).expected == figures(day)
 
@@ -171,7 +221,9 @@ def test_watch_and_eval_agree_in_any_order_of_arrival(monitor, command, tmp_path
 def history(monitor, command):
     fed = monitor(time="t", by="g")
     sent = [(1, "=1+1", 0), (0, "b", 1), (1, "b", HOUR)]
-    fed.send([{"y": y, "s": 1, "g": g, "t": YESTERDAY + t} for y, g, t in sent], "p/a").close(save=False)
+    fed.send([{"y": y, "s": 1, "g": g, "t": YESTERDAY + t} for y, g, t in sent], "p/a").close(
+        save=False
+    )
     return lambda *arguments: command("history", *arguments)
 
 
@@ -187,8 +239,11 @@ def test_history_as_csv(history):
 def test_history_as_parquet(history, tmp_path):
     assert history("--output", path := tmp_path / "h.parquet", "--since", YESTERDAY + HOUR)[0] == 0
     start = datetime.fromtimestamp(YESTERDAY + HOUR, UTC)
-    assert pq.read_table(path, columns=["group", "start", "n", "roc_auc", "mature"]).to_pylist() == [
-        {"group": group, "start": start, "n": 1, "roc_auc": None, "mature": True} for group in (None, "b")
+    assert pq.read_table(
+        path, columns=["group", "start", "n", "roc_auc", "mature"]
+    ).to_pylist() == [
+        {"group": group, "start": start, "n": 1, "roc_auc": None, "mature": True}
+        for group in (None, "b")
     ]
 
 

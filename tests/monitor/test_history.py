@@ -57,7 +57,10 @@ def test_history_grows_coarser_with_age_and_loses_nothing(monitor, clocks):
     for gap in np.geomspace(30 * DAY, 0.3, 40).tolist():
         clocks.sleep(gap)
         (true, pred), times = rng.random((2, 6)).tolist(), clocks.wall - gap * rng.exponential(3, 6)
-        fed.send([{"y": y, "s": s, "t": t} for y, s, t in zip(true, pred, times.tolist(), strict=True)], "p/a")
+        fed.send(
+            [{"y": y, "s": s, "t": t} for y, s, t in zip(true, pred, times.tolist(), strict=True)],
+            "p/a",
+        )
         whole.update_many(true, pred)
     periods = fed.history(keys=["mae"])
     assert all(a.end <= b.start for a, b in pairwise(periods))
@@ -73,4 +76,6 @@ def test_history_grows_coarser_with_age_and_loses_nothing(monitor, clocks):
     assert len({row.start for row in rows}) == len(rows)
     assert {round((row.end - row.start) / (30 * DAY)) for row in rows} == {1}
     (kept,) = fed.history(step="1200mo")
-    assert [kept.values[key] for key in ("n", "mae", "r2")] == pytest.approx([whole.get()[key] for key in ("n", "mae", "r2")])
+    assert [kept.values[key] for key in ("n", "mae", "r2")] == pytest.approx(
+        [whole.get()[key] for key in ("n", "mae", "r2")]
+    )

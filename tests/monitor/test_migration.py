@@ -21,7 +21,10 @@ def old(request, tmp_path):
     expected = EXPECTED[request.param]
     words = expected["options"]
     flags = dict(zip((word[2:].replace("-", "_") for word in words[::2]), words[1::2], strict=True))
-    return expected | {"options": flags | {"alert": "f1 < 0.99 overall"}, "killed": "killed" in request.param}
+    return expected | {
+        "options": flags | {"alert": "f1 < 0.99 overall"},
+        "killed": "killed" in request.param,
+    }
 
 
 def check(fed, old):
@@ -31,7 +34,9 @@ def check(fed, old):
     status = fed.status()
     assert part(status["total"], old["total"]) == pytest.approx(old["total"])
     assert status["messages"] == old["messages"]
-    assert [(alert.rule, alert.state) for alert in status["alerts"]] == [("f1 < 0.99 overall", "firing")]
+    assert [(alert.rule, alert.state) for alert in status["alerts"]] == [
+        ("f1 < 0.99 overall", "firing")
+    ]
     whole = fed.send(old["missing labels"], "labels").view().total.get()
     assert part(whole, old["total"]) == pytest.approx(old["total with those"])
     assert sum(period.values["n"] for period in fed.history()) == 400
@@ -71,5 +76,7 @@ def test_with_a_new_threshold_the_old_history_stays_and_is_marked(monitor, old):
 
 def test_a_command_migrates_a_folder_only_if_nothing_is_left_to_replay(command, old):
     status, printed, said = command("history")
-    assert ("start its monitor once" in said, status) == ((True, 2) if old["killed"] else (False, 0))
+    assert ("start its monitor once" in said, status) == (
+        (True, 2) if old["killed"] else (False, 0)
+    )
     assert ("north" in printed) != old["killed"]

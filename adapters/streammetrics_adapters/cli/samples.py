@@ -49,6 +49,8 @@ def command(
     if unlabelled and (wrong or worst):
         raise InputError("--wrong and --worst need labels, so they cannot go with --unlabelled")
     with control.reading(existing_folder(state, name)) as archive:
+        if (wrong or worst) and not archive.scorer.task.has_loss:
+            raise InputError(f"{name} has no --threshold, so none of its scores is a mistake")
         start, end = span(since, until, archive.settings)
         selection = Selection(since=start, until=end, group=group, wrong=wrong)
         parts = export.selected(archive, selection, labelled=not unlabelled)

@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-import msgspec
-
 from ..errors import InputError, brief
 from ..records import codec, database
 from ..records.database import Journal

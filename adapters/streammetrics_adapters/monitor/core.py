@@ -325,7 +325,9 @@ class Core(Reader):
             with self.working():
                 pass
 
-    def _record(self, entry: Entry, data: bytes, checkpoint: bytes = b"", supersedes: bool = False) -> None:
+    def _record(
+        self, entry: Entry, data: bytes, checkpoint: bytes = b"", supersedes: bool = False
+    ) -> None:
         with self._storing():
             self._pending.append((self._checkpointer.record(data, checkpoint, supersedes), entry))
         self._pending_size += entry.cells

@@ -13,7 +13,6 @@ import msgspec
 from ..errors import InputError
 from ..options import build
 from ..sources.source import Batch, Kind, Stalled
-from .core import Core
 from .settings import Settings
 
 MAX_QUEUED = 500_000
@@ -25,7 +24,8 @@ _TOPICS = {Kind.PREDICTION: "predictions", Kind.LABEL: "labels"}
 class Monitor:
     """The join, history, alerts and page of `streammetrics watch`, fed from your own code.
 
-    It takes the options of `watch` as keywords, and any thread may call it.
+    It takes the options of `watch` as keywords, and any thread may call it. `page_url` is where
+    people reach `asgi`, for the links in alerts.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -37,7 +37,7 @@ class Monitor:
     1.0
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, page_url: str | None = None, **options: Any) -> None:
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
         settings = build(
             Settings, {name: value for name, value in given.items() if value is not None}
@@ -48,15 +48,11 @@ class Monitor:
         self._closed, self._process = threading.Event(), os.getpid()
         self._app: Any = None
         # These lie above the monitor, and load only for a program that embeds one.
-        from ..service.process import listening
+        from ..service.process import _Runner as Runner
 
-        self._core = Core(settings)
-        try:
-            self._source = listening(self._core)
-            self._source.__enter__()
-        except BaseException:
-            self._core.close()
-            raise
+        self._runner = Runner(settings)
+        self._core = self._runner.core
+        self._runner.start(page_url or "")
         self._thread = threading.Thread(target=self._run, name="monitor queue", daemon=True)
         self._thread.start()
         atexit.register(self.close)
@@ -105,7 +101,7 @@ class Monitor:
             self._thread.join()
             self._store(self._added)
         finally:
-            self._source.__exit__(None, None, None)
+            self._runner.close()
 
     def __enter__(self) -> Self:
         return self

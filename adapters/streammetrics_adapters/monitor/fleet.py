@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 import streammetrics as sm
 
 from ..errors import InputError, refuse_repeats
@@ -28,8 +30,8 @@ def fleet(paths: Sequence[Path]) -> sm.GroupBy:
         totals[folder.resolve().name if distinct else str(folder)] = total
     assert whole is not None
     grouped: Any = sm.GroupBy(whole.empty(), max_groups=len(totals))
-    for name, total in totals.items():
-        grouped._state.of(name).merge(total._state)
+    rows = [(name, total._state.dump()) for name, total in totals.items()]
+    grouped._state.load(msgspec.msgpack.decode(msgspec.msgpack.encode(rows)))
     return grouped._over(grouped._state, whole._reader.holds_text())  # type: ignore[no-any-return]
 
 

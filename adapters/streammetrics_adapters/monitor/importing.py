@@ -1,6 +1,7 @@
 """Reading old logs, or files of labels, into a monitor's records."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,8 @@ from .state import MAX_SKEW
 
 _EXAMPLES = 3
 _ROWS_THAT_NAME_A_FILE = 100
+_ESCAPE = re.compile(r"""(?:^|(?<=[\[,]"))'(?=[=+\-@])""")
+"""An export puts this apostrophe before an id that a spreadsheet would take for a formula."""
 _NOTHING = Samples((), [])
 
 
@@ -78,6 +81,9 @@ class Importer:
             for rejection in samples.rejected:
                 self._note(batch, rejection, count_empty)
             samples.rejected = []
+            samples.id = samples.id and [
+                _ESCAPE.sub("", id) if "'" in id else id for id in samples.id
+            ]
             if len(samples):
                 yield samples
             self.on_batch()

@@ -83,7 +83,7 @@ def _end_of_plateau(made: Array, got: Array, least: float, usual: float, share: 
     coverage = max(least, float(_least_coverage(made, got).max()))
     surplus = got - share * coverage * made
     end = len(surplus) - 1 - int(surplus[::-1].argmax())
-    convincing = got[end] >= min(_ENOUGH_LABELS, share * (usual or 1.0) * made[end])
+    convincing = got[end] >= min(_ENOUGH_LABELS, (share * usual or 0.5) * made[end])
     return end if surplus[end] > 0 and convincing else -1
 
 

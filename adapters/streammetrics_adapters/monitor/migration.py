@@ -20,11 +20,13 @@ import numpy as np
 import streammetrics as sm
 
 from ..errors import InputError
+from ..mqtt.broker import Broker
 from ..records import database
 from ..records.database import Journal
 from ..records.frame import ARRIVAL, BY, ID, LABEL, TIME, WEIGHT, Frame, column
 from ..records.index import IdIndex, hashes_of
 from ..records.store import STATUS, Status
+from ..sources.mqtt import MqttOptions
 from ..sources.mqtt.routing import Router
 from ..sources.source import Batch
 from . import archive
@@ -183,7 +185,9 @@ def _replay(journal: Journal, state: State, saved: bytes | None) -> bytes:
         msgspec.msgpack.decode(saved) if saved else ([], {}, False, False)
     )
     settings, intake = state.settings, Intake(state.settings)
-    router = Router(settings.topic, settings.label_topic, settings.outgoing())
+    nowhere, own = Broker("localhost"), (settings.results_topic, settings.status_topic)
+    filters = settings.topic, settings.label_topic
+    router = Router(MqttOptions("", nowhere, *filters, None, None, *own))
     for position, data in journal.after(state.meta.position):
         tag, now, *rest = msgspec.msgpack.decode(data)
         state.meta.position = position

@@ -8,7 +8,7 @@ import numpy as np
 
 import streammetrics as sm
 
-from ..coverage import Correction
+from ..coverage import Correction, bands
 from ..decode.labels import NO_GROUP
 from ..records.frame import (
     BY,
@@ -104,7 +104,7 @@ class Scorer:
         """The truths, predictions and weights, as `update_many` takes them."""
         weights = np.nan_to_num(samples[WEIGHT], nan=1.0) if WEIGHT in samples else None
         if correction is not None:
-            scores, _, classes = self._bands(samples)
+            scores, _, classes = bands(self.task, samples[PRED])
             weights = correction.weights(scores, classes, _groups(samples)) * (
                 1.0 if weights is None else weights
             )
@@ -130,19 +130,10 @@ class Scorer:
             return None
         if self.task.output not in ("scores", "classes"):
             return None
-        scores, threshold, classes = self._bands(predictions)
+        scores, threshold, classes = bands(self.task, predictions[PRED])
         return Correction.estimate(
             scores, is_scored(predictions), threshold, classes, _groups(predictions)
         )
-
-    def _bands(self, records: Frame) -> tuple[Any, float | None, Any]:
-        task: Any = self.task
-        decisions = task.decisions(records[PRED])
-        if task.output == "scores":
-            return decisions, task.threshold, None
-        if hasattr(task, "positives"):
-            return task.positives(decisions).astype(float), 0.5, None
-        return None, None, decisions
 
     def _reread(self, labels: Array) -> Array:
         assert self._values is not None
