@@ -9,6 +9,7 @@ import pytest
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.monitor import checkpointer, chores, filing
 from streammetrics_adapters.records import database, store
+from tests.brokers import wait_for
 from tests.monitor.fed import Fed
 from tests.monitor.streams import (
     DAY,
@@ -283,3 +284,12 @@ def test_both_files_are_synced_through_the_drives_cache(monitor):
             2,
             1,
         ]
+
+
+def test_its_own_thread_ends_waits_and_applies_corrections(monitor):
+    fed = monitor(default_label="0", wait="0.2s", **JOINED)
+    fed.start()
+    fed.send(predictions([1, 2]), "p/a", settle=False)
+    wait_for(lambda: fed.view().window.n == 2)
+    fed.send(labels([1]), "l", settle=False)
+    wait_for(lambda: everywhere(fed, "accuracy") == [(2, 0.5)] * 3)

@@ -29,6 +29,8 @@ from .settings import Settings
 from .status import Connection, Notice
 
 TICK = 0.25
+_YIELD = 0.0005
+"""The pause between two steps of a job, in which readers and sources get the lock."""
 _SECONDS_TO_START = 2.0
 _FIRST_RETRY, _LAST_RETRY = 0.2, 10.0
 _EXAMPLE_IDS = 3
@@ -233,14 +235,13 @@ class Core(Reader):
         with self._lock, self._guarded():
             if self._stalled:
                 self._recover()
-            elif time.monotonic() >= self._tick_at:
+                return TICK
+            if time.monotonic() >= self._tick_at:
                 self._tick_at = time.monotonic() + TICK
                 self._tick(hurry=False)
-            elif self._chores.work(self._now(), hurry=False):
-                return 0.0005  # so that readers and sources get the lock in between
-        return (
-            min(max(self._tick_at - time.monotonic(), 0.001), TICK) if not self._stalled else TICK
-        )
+            if self._chores.work(self._now(), hurry=False):
+                return _YIELD
+        return min(max(self._tick_at - time.monotonic(), _YIELD), TICK)
 
     def _run(self) -> None:
         pause = 0.0
