@@ -4,6 +4,7 @@ from unittest.mock import ANY, Mock, patch
 import numpy as np
 import pytest
 
+import streammetrics as sm
 from streammetrics_adapters.alerts import standings
 from streammetrics_adapters.errors import InputError
 from tests.alerts.harness import START, Harness
@@ -140,6 +141,10 @@ def test_a_rising_share_of_rejected_records():
         ({"alert": "f1 < 0.8 per group"}, "needs --by"),
         ({"alert": "f1 < 0.8 per topic"}, "only silence goes per topic"),
         ({"alert_topic": "alerts/#"}, "must not hold"),
+        ({"alert": "f1 < 0.8 for 30"}, "is not a length of time"),
+        ({"alert": "coverage < 0.5"}, "labels that come apart"),
+        ({"alert": "verdict = worse"}, "needs several models"),
+        ({"alert": "verdict < 0", "model": "m"}, "write .verdict = worse"),
         ({"reference": 0}, "at least 1"),
         ({"webhook": "file:///secret"}, "^--webhook takes an http:// or https:// URL[^/]*$"),
     ],
@@ -290,3 +295,24 @@ def test_every_task_has_drift(options, true, first, later, caplog):
     assert rig.jump(1) == [("firing", None)]
     assert rig.view.positive_share == (0.5 if options.get("predictions") == "logit" else None)
     assert "not up to date" not in caplog.text
+
+
+def test_rules_on_the_verdict_name_the_challenger():
+    rules = "verdict = worse", "Verdict(log_loss) == better"
+    rig = Harness(*rules, pred="old,good,bad,same", window="3000")
+    contests = {
+        name: rig.options.windowed(sm.Paired(sm.Binary())) for name in ["good", "bad", "same"]
+    }
+    rig.subject = {"contests": contests}
+
+    def play(**skills):
+        truth = rig.rng.random(3000) < 0.5
+        scores = lambda skill: 1 / (1 + np.exp(-rig.rng.normal(skill * (2 * truth - 1))))  # noqa: E731
+        for name, skill in skills.items():
+            contests[name].update_many(truth, (scores(1), scores(skill)))
+        return rig.wait()
+
+    assert play(good=1.5, bad=0.5, same=1) == [("firing", "bad"), ("firing", "good")]
+    assert [alert.rule for alert in rig.view.alerts] == [rules[0], "verdict(log_loss) = better"]
+    assert rig.view.alerts[0].text.startswith("bad is worse than the champion in f1, by 0.1")
+    assert play(bad=1.5) == [("resolved", "bad"), ("firing", "bad")]

@@ -33,6 +33,8 @@ class Condition:
     kind: Kind
     rule: Rule
     """For a verdict, this compares the challenger's gain on a key with 0."""
+    higher_is_better: bool = True
+    """For a verdict, whether the gain is the challenger's value minus the champion's."""
     name: str = ""
     overall: bool = True
     per: str | None = None
@@ -136,4 +138,7 @@ def _parse_verdict(text: str, options: Options) -> Condition:
         raise ValueError(f"rule {text!r}: no verdict on {metric!r}; {nearest(metric, ranked)}")
     key = f"verdict({metric})" if parts[1] else "verdict"
     rule = Rule(metric, ">" if verdict == "better" else "<", 0.0)
-    return Condition(body=f"{key} = {verdict}", key=key, kind="verdict", rule=rule)
+    higher = bool(suite[metric].higher_is_better)
+    return Condition(
+        body=f"{key} = {verdict}", key=key, kind="verdict", rule=rule, higher_is_better=higher
+    )

@@ -119,17 +119,12 @@ def _of_contest(condition: Condition, contest: Any, before: Verdict) -> Verdict 
     if contest is None:
         return None
     rule = condition.rule
-    gain = contest.get()[rule.key]
+    difference = contest[rule.key]
+    gain = difference.get() if condition.higher_is_better else -difference.get()
     if math.isnan(gain):
         return None
-    if not _higher_is_better(contest, rule.key):
-        gain = -gain
     wanted = "b" if rule.comparison == ">" else "a"
     firing = rule.breached(gain) and (
         before.state == "firing" or contest.winner(rule.key) == wanted
     )
     return Verdict("firing" if firing else "ok", gain)
-
-
-def _higher_is_better(contest: Any, key: str) -> bool:
-    return bool(contest[key].higher_is_better)
