@@ -7,9 +7,7 @@ from ..errors import InputError, brief
 from ..options import Options, option
 from ..signals.reference import Reference
 from .channels import check_notify_url, check_webhook_url
-from .conditions import SILENCES, Condition, parse_condition
-
-__all__ = ["SILENCES", "AlertOptions", "Condition"]
+from .conditions import Condition, parse_condition
 
 
 def _alerts(help: str, metavar: str) -> Any:

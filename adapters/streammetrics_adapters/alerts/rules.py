@@ -17,7 +17,7 @@ from .conditions import Condition
 from .learning import LearnedNoise
 from .options import AlertOptions
 from .rejections import Rejections
-from .senders import Senders
+from .silence import Senders
 from .subject import Subject
 
 # All the groups together get a tenth of the false alarms that the whole may have.

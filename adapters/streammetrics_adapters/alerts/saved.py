@@ -24,7 +24,7 @@ from .incidents import Incidents, Message, RuleIncidents
 from .live import LivePredictions
 from .options import AlertOptions
 from .rejections import RejectionPane
-from .senders import Sender, StoredSenders
+from .silence import Sender, StoredSenders
 from .standings import Standing
 from .view import Event, Mute
 

@@ -13,7 +13,7 @@ from ..signals.view import defined
 from ..text import duration
 from .conditions import Condition
 from .mutes import Mutes
-from .senders import FORGET_AFTER
+from .silence import FORGET_AFTER
 from .view import AlertView, Event
 from .wording import describe, where
 

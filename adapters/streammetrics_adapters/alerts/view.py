@@ -6,9 +6,9 @@ import msgspec
 
 from streammetrics.monitoring import State
 
-from ..signals.view import ChangePoint, FeatureReading, Point, ReferenceView, defined
+from ..signals.view import ChangePoint, FeatureReading, Point, ReferenceView
 
-__all__ = ["AlertView", "AlertingView", "ChangePoint", "Event", "Mute", "Point", "defined"]
+__all__ = ["AlertView", "AlertingView", "Event", "Mute", "Point"]
 
 
 class AlertView(msgspec.Struct, frozen=True, kw_only=True):
