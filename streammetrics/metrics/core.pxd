@@ -2,12 +2,13 @@ cimport cython
 from cpython.pystate cimport PyThreadState, PyThreadState_Get
 
 from streammetrics.samples.reader cimport Reader
-from streammetrics.samples.sample cimport Sample
+from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
 
 @cython.final
 cdef class Guard:
     cdef int depth
+    cdef Py_ssize_t users
     cdef PyThreadState* owner
     cdef bint waiting
     cdef object queue, __weakref__
@@ -17,15 +18,36 @@ cdef class Guard:
     cdef int wait(self) except -1
 
 
+@cython.final
+cdef class Buffer:
+    cdef Py_ssize_t size
+    cdef bint unweighted
+    cdef double[::1] y, p, w
+    cdef unsigned char[::1] guess
+    cdef Batch batch
+
+    cdef inline int add(self, Sample sample, State state) except -1
+    cdef int flush(self, State state) except -1
+
+
 cdef class Core:
     cdef readonly Reader _reader
-    cdef readonly State _state
+    cdef State _store
+    cdef Buffer _buffer
+    cdef long long _unread
+    cdef bint _may_buffer
     cdef readonly Guard _guard
     cdef readonly object _own_formula
     cdef Sample _sample
 
     cdef int _look(self) except -1
     @cython.final
+    cdef inline int _settle(self) except -1
+    @cython.final
+    cdef inline int _lock(self) except -1
+    @cython.final
+    cdef inline int _add(self, Sample sample) except -1
+    @cython.final
     cdef inline Sample _spare(self)
     @cython.final
-    cdef inline int _take(self, Sample sample, y_true, y_pred, w) except -1
+    cdef inline int _accept(self, Sample sample, y_true, y_pred, w) except -1

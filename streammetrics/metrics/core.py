@@ -1,9 +1,10 @@
-# cython: nonecheck=True
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """The compiled part of every metric: the calls that are made for each sample, and their lock."""
 
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 import weakref
@@ -13,12 +14,17 @@ from typing import Any
 import cython
 
 from streammetrics.errors import InvalidSample
+from streammetrics.lazy import np
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.reader import Reader
-from streammetrics.samples.sample import Sample
+from streammetrics.samples.sample import Batch, Sample
 from streammetrics.states.state import State
 
 COMPILED: bool = cython.compiled
+
+# Once a metric has taken so many updates without being read, it takes the next in batches.
+UNREAD = cython.declare(cython.longlong, 4096)
+BUFFERED = cython.declare(cython.Py_ssize_t, 1024)
 
 
 class Guard:
@@ -26,14 +32,15 @@ class Guard:
 
     A real lock would double the cost of an update. Compiled code holds the interpreter's lock
     from testing `depth` to raising it, so a counter is enough; uncompiled, `queue` is the lock.
-    It shares `Core`'s file so that the compiler can inline it.
+    It shares `Core`'s file so that the compiler can inline it. `users` counts the metrics that
+    were built on it: a whole, and then the views of its groups or windows.
     """
 
     if not cython.compiled:
         owner: Any = None
 
     def __init__(self) -> None:
-        self.depth = 0
+        self.depth = self.users = 0
         self.waiting = False
         self.queue = threading.RLock()
         _guards.add(self)
@@ -97,34 +104,93 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+class Buffer:
+    """Checked samples that wait to be added as a batch, which costs a state far less."""
+
+    def __init__(self) -> None:
+        y, p, w = np.empty((3, BUFFERED))
+        guess = np.empty(BUFFERED, np.uint8)
+        self.batch = Batch(BUFFERED, y, p, w, guess)
+        self.y, self.p, self.w, self.guess = map(memoryview, (y, p, w, guess))  # type: ignore[arg-type]
+        self.size, self.unweighted = 0, True
+
+    def add(self, sample: Sample, state: State) -> None:
+        at = self.size
+        self.y[at], self.p[at], self.w[at] = sample.y, sample.p, sample.w
+        self.guess[at] = sample.guess > 0
+        self.size, self.unweighted = at + 1, self.unweighted and sample.w == 1
+        if self.size == BUFFERED:
+            self.flush(state)
+
+    def flush(self, state: State) -> None:
+        batch = self.batch if self.size == BUFFERED else self.batch.span(0, self.size)
+        batch.unweighted, self.size, self.unweighted = self.unweighted, 0, True
+        if batch.size:
+            state.add_many(batch)
+
+
 class Core:
     """A reader checks samples, a state keeps them, and a formula presents the state."""
 
     def _assemble(
         self, reader: Reader, state: State, value: Callable[..., Any], guard: Guard
     ) -> None:
-        self._reader, self._state, self._own_formula, self._guard = reader, state, value, guard
+        self._reader, self._store, self._own_formula, self._guard = reader, state, value, guard
         self._sample = Sample()
+        self._buffer: Buffer | None = None
+        self._unread = 0
+        guard.users += 1
+        self._may_buffer = reader.columnar and guard.users == 1  # a view's whole would miss them
+
+    @property
+    def _state(self) -> State:
+        """The state, with every sample so far."""
+        with self._guard:
+            self._settle()
+            return self._store
+
+    def _settle(self) -> None:
+        self._unread = 0
+        if self._buffer is not None:
+            buffer, self._buffer = self._buffer, None
+            buffer.flush(self._store)
 
     def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
         """Take one sample. A bad one raises `InvalidSample` and changes nothing."""
-        self._guard.acquire()
+        self._lock()
         try:
-            self._take(self._spare(), y_true, y_pred, w)
+            sample = self._spare()
+            if self._accept(sample, y_true, y_pred, w):
+                if self._buffer is not None and sample is self._sample:
+                    self._buffer.add(sample, self._store)
+                else:
+                    self._add(sample)
         finally:
             self._guard.release()
+
+    def _add(self, sample: Sample) -> None:
+        self._store.add(sample)
+        self._unread += 1
+        # Loading NumPy for the buffer would cost more than a short script could gain.
+        if self._unread == UNREAD and self._may_buffer and "numpy" in sys.modules:
+            self._buffer = Buffer()
+
+    def _lock(self) -> None:
+        if self._guard is None:  # compiled code would otherwise crash
+            raise TypeError("this metric was not set up: its __init__ must call super().__init__")
+        self._guard.acquire()
 
     def _spare(self) -> Sample:
         """A sample to fill. An update may be re-entered, as from `__float__`, while it has ours."""
         return self._sample if self._guard.depth == 1 else Sample()
 
-    def _take(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> cython.int:
+    def _accept(self, sample: Sample, y_true: Any, y_pred: Any, w: Any) -> cython.int:
+        """Fill the sample. Returns 0 if it is one to ignore."""
         if self._reader.ignore is not None and self._reader.ignores(y_true):
             return 0
         sample.w = 1.0 if type(w) is float and w == 1.0 else self._reader.weight(w)
         self._reader.read(sample, y_true, y_pred)
-        self._state.add(sample)
-        return 0
+        return 1
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
         """Take lists, arrays or Series: all samples or, if one is bad, none."""
@@ -153,24 +219,25 @@ class Core:
 
     def _look(self) -> None:
         """Get ready to be read; windows catch up with the clock."""
+        self._settle()
 
     def get(self) -> Any:
         """The value now. It is NaN where undefined, as before the first sample."""
-        self._guard.acquire()
+        self._lock()
         try:
             self._look()
-            return self._state.apply(self._own_formula)
+            return self._store.apply(self._own_formula)
         finally:
             self._guard.release()
 
     def _read(self, formula: Callable[..., Any]) -> Any:
         with self._guard:
             self._look()
-            return self._state.apply(formula)
+            return self._store.apply(formula)
 
     @property
     def n(self) -> int:
         """The number of samples accepted; of a window, the number now in it."""
         with self._guard:
             self._look()
-            return self._state.count()
+            return self._store.count()

@@ -21,7 +21,7 @@ class WeightedKappa:
 
     def state(self) -> Bundle:
         """The mean is there for its sums of weights, which give the effective sample size."""
-        return Bundle(Pairs(), Mean(Term.SIZE))
+        return Bundle(Pairs(exact=True), Mean(Term.SIZE))
 
     def estimate(self, pairs: Pairs) -> tuple[float, float]:
         """Kappa, and the variance that one sample gives it by the delta method."""

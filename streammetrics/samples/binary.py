@@ -57,6 +57,7 @@ class BinaryReader(Reader):
         self.probabilities, self.logits = predictions == "probability", predictions == "logit"
         self.label_advice, self.score_advice = label_advice, score_advice
         self.yes = self.no = object()
+        self.columnar = True
         self.configure(classes, ignore)
         self.positive = self.label_setting(positive, "positive")
         if self.classes is not None and positive is not None and positive not in self.classes:

@@ -21,10 +21,14 @@ cdef class ClassReader(Reader):
     cdef double now
     cdef set known, fresh
 
+    cdef inline bint takes_as_it_is(self, label) except -1
+    cdef int read_any(self, Sample sample, y_true, y_pred) except -1
     cdef inline int read_classes(self, Sample sample, y_true, y_pred, row) except -1
     cdef inline int start(self, Sample sample) except -1
     cdef inline int predict(self, Sample sample, y_pred, row) except -1
     cdef inline of_class(self, value, str name)
     cdef change_kind(self, label, str name)
     cdef bint is_binary(self, row) except -1
+    cdef bint is_plain_row(self, dict scores) except -1
+    cdef dict plain_row(self, given)
     cdef read_scores(self, Sample sample, row)

@@ -61,6 +61,7 @@ class ClassReader(Reader):
         self.needs_scores, self.keeps_scores, self.binary = needs_scores, keeps_scores, binary
         self.rules: ScoreRules = rules or ScoreRules("probability" if keeps_scores else "ranking")
         self.configure(classes, ignore)
+        self.columnar = not (max_classes or self.rules.derives) or self.rules.measure >= 0
         self.state = State()
         self.text: Any = None
         self.now = 0.0
@@ -99,7 +100,26 @@ class ClassReader(Reader):
         self.text = kinds.pop() if kinds else None
 
     def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
-        row = None if type(y_pred) is float or is_plain(y_pred) else self.row(y_pred)
+        if self.binary is not None and type(y_pred) is float and self.text is False:
+            self.binary.read(sample, y_true, y_pred)
+        elif self.takes_as_it_is(y_true) and self.takes_as_it_is(y_pred):
+            sample.label, sample.predicted, sample.guess = y_true, y_pred, same(y_true, y_pred)
+            sample.y, sample.p = 1.0, NAN
+            if self.keeps_scores:
+                sample.scores = sample.outputs = None
+        else:
+            self.read_any(sample, y_true, y_pred)
+
+    def takes_as_it_is(self, label: Any) -> bool:
+        """Whether it is a bare label that needs no more checks, as nearly all are."""
+        if not (is_plain(label) and (type(label) is str) is self.text):
+            return False
+        if self.batch or self.needs_scores or self.binary is not None:
+            return False
+        return not self.max_classes or label in self.known
+
+    def read_any(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
+        row = self.row(y_pred)
         if self.binary is not None and (row is None or self.is_binary(row)):
             self.binary.read(sample, y_true, y_pred)
             if self.text is None:
@@ -157,21 +177,32 @@ class ClassReader(Reader):
         if not row:
             raise refusal("y_pred", row, "missing", "holds no prediction")
         given = self.by_class(row, "y_pred") if type(row) is list else row
-        scores: dict[Label, float] = {}
-        label: Any = None
-        for key, value in given.items():
-            before = label
-            if self.keeps_scores:
-                label = self.of_class(key, "y_pred's label")
-            else:
-                label = key if is_plain(key) else self.label(key, "y_pred's label")
-                if before is not None and (type(label) is str) != (type(before) is str):
-                    raise refusal("y_pred", row, "mixed_labels", "mixes text and numeric labels")
-            scores[label] = value
+        scores = (
+            given if type(given) is dict and self.is_plain_row(given) else self.plain_row(given)
+        )
+        if self.keeps_scores:
+            for label in scores:
+                self.of_class(label, "y_pred's label")
+            scores = scores.copy() if scores is row else scores
         self.rules.read(sample, scores, type(row) is list)
         sample.predicted = self.of_class(sample.predicted, "y_pred's label")
         if not self.keeps_scores:
             sample.scores = None
+
+    def is_plain_row(self, scores: dict[Any, Any]) -> bool:
+        """Whether it can be read as it is: floats, by labels of the kind that is expected."""
+        for label, value in scores.items():
+            if type(value) is not float or not is_plain(label):
+                return False
+            if (type(label) is str) is not self.text:
+                return False
+        return True
+
+    def plain_row(self, given: Any) -> dict[Label, float]:
+        scores = {self.label(k, "y_pred's label"): self.rules.checked(v) for k, v in given.items()}
+        if not self.keeps_scores and len({type(label) is str for label in scores}) > 1:
+            raise refusal("y_pred", given, "mixed_labels", "mixes text and numeric labels")
+        return scores
 
     def of_class(self, value: Any, name: str) -> Any:
         label = value if is_plain(value) else self.label(value, name)

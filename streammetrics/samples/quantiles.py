@@ -25,7 +25,7 @@ class QuantileReader(Reader):
     """
 
     def __init__(self, levels: tuple[float, ...]) -> None:
-        self.levels = levels
+        self.levels, self.columnar = levels, len(levels) == 1
         self.lowest, self.highest = levels.index(min(levels)), levels.index(max(levels))
         self.numbers = Numbers()
 

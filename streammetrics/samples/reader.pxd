@@ -8,6 +8,7 @@ cpdef refuse(str name, value, code, str problem, str advice=*)
 cdef class Reader:
     cdef public object ignore
     cdef readonly tuple classes
+    cdef readonly bint columnar
 
     cdef int read(self, Sample sample, y_true, y_pred) except -1
     cpdef truth(self, Sample sample, y_true)

@@ -100,11 +100,13 @@ class Reader:
     settles the usual values itself, and asks `number` and `label` about the rest.
 
     `classes` names the columns of a row that has no names. A sample whose truth is `ignore` never
-    reaches the reader: its callers leave it out.
+    reaches the reader: its callers leave it out. `columnar` says that a sample's `y`, `p`, `guess`
+    and `w` are all that its state needs.
     """
 
     if not cython.compiled:
         ignore: Any = None
+        columnar = False
         classes: tuple[Any, ...] | None = None
 
     def configure(self, classes: Iterable[Any] | None, ignore: Any) -> None:
@@ -270,7 +272,7 @@ class Numbers(Reader):
     """Regression samples: two finite numbers above `low`, of size up to `high`."""
 
     def __init__(self, low: float = -inf, high: float = MAX_SQUARED) -> None:
-        self.low, self.high = low, high
+        self.low, self.high, self.columnar = low, high, True
 
     def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
         sample.y = self.value(y_true, "y_true")
@@ -305,8 +307,14 @@ class Numbers(Reader):
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
         if not (is_numeric(y_true) and is_numeric(y_pred)):
             return None
+        batch: Batch = Batch(len(y_true), y_true, y_pred, w)
         sample: Sample = Sample()
         sample.w = extremes(w)[1]
-        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
-            self.read(sample, y, p)
-        return Batch(len(y_true), y_true, y_pred, w)
+        for column in (np.asarray(batch.y), np.asarray(batch.p)):
+            # The sum of squares bounds every value, and takes one pass where the ends take two.
+            if not float(np.einsum("i,i", column, column)) * max(sample.w, 1.0) ** 2 < 1e270:
+                for end in extremes(column):
+                    self.read(sample, end, end)
+            elif self.low > -inf:
+                self.value(column.min(), "y_true")
+        return batch

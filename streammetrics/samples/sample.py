@@ -127,10 +127,6 @@ class Batch:
         self.codes = _view(codes, self.size, np.intp)
         self.stamped, self.clocked, self.names = True, clocked, names
 
-    @property
-    def keys(self) -> list[Any]:
-        return [self.names[code] for code in np.asarray(self.codes).tolist()]  # type: ignore[index]
-
     def like(self, size: cython.Py_ssize_t) -> Batch:
         """A batch that has all of this one but its columns."""
         made: Batch = type(self).__new__(type(self))

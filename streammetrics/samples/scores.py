@@ -81,18 +81,20 @@ class ScoreRules:
         if self.high == 1 and not 0 <= score <= 1:
             problem = "is not a probability between 0 and 1"
             raise refusal("y_pred's value", value, "not_a_probability", problem, self.advice)
-        return min(max(score, ABSENT), -ABSENT)
+        if not ABSENT <= score <= -ABSENT:
+            raise refusal("y_pred's value", value, "out_of_range", "is too large")
+        return score
 
     def read(self, sample: Sample, scores: dict[Label, Any], dense: cython.bint) -> None:
-        """Fill in all but the sample's label. `scores` has checked labels, and becomes its own."""
+        """Fill in all but the sample's label. `scores` has checked labels, and floats."""
         top: float = -INFINITY
         total: float = 0.0
         squares: float = 0.0
         best = None
         for label, value in scores.items():
-            score: float = value if type(value) is float else NAN
+            score: float = value
             if not self.low <= score <= self.high:
-                scores[label] = score = self.checked(value)
+                self.checked(value)
             if score > top:
                 top, best = score, label
             total += score

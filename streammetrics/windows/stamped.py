@@ -31,7 +31,8 @@ class StampedCore(Core):
         try:
             sample = self._spare()
             self._stamps.read(sample, t, key)
-            self._take(sample, y_true, y_pred, w)
+            if self._accept(sample, y_true, y_pred, w):
+                self._store.add(sample)
         finally:
             self._guard.release()
 
@@ -52,7 +53,7 @@ class StampedCore(Core):
 
     def _look(self) -> None:
         if self._stamps.timed:
-            self._state.advance(time(), True)
+            self._store.advance(time(), True)
 
 
 class Stamped(StampedCore, Metric[Value]):

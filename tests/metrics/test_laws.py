@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from tests.catalogue import METRICS, MORE_SUITES, SUITES, Case, assert_same, each, flat
+from tests.catalogue import METRICS, MORE_SUITES, SUITES, Case, assert_same, each, flat, mappings
 
 PLAIN = METRICS + SUITES + MORE_SUITES
 WRAPPERS = [
@@ -176,3 +176,18 @@ def test_after_a_reset_a_metric_is_as_new(case):
     assert_alike(
         one_by_one(metric, samples, range(30)), one_by_one(case.make(), samples, range(30))
     )
+
+
+@pytest.mark.compiled
+@each([case for case in PLAIN if case.make()._reader.columnar and case.stream is not mappings])
+@pytest.mark.parametrize("read", [lambda m: m, lambda m: m.empty().merge(m)])
+def test_a_long_run_of_updates_is_all_there_however_it_is_read(case, read):
+    """After a few thousand unread updates, samples wait to be added in batches."""
+    y, p, w = case.samples(40)
+    samples = list(zip(y, p, [1.0] * 40, strict=True)) * 135 + list(zip(y, p, w, strict=True))
+    expected = case.make()
+    expected.update_many(*zip(*samples, strict=True))
+    metric = case.make()
+    for sample in samples:
+        metric.update(*sample)
+    assert_alike(read(metric), expected)

@@ -137,3 +137,17 @@ def test_ordered_text_needs_its_order():
         sm.CohenKappa(weights="quadratic").update_many(y, p)
     expected = sk.cohen_kappa_score(y, p, labels=order, weights="quadratic")
     assert_same(fed(sm.CohenKappa(weights="quadratic", classes=order), y, p).get(), expected)
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [lambda m: sm.Sliding(m, "1h"), lambda m: sm.Tumbling(m, "1h"), lambda m: sm.Fading(m, "1m")],
+)
+def test_classes_that_have_left_a_window_free_their_slots(nest):
+    window = nest(sm.Multiclass(max_classes=2))
+    for day in range(3):
+        labels = [f"{day}a", f"{day}b"]
+        window.update_many(labels, labels, t=day * 86400)
+        with pytest.raises(sm.InvalidSample, match="max_classes"):
+            window.update("third", "third", t=day * 86400)
+    assert list(window.per_class()) == ["2a", "2b"]

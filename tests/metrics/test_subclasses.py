@@ -73,3 +73,13 @@ def test_a_new_metric_is_saved_as_itself_and_merges_with_its_own_kind_only():
     assert sm.from_bytes(metric.to_bytes()).merge(metric).get() == 0.5
     with pytest.raises(sm.MergeError, match="GMean"):
         metric.merge(sm.F1(threshold=0.5))
+
+
+def test_a_subclass_that_was_never_set_up_raises_an_error():
+    class Unfinished(sm.MAE):
+        def __init__(self):
+            pass
+
+    for call in (lambda m: m.update(1, 1), lambda m: m.get(), lambda m: m.n, lambda m: m.copy()):
+        with pytest.raises((TypeError, AttributeError)):
+            call(Unfinished())
