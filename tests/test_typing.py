@@ -38,7 +38,7 @@ worse(sm.Binary(), 1.0)  # the one mistake
 """
 CHECKERS = {
     "mypy": ["mypy", "--strict", "--follow-imports=silent", "--cache-dir=cache"],
-    "pyright": ["basedpyright", "--level", "error", "--pythonpath", sys.executable],
+    "pyright": ["pyright", "--level", "error", "--pythonpath", sys.executable],
 }
 
 

@@ -20,6 +20,7 @@ cdef class ClassReader(Reader):
     cdef object text
     cdef double now
     cdef set known, fresh
+    cdef list positions
 
     cdef inline bint takes_as_it_is(self, label) except -1
     cdef int read_any(self, Sample sample, y_true, y_pred) except -1

@@ -9,7 +9,7 @@ import cython
 from streammetrics.errors import MergeError
 from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
-from streammetrics.samples.columns import Matrix, is_exact, is_numeric
+from streammetrics.samples.columns import Matrix, extremes, is_exact, is_numeric
 from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
@@ -68,6 +68,7 @@ class ClassReader(Reader):
         self.known: set[Label] = set()
         self.fresh: set[Label] = set()
         self.batch = False
+        self.positions: list[Label] = []
 
     def bind(self, state: State, text: Any = None) -> Reader:
         bound: ClassReader = ClassReader(
@@ -263,21 +264,32 @@ class ClassReader(Reader):
             return None
         if self.binary is not None and len(labels) <= 2 and self.is_binary(matrix[0]):
             return self.read_binary(y_true, matrix, w)
-        # The columns' labels get the first codes, so that a code below the width is a column.
         dense, width = matrix.labels is None, len(labels)
-        codes: dict[Label, int] = dict(zip(labels, range(width), strict=True)) if dense else {}
-        if not dense or (self.keeps_scores and not self.known.issuperset(codes)):
+        if dense and self.classes is None and self.are_columns(y_true, width):
+            true, names = y_true.astype(np.intp, copy=False), self.positions
+        else:
+            # The columns' labels get the first codes, so that a code below the width is a column.
+            codes: dict[Label, int] = {}
             self.encode(list(labels), codes)
-        if len(codes) < width:
-            return None
-        true = self.encode(y_true, codes)
-        if dense and len(codes) > width:
-            return None
-        batch = self.rules.read_many(list(codes), true, matrix.values, dense, w, self.keeps_scores)
-        if batch is not None and self.max_classes and not self.keeps_scores:
-            for code in set(np.asarray(batch.predicted).tolist()):
-                self.of_class(batch.labels[code], "y_pred")
-        return batch  # type: ignore[no-any-return]
+            if len(codes) < width:
+                return None
+            true, names = self.encode(y_true, codes), list(codes)
+            if dense and len(codes) > width:
+                return None
+        return self.rules.read_many(names, true, matrix.values, dense, w, self.keeps_scores)  # type: ignore[no-any-return]
+
+    def are_columns(self, y_true: Any, width: int) -> bool:
+        """Whether the truths are positions in rows whose classes are known, as in most batches."""
+        if len(self.positions) != width:
+            self.positions = list(range(width))
+        if self.text is not False or (
+            self.max_classes and not self.known.issuperset(self.positions)
+        ):
+            return False
+        if not (is_numeric(y_true) and y_true.dtype.kind in "iu"):
+            return False
+        low, high = extremes(y_true)
+        return bool(0 <= low <= high < width)
 
     def encode(self, labels: Any, codes: dict[Label, int]) -> Any:
         """Check each distinct label once, and give every sample its label's entry in `codes`."""

@@ -95,6 +95,7 @@ def as_row(value: Any) -> Any:
 
 def table(values: Any, name: str) -> Column:
     """The argument as a list, an array of any shape or, if its columns have names, a `Matrix`."""
+    values = from_tensor(values)
     if type(values) is np.ndarray and values.dtype.kind in "biuf" and values.ndim:
         return values
     if isinstance(values, Mapping) and name in ("y_true", "y_pred") and values:
@@ -204,6 +205,10 @@ def truths_and_predictions(y_true: Any, y_pred: Any) -> tuple[Column, Column, Sh
         check_length(p, "y_pred", len(y))
         if isinstance(p, list | Matrix):
             return flat, p, shape
+        if p.ndim == 1:
+            return flat, p, shape
+        if p.ndim == 2 and p.shape[1] > 1:
+            return flat, Matrix(None, p), shape
     cells = p.values if isinstance(p, Matrix) else p
     cells = np.asarray(cells, None if is_numeric(cells) else object)
     if _squeezed(cells.shape) == _squeezed(shape) or not len(y):
@@ -273,4 +278,4 @@ def extremes(values: Any) -> tuple[Any, Any]:
     """The least and the greatest value; both are NaN if any is."""
     if isinstance(values, float):
         return values, values
-    return values.min().item(), values.max().item()
+    return np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()

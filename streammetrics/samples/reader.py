@@ -307,14 +307,8 @@ class Numbers(Reader):
     def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
         if not (is_numeric(y_true) and is_numeric(y_pred)):
             return None
-        batch: Batch = Batch(len(y_true), y_true, y_pred, w)
         sample: Sample = Sample()
         sample.w = extremes(w)[1]
-        for column in (np.asarray(batch.y), np.asarray(batch.p)):
-            # The sum of squares bounds every value, and takes one pass where the ends take two.
-            if not float(np.einsum("i,i", column, column)) * max(sample.w, 1.0) ** 2 < 1e270:
-                for end in extremes(column):
-                    self.read(sample, end, end)
-            elif self.low > -inf:
-                self.value(column.min(), "y_true")
-        return batch
+        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
+            self.read(sample, y, p)
+        return Batch(len(y_true), y_true, y_pred, w)

@@ -7,7 +7,7 @@ from typing import Any
 import cython
 
 from streammetrics.lazy import np
-from streammetrics.samples.columns import Matrix, extremes
+from streammetrics.samples.columns import Matrix
 from streammetrics.samples.reader import Reader, refusal
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample, output
 
@@ -36,11 +36,14 @@ def softmax(logits: dict[Label, float]) -> dict[Label, float]:
 
 
 def softmax_rows(logits: Any) -> Any:
-    odds = logits.astype(np.float64)
-    odds -= odds.max(axis=1, keepdims=True)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+    odds = _odds(logits, logits.max(axis=1))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _odds(logits: Any, tops: Any) -> Any:
+    """Each class's probability as a multiple of the top class's."""
+    odds = np.subtract(logits, tops[:, None], dtype=np.float64)
+    return np.exp(odds, out=odds)
 
 
 class ScoreRules:
@@ -145,46 +148,52 @@ class ScoreRules:
         """As `read`, or `None` if a sample is bad. A code past the width has no column."""
         size, width = values.shape
         every, predicted = np.arange(size), values.argmax(axis=1)  # which finds a NaN too
-        if not all(ABSENT <= end <= self.high for end in extremes(values[every, predicted])):
+        top = values[every, predicted]
+        if not float(np.abs(top).max()) <= self.high:
             return None
-        if self.low > -INFINITY and not values.min().item() >= self.low:
+        if self.low > -INFINITY and not float(values.min()) >= self.low:
             return None
         present, own = true < width, np.minimum(true, width - 1)
         in_top = _in_top(values, own, self.top_k) & present if self.top_k else None
+        if self.measure == TOP_K:
+            return Batch(size, 1.0, 0.0, w, in_top)
+        # `factor` turns a row's values into probabilities, and is NaN where nothing could.
+        factor: Any = NAN
         if self.logits:
-            values = softmax_rows(values)
-        elif keep or self.probabilities:
+            values, top = _odds(values, top), 1.0
+            factor = 1 / np.einsum("ij->i", values)
+        elif self.probabilities:
             values = values.astype(np.float64, copy=False)
-        p: Any = NAN
-        if self.probabilities:
-            p = values[every, own] * present
-        if self.probabilities and not self.logits:
-            excess, slack = np.einsum("ij->i", values) - 1, tolerance(width)
-            improper = (np.abs(excess) if dense else excess) > slack
+            excess = np.einsum("ij->i", values) - 1
+            improper = (np.abs(excess) if dense else excess) > tolerance(width)
             if self.strict and improper.any():
                 return None
-            p[improper] = NAN
-        scores = Matrix(labels[:width], values) if keep else None
+            factor = np.where(improper, NAN, 1.0)
+        p = values[every, own] * present * factor if self.probabilities else NAN
+        outputs = None
+        if self.derives:
+            brier = NAN
+            if self.probabilities and self.measure != CONFIDENCE:
+                squares = np.einsum("ij,ij->i", values, values) * (factor * factor)
+                brier = np.sqrt((1 - p) ** 2 + np.maximum(squares - p * p, 0.0))
+            confidence = np.multiply(top, factor, dtype=np.float64)
+            outputs = [Batch(size, 0.0, brier, w), Batch(size, true == predicted, confidence, w)]
+            if self.measure >= 0:
+                return outputs[self.measure]
+            if in_top is not None:
+                outputs.append(Batch(size, 1.0, 0.0, w, in_top))
+        if keep and self.logits:
+            values *= factor[:, None]
+        scores = Matrix(labels[:width], values.astype(np.float64, copy=False)) if keep else None
         batch = ClassBatch(labels, true, predicted, p, w, scores)
-        if not self.derives:
-            return batch
-        brier = top = p
-        if self.probabilities:
-            others = np.maximum(np.einsum("ij,ij->i", values, values) - p * p, 0.0)
-            brier, top = np.sqrt((1 - p) ** 2 + others), values[every, predicted] + 0 * p
-        batch.outputs = [Batch(size, 0.0, brier, w), Batch(size, true == predicted, top, w)]
-        if in_top is not None:
-            batch.outputs.append(Batch(size, 1.0, 0.0, w, in_top))
-        return batch if self.measure < 0 else batch.outputs[self.measure]
+        batch.outputs = outputs
+        return batch
 
 
 def _in_top(values: Any, columns: Any, k: int) -> Any:
     """Whether the given column of each row is among its top `k`."""
     own = values[np.arange(len(values)), columns][:, None]
-    inside = (values >= own).sum(axis=1, dtype=np.int32) <= k
-    rest = np.flatnonzero(~inside)  # a tie may yet bring these in
-    above = (values[rest] > own[rest]).sum(axis=1, dtype=np.int32)
-    tied, room = rest[above < k], k - above[above < k]
-    earlier = np.arange(values.shape[1]) < columns[tied, None]
-    inside[tied] = ((values[tied] == own[tied]) & earlier).sum(axis=1) < room
-    return inside
+    ahead, level = values > own, values == own
+    if np.count_nonzero(level) > len(values):
+        ahead |= level & (np.arange(values.shape[1]) < columns[:, None])
+    return ahead.view(np.uint8).sum(axis=1, dtype=np.uint32) < k
