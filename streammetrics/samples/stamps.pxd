@@ -7,6 +7,7 @@ from streammetrics.samples.sample cimport Batch, Sample
 @cython.final
 cdef class Stamps:
     cdef readonly bint timed, counted
+    cdef public bint replayed
     cdef readonly int levels
     cdef readonly double max_skew
     cdef double horizon

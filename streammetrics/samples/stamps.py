@@ -30,13 +30,14 @@ class Stamps:
     """What a nest of wrappers wants: a time if `timed`, and a key for `levels` of groups.
 
     `counted` means that a sample's age is counted in samples where it could be taken for time.
+    `replayed` means that the given times were once read from the clock, so windows follow it.
     """
 
     def __init__(
         self, timed: bool = False, max_skew: float = inf, levels: int = 0, counted: bool = False
     ) -> None:
         self.timed, self.max_skew, self.levels, self.counted = timed, max_skew, levels, counted
-        self.horizon = -inf
+        self.horizon, self.replayed = -inf, False
         self.reader = Reader()
 
     def around(self, inner: Stamps) -> Stamps:
@@ -49,7 +50,7 @@ class Stamps:
 
     def read(self, sample: Sample, t: Any, key: Any) -> None:
         if self.timed:
-            sample.clocked = t is None
+            sample.clocked = t is None or self.replayed
             sample.t = time() if t is None else self.seconds(t)
         elif self.counted and t is not None:
             raise TypeError(
@@ -76,9 +77,9 @@ class Stamps:
         if self.levels and not one_key:
             names: dict[Any, int] = {}
             codes = encode(key, lambda name: self.group(name), names)
-            batch.stamp(times, t is None, list(names), codes)
+            batch.stamp(times, t is None or self.replayed, list(names), codes)
         else:
-            batch.stamp(times, t is None, [sample.key] if self.levels else None)
+            batch.stamp(times, t is None or self.replayed, [sample.key] if self.levels else None)
 
     def moment(self, t: Any) -> float:
         """One checked time, in seconds."""
