@@ -147,7 +147,9 @@ class Metric(Core, Generic[Value]):
         """The whole state, in a versioned format that `from_bytes` reads."""
         with self._guard:
             stored = self._spec(), self._reader.holds_text(), self._state.dump()
-            effects = self._dependence.dump(self) if self._dependence else None
+            effects = self._dependence and self._read(
+                functools.partial(self._dependence.dump, self)
+            )
         return storage.encode(*stored, effects)
 
     def _restored(self, stored: Any, text: bool | None, effects: Any = None) -> Self:

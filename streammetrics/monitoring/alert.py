@@ -120,7 +120,7 @@ def _clock(window: Any, n: int, seen: int | None) -> tuple[float, bool]:
     if isinstance(window, Rolling):
         return (state.n if seen is None else seen) / window.size, False
     if isinstance(window, Fading):
-        return math.nan, False
+        return state.now / state.half_life / 4, False
     if isinstance(window, Wrapper):
         panes = PANES + 1 if isinstance(window, Sliding) else 1
         return state.end / state.periods.length / panes, False

@@ -134,7 +134,8 @@ class Tally(Tallied):
         if len(squares) == 2:  # version 1 kept them for each true class
             positive = _unit(squares[0], self.tp + self.fn)
             negative = _unit(squares[1], self.fp + self.tn)
-            squares = self.tp * positive, self.fp * negative, self.fn * positive, self.tn * negative
+            units = positive, negative, positive, negative
+            squares = [count * unit for count, unit in zip(sums, units, strict=False)]
         self.tp_squares, self.fp_squares, self.fn_squares, self.tn_squares = squares
 
 
@@ -295,5 +296,5 @@ class ClassTallies(Tallied):
             squares = sums[3:] or sums
             if len(squares) == 1:  # version 1 kept one sum, over the class's true samples
                 unit = _unit(squares[0], t.tp + t.fn) or 1.0
-                squares = t.tp * unit, t.fp * unit, t.fn * unit
+                squares = [t.tp * unit, t.fp * unit, t.fn * unit]
             t.tp_squares, t.fp_squares, t.fn_squares = squares

@@ -1,6 +1,6 @@
 cimport cython
 
-from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.samples.sample cimport Batch, Sample, output
 from streammetrics.states.state cimport State
 from streammetrics.windows.nest cimport Nest
 from streammetrics.windows.trackers cimport Tracker
@@ -13,3 +13,8 @@ cdef class Ring(Nest):
     cdef double reached
     cdef list samples
     cdef Tracker tracker
+
+
+@cython.final
+cdef class TwoTrackers(Tracker):
+    cdef list sides, trackers

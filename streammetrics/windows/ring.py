@@ -9,7 +9,8 @@ import cython
 import msgspec
 
 from streammetrics.metrics.intervals.dependence import BLOCKS, MIN_SAMPLES
-from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.samples.sample import Batch, Label, Sample, output
+from streammetrics.states.paired import TwoModels
 from streammetrics.states.state import State
 from streammetrics.windows.nest import Nest
 from streammetrics.windows.trackers import Tracker, tracker_for
@@ -61,7 +62,8 @@ class Ring(Nest):
 
     def current(self) -> State:
         if self.tracker is None:
-            self.tracker = tracker_for(self.template, self.samples, self.size)
+            kind = TwoTrackers if isinstance(self.template, TwoModels) else tracker_for
+            self.tracker = kind(self.template, self.samples, self.size)
             self.followed = 0
         if self.followed != self.n:
             self.tracker.follow(max(self.n - self.size, 0), self.n)
@@ -107,6 +109,37 @@ class Ring(Nest):
             self.add(sample)
         if self.ordered:
             self.current()  # keys that do not fit the groups fail now, not at some later read
+
+
+class TwoTrackers(Tracker):
+    """For two models: the best tracker for each, over its own side of the samples."""
+
+    def prepare(self) -> None:
+        pair: Any = self.view
+        self.sides: list[list[Sample]] = [[], []]
+        self.trackers = [tracker_for(pair.a, side, self.size) for side in self.sides]
+
+    def follow(self, start: cython.longlong, stop: cython.longlong) -> None:
+        side: list[Any]
+        for i in range(2):
+            side = self.sides[i]
+            side.extend([None] * (len(self.samples) - len(side)))
+            for position in range(max(self.stop, start), stop):
+                sample: Sample = self.samples[position % self.size]
+                own: Sample = output(0.0, 0.0, 0.0)  # copies of a window share the outputs
+                own.assign(sample.outputs[i])  # type: ignore[index]
+                own.w = sample.w
+                side[position % self.size] = own
+            cython.cast(Tracker, self.trackers[i]).follow(start, stop)
+        self.start, self.stop = start, stop
+        pair: Any = self.view
+        pair.a = cython.cast(Tracker, self.trackers[0]).view
+        pair.b = cython.cast(Tracker, self.trackers[1]).view
+        pair.show(stop - start, self.pairs)
+
+    def pairs(self) -> list[tuple[Sample, Sample]]:
+        slots = [position % self.size for position in range(self.start, self.stop)]
+        return [(self.sides[0][slot], self.sides[1][slot]) for slot in slots]
 
 
 _STORED = tuple[Annotated[float, msgspec.Meta(le=1e12)], list[Any]]

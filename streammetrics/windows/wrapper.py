@@ -1,11 +1,14 @@
 """What every window and `GroupBy` can do."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from streammetrics.metrics.intervals import Dependence, of_metric, quantile
+from streammetrics.metrics.intervals.dependence import members_of
 from streammetrics.metrics.intervals.jackknife import parts_of
 from streammetrics.metrics.metric import Metric, Value
+from streammetrics.metrics.paired import Paired
 from streammetrics.metrics.reading import Reading, report
 from streammetrics.metrics.storage import MAX_NESTING, Spec
 from streammetrics.metrics.suites import Suite
@@ -114,9 +117,19 @@ class Wrapper(Stamped[Value]):
                 while not isinstance(state, Groups):
                     layer, state = layer.metric, state.current()
                 return layer.metric._over(state.groups[key].copy(), self._reader.holds_text())
-        if not isinstance(self._plain, Suite):
+        if not members_of(self):
             raise TypeError(f"{self._name()} has no keys: it wraps neither a suite nor groups")
-        return Reading(self, self._plain._members, key)
+        return Reading(self, members_of(self), key)
+
+    def winner(self, key: str | None = None) -> Any:
+        """The wrapped `Paired`'s winner; of groups, a dict of them.
+
+        A window never stops moving, so it names one of two equal models once in 1,000 windows.
+        """
+        if not isinstance(self._plain, Paired):
+            raise TypeError(f"{self._name()} has no winner: it does not wrap a Paired")
+        moving = len(self._spec()) - len(self._plain._spec()) > self._stamps.levels
+        return self._read(functools.partial(self._plain._difference(key).winner, moving))
 
     __iter__: Any = None  # or Python would iterate by `__getitem__`
 
@@ -137,6 +150,9 @@ class Wrapper(Stamped[Value]):
     def _table(self) -> Table | None:
         if self._stamps.levels:
             return table_of(self._name(), rows_of(self))
+        if isinstance(self._plain, Paired):
+            table: Table = self.snapshot()._report(self._name(), moving=True)
+            return table
         return report(self._name(), self.snapshot()) if isinstance(self._plain, Suite) else None
 
     def __str__(self) -> str:

@@ -24,7 +24,7 @@ def states(alert, right, step=1):
 
 
 def accuracy_alert(size=500):
-    return sm.Alert(sm.Rolling(sm.Binary(predictions="score"), size=size), "accuracy < 0.9")
+    return sm.Alert(sm.Rolling(sm.Binary(), size=size), "accuracy < 0.9")
 
 
 def test_an_empty_window_is_ok():

@@ -15,7 +15,9 @@ import msgspec
 from streammetrics.metrics.intervals.basics import student
 from streammetrics.metrics.intervals.jackknife import Blocks, Deviations, Jackknife, parts_of
 from streammetrics.states.histogram import ClassHistograms
-from streammetrics.states.state import State
+from streammetrics.states.outputs import Outputs
+from streammetrics.states.paired import TwoModels
+from streammetrics.states.state import State, StoredLabel
 
 BLOCKS = 20
 MIN_SAMPLES = 60
@@ -42,6 +44,14 @@ class Dependence:
             for position, part in enumerate(parts)
             if len(parts) == 1 or not isinstance(part, ClassHistograms)
         ]
+        self.outputs: dict[Any, Dependence | None] = {}
+        """For a `PerOutput`, that of each output in place of one for the whole."""
+        if isinstance(whole, Outputs):
+            self._jackknife = None
+            states: list[Any] = [state for block in blocks for state in block]
+            for name, own in whole.states.items():
+                stream = [state.states[name] for state in states if name in state.states]
+                self.outputs[name] = Dependence.of(own, [stream])
 
     @classmethod
     def of(cls, whole: State, streams: Sequence[Sequence[State]]) -> Dependence | None:
@@ -55,6 +65,8 @@ class Dependence:
             for position in self._positions:
                 self._jackknife.summarize(position)
             self._jackknife.detach()
+        for output in filter(None, self.outputs.values()):
+            output.detached()
         return self
 
     def deviations(self, metric: Any, key: str) -> Deviations | None:
@@ -89,23 +101,32 @@ class Dependence:
     def widen(self, z: float, metric: Any, key: str, states: Sequence[State]) -> float:
         return widened(z, self.effect(metric, key, states))
 
-    def dump(self, metric: Any) -> dict[str, Effect]:
-        """The effects on a metric's keys, for those that have one."""
-        keys = members_of(metric) or [""]
-        effects = metric._read(lambda *states: {k: self.effect(metric, k, states) for k in keys})
+    def dump(self, metric: Any, *states: Any) -> Any:
+        """The effect on each key that has one; for a `PerOutput`, rows of each output's."""
+        if self.outputs:
+            return [
+                (name, output.dump(metric.metric, *parts_of(states[0].states[name])))
+                for name, output in self.outputs.items()
+                if output
+            ]
+        effects = {key: self.effect(metric, key, states) for key in members_of(metric) or [""]}
         return {key: effect for key, effect in effects.items() if effect != _NONE}
 
     @classmethod
     def restored(cls, stored: Any) -> Dependence:
         made = cls.__new__(cls)
-        made._effects = msgspec.convert(stored, dict[str, tuple[_AT_LEAST_1, _AT_LEAST_1]])
-        made._jackknife = None
+        made._jackknife, made._effects, made.outputs = None, {}, {}
+        if isinstance(stored, list):
+            rows = msgspec.convert(stored, list[tuple[StoredLabel, Any]])
+            made.outputs = {name: cls.restored(effects) for name, effects in rows}
+        else:
+            made._effects = msgspec.convert(stored, dict[str, tuple[_AT_LEAST_1, _AT_LEAST_1]])
         return made
 
 
 def regrouped(whole: State, streams: Sequence[Sequence[State]]) -> list[list[State]]:
     """Consecutive states, gathered into blocks of about equal size; none if they are too few."""
-    if whole.count() < MIN_SAMPLES:
+    if whole.count() < MIN_SAMPLES or isinstance(whole, TwoModels):  # which has blocks of its own
         return []
     blocks: list[list[State]] = [[] for _ in range(BLOCKS)]
     covered = 0
@@ -161,11 +182,17 @@ def _independent(metric: Any, key: str | None, z: float, states: Sequence[State]
 
 
 def of_metric(
-    metric: Any, dependence: Dependence | None, key: str | None, z: float, *states: State
+    metric: Any, dependence: Dependence | None, key: str | None, z: float, *states: Any
 ) -> Any:
     """The interval of a metric, of one key of a suite, or of each of a suite's keys."""
     if dependence is None:
         return _independent(metric, key, z, states)
+    if dependence.outputs:
+        inner, outputs = getattr(metric, "_plain", metric).metric, states[0].states
+        return {
+            name: of_metric(inner, dependence.outputs.get(name), None, z, *parts_of(state))
+            for name, state in outputs.items()
+        }
     if key or not members_of(metric):
         return _independent(metric, key, dependence.widen(z, metric, key or "", states), states)
     found = _independent(metric, None, z, states)

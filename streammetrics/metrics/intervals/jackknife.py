@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 from streammetrics.lazy import Array, np
@@ -14,6 +15,8 @@ from streammetrics.states.state import Bundle, State
 
 Blocks = Sequence[Sequence[State]]
 """Each block is given as the states that together hold its samples."""
+Summary = Callable[[bool], list[State]]
+"""Makes the states without each block in turn or, if told to, those of halves of the blocks."""
 
 
 class Jackknife:
@@ -25,8 +28,8 @@ class Jackknife:
 
     def __init__(self, whole: State, blocks: Blocks, ranges: int) -> None:
         self._whole, self._blocks, self._ranges = whole, blocks, ranges
-        self._summaries: dict[int, Callable[[], list[State]]] = {}
-        self._replicates: dict[int, list[State]] = {}
+        self._summaries: dict[int, Summary] = {}
+        self._replicates: dict[tuple[int, bool], list[State]] = {}
 
     def summarize(self, position: int) -> None:
         """Read one part of the blocks' states."""
@@ -34,36 +37,58 @@ class Jackknife:
         blocks: Any = self._blocks
         if isinstance(self._whole, Bundle):
             blocks = [[state.parts[position] for state in block] for block in blocks]
-        summary = _SUMMARIES.get(type(whole), _of_sums)
+        summary = _of_classes if isinstance(whole, ClassHistograms) else _of_sums
+        summary = _of_scores if isinstance(whole, Histogram) else summary
         self._summaries[position] = summary(whole, blocks, self._ranges)
 
     def detach(self) -> None:
         """Let go of the blocks, which may then change. Only summarized parts stay usable."""
         del self._whole, self._blocks
 
-    def values(self, formula: Callable[..., float], positions: Sequence[int]) -> list[float]:
-        """The formula of those parts, without each block in turn."""
+    def values(
+        self, formula: Callable[..., float], positions: Sequence[int], halves: bool = False
+    ) -> list[float]:
+        """The formula of those parts, without each block in turn.
+
+        With `halves` it is of half of the blocks at a time. That is slower, but unlike the
+        jackknife it gives the variance of a formula with kinks, such as a maximum or a quantile.
+        """
         for position in positions:
             if position not in self._summaries:
                 self.summarize(position)
-            if position not in self._replicates:
-                self._replicates[position] = self._summaries[position]()
-        return list(map(formula, *[self._replicates[position] for position in positions]))
+            if (position, halves) not in self._replicates:
+                self._replicates[position, halves] = self._summaries[position](halves)
+        return list(map(formula, *[self._replicates[position, halves] for position in positions]))
+
+
+@functools.cache
+def _halves(count: int) -> Array:
+    """Rows of a Hadamard matrix as 0 and 1, so that any two blocks are together in half of them."""
+    rows = np.arange(1, 1 << count.bit_length())
+    return np.asarray(np.bitwise_count(rows[:, None] & np.arange(1, count + 1)) % 2, float)
 
 
 def parts_of(state: State) -> tuple[State, ...]:
     return state.parts if isinstance(state, Bundle) else (state,)
 
 
-def _of_sums(whole: State, blocks: Blocks, ranges: int) -> Callable[[], list[State]]:
+def _of_sums(whole: Any, blocks: Blocks, ranges: int) -> Summary:
     merged = []
     for first, *rest in blocks:
         merged.append(total := first.copy())
         for state in rest:
             total.merge(state)
 
-    def replicates() -> list[State]:
-        """Each is the blocks before it and the blocks after it, since floats do not subtract."""
+    def half(row: Array) -> State:
+        total = merged[0].empty()
+        for block in itertools.compress(merged, row.tolist()):
+            total.merge(block)
+        return total
+
+    def replicates(halves: bool) -> list[State]:
+        if halves:
+            return list(map(half, _halves(len(merged))))
+        # Each is the blocks before one and the blocks after it, since floats do not subtract.
         before, after, found = merged[0].empty(), merged[0].empty(), []
         for block in merged:
             found.append(before.copy())
@@ -76,15 +101,16 @@ def _of_sums(whole: State, blocks: Blocks, ranges: int) -> Callable[[], list[Sta
     return replicates
 
 
-def _of_scores(whole: Any, blocks: Any, ranges: int) -> Callable[[], list[State]]:
+def _of_scores(whole: Any, blocks: Any, ranges: int) -> Summary:
     edges = _edges(whole, ranges)
     weights = np.zeros((len(blocks), len(edges) + 1, 2))
     for block, row in zip(blocks, weights, strict=True):
         for histogram in block:
-            _weigh(histogram, edges, row)
+            histogram.weigh(edges, row)
 
-    def replicates() -> list[State]:
-        others = (1 - np.eye(len(weights))) @ weights.reshape(len(weights), -1)
+    def replicates(halves: bool) -> list[State]:
+        chosen = _halves(len(weights)) if halves else 1 - np.eye(len(weights))
+        others = chosen @ weights.reshape(len(weights), -1)
         scores, truths = np.arange(len(edges) + 1.0).repeat(2), np.tile([1.0, 0.0], len(edges) + 1)
         found: list[State] = [Histogram() for _ in others]
         for histogram, row in zip(found, others, strict=True):
@@ -92,11 +118,6 @@ def _of_scores(whole: Any, blocks: Any, ranges: int) -> Callable[[], list[State]
         return found
 
     return replicates
-
-
-def _weigh(histogram: Histogram, edges: Array, out: Array) -> None:
-    bins = histogram.bins()
-    np.add.at(out, edges.searchsorted(bins[:, 0] / 2 + bins[:, 1] / 2, "right"), bins[:, 2:])
 
 
 def _edges(whole: Histogram, ranges: int) -> Array:
@@ -111,7 +132,7 @@ def _edges(whole: Histogram, ranges: int) -> Array:
     return np.array(bins[np.union1d(positives, negatives).clip(1, len(bins) - 1), 0])
 
 
-def _of_classes(whole: Any, blocks: Any, ranges: int) -> Callable[[], list[State]]:
+def _of_classes(whole: Any, blocks: Any, ranges: int) -> Summary:
     complete = [[state.complete() for state in block] for block in blocks]
     by_class = {
         label: _of_scores(
@@ -121,17 +142,14 @@ def _of_classes(whole: Any, blocks: Any, ranges: int) -> Callable[[], list[State
     }
     count = len(blocks)
 
-    def replicates() -> list[State]:
-        found: list[Any] = [ClassHistograms() for _ in range(count)]
+    def replicates(halves: bool) -> list[State]:
+        found: list[Any] = [ClassHistograms() for _ in (_halves(count) if halves else range(count))]
         for label, summary in by_class.items():
-            for state, histogram in zip(found, summary(), strict=True):
+            for state, histogram in zip(found, summary(halves), strict=True):
                 state.classes[label] = histogram
         return found
 
     return replicates
-
-
-_SUMMARIES: dict[type, Any] = {Histogram: _of_scores, ClassHistograms: _of_classes}
 
 
 class Deviations:
@@ -148,14 +166,19 @@ class Deviations:
         self.variance = sum(d * d for d in self.each)
         self.freedom = total * total / sum(size * size for size in sizes) - 1
 
-    @cached_property
+    def rescale(self, variance: float) -> None:
+        """Take a better estimate of the variance, and keep the pattern of the blocks."""
+        factor = math.sqrt(variance / self.variance) if self.variance > 0 else 0.0
+        self.each, self.variance = [d * factor for d in self.each], variance
+
+    @functools.cached_property
     def robust_freedom(self) -> float:
         """Fewer degrees of freedom where a few blocks give most of the variance."""
-        if not 0 < self.variance < math.inf:
+        if not (0 < self.variance < math.inf and any(self.each)):
             return self.freedom
         return min(self.freedom, 2 / sum((d * d / self.variance) ** 2 for d in self.each))
 
-    @cached_property
+    @functools.cached_property
     def correlation(self) -> float:
         """Between neighbouring blocks, less the bias that centring gives it."""
         products = sum(a * b for a, b in zip(self.each, self.each[1:], strict=False))

@@ -4,6 +4,7 @@ import math
 from math import sqrt
 
 from streammetrics.lazy import Array, np
+from streammetrics.metrics.areas import average_precision_bound
 from streammetrics.metrics.intervals.basics import UNDEFINED, Formula, Interval, effective, wilson
 from streammetrics.states.histogram import Histogram
 
@@ -93,7 +94,7 @@ def of_average_precision(formula: Formula, z: float, state: Histogram) -> Interv
     """It varies at least as a proportion of the positives does (Boyd, Eng and Page).
 
     Heavy negatives, as after downsampling, add to that. The few of them that rank high decide the
-    value, so the lower end also allows for one that has not been seen.
+    value, so the lower end also allows for one that has not been seen. Both ends allow for binning.
     """
     value = formula(state)
     if math.isnan(value):
@@ -115,7 +116,9 @@ def of_average_precision(formula: Formula, z: float, state: Histogram) -> Interv
     top = np.flatnonzero(negative.shares)[-3:]
     unit = odds * negative.variances[top].sum() / negative.shares[top].sum()
     lost = float(positive.shares @ (hits / flagged - hits / (flagged + 0.4 * z * unit)))
-    return _lowered(value, low, lost, value * _unseen_share(positive, negative, z)), high
+    low = _lowered(value, low, lost, value * _unseen_share(positive, negative, z))
+    binning = average_precision_bound(state)
+    return max(low - binning, 0.0), min(high + binning, 1.0)
 
 
 def of_ks(formula: Formula, z: float, state: Histogram) -> Interval:
