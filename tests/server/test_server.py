@@ -1,4 +1,5 @@
 import base64
+import csv
 import json
 import time
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.server.app import serve
+from tests.brokers import wait_for
 from tests.monitor.fed import Fed, ask, column, scored
 
 NORTH, SOUTH = scored(300), scored(200, "south", noise=4, seed=1)
@@ -70,6 +72,10 @@ def test_groups_and_history_add_up(url):
         ("/fraud/history?step=nan", 400, "step='nan'"),
         ("/fraud/history?since=then", 400, "since='then'"),
         ("/fraud/history?sinse=0", 400, "did you mean 'since'?"),
+        ("/fraud/history?model=b", 404, "has no model 'b'"),
+        ("/fraud/alerts?limit=0", 400, "limit='0'"),
+        ("/fraud/samples?segment=x", 400, "names no segment"),
+        ("/fraud/samples?group=nort", 404, "did you mean 'north'?"),
         ("/fraud/history?group=nort", 404, "did you mean 'north'?"),
     ],
 )
@@ -79,10 +85,28 @@ def test_a_wrong_question_is_explained(url, path, status, words):
     assert words in json.loads(answer.text)["error"]
 
 
+def test_mistakes_are_downloaded_as_csv(url):
+    answer = ask(url, "/api/v1/monitors/fraud/samples?wrong=true&group=south")
+    assert answer.getheader("Content-Disposition").startswith("attachment")
+    rows = list(csv.DictReader(answer.text.splitlines()))
+    wrong = [record for record in SOUTH if (record["p"] >= 0.5) != record["y"]]
+    assert sorted(float(row["p"]) for row in rows) == sorted(column(wrong, "p"))
+    assert len(ask(url, "/api/v1/monitors/fraud/samples?limit=7").text.splitlines()) == 1 + 7
+    assert ask(url, "/api/v1/monitors/idle/samples?wrong").status == 200
+
+
+def test_past_alerts_are_listed():
+    with Fed(alert="accuracy < 0.9") as monitor, serve([monitor], "0") as url:
+        monitor.send([{"y": 0, "p": 0.9}] * 200)
+        (event,) = wait_for(lambda: api(url, "/default/alerts"))
+        assert (event["rule"], event["state"]) == ("accuracy < 0.9", "firing")
+        assert api(url, f"/default/alerts?since={time.time() + 60:.0f}") == []
+
+
 def test_ready_means_that_every_monitor_is_subscribed(url, monitors):
-    monitors[1].report("connecting")
+    monitors[1].report("connecting", "")
     answer = ask(url, "/ready")
-    monitors[1].report("live")
+    monitors[1].report("live", "")
     assert (answer.status, answer.text) == (503, "fraud: live\nidle: connecting\n")
     assert ask(url, "/ready").status == 200
 

@@ -1,11 +1,12 @@
 """Records over HTTP, to real monitors that are mounted in another application."""
 
+import asyncio
 import json
 from contextlib import ExitStack, closing
 
+import httpx
 import pytest
 from fastapi import FastAPI
-from starlette.testclient import TestClient
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.monitor.core import Core
@@ -21,9 +22,24 @@ RECORDS = [{"y": 1, "s": 0.9}, {"y": 0, "s": 0.25}, {"y": 0, "s": 0.75}]
 LINES = "".join(f"{json.dumps(record)}\r\n" for record in RECORDS)
 
 
+class Client:
+    def __init__(self, app, core):
+        self.core, self._transport = core, httpx.ASGITransport(app)
+
+    def get(self, path, **more):
+        return asyncio.run(self._ask("GET", path, **more))
+
+    def post(self, path, **more):
+        return asyncio.run(self._ask("POST", path, **more))
+
+    async def _ask(self, *request, **more):
+        async with httpx.AsyncClient(transport=self._transport, base_url="http://app") as client:
+            return await client.request(*request, follow_redirects=True, **more)
+
+
 @pytest.fixture
 def mounted(tmp_path):
-    """Make a client for a new monitor. Its `post` shows the write token."""
+    """Make a client for a new monitor."""
     with ExitStack() as stack:
 
         def mount(token="", write_token="write", **options):
@@ -31,9 +47,7 @@ def mounted(tmp_path):
             core = stack.enter_context(closing(Core(build(Settings, given))))
             app = FastAPI()
             app.mount("/ml/quality", application([core], token, write_token))
-            client = stack.enter_context(TestClient(app))
-            client.core = core
-            return client
+            return Client(app, core)
 
         yield mount
 
@@ -115,9 +129,12 @@ def test_a_body_that_cannot_be_read_stores_nothing(mounted, body, content_type, 
 
 
 def test_a_body_past_the_limits_gets_413(mounted, monkeypatch):
+    async def in_chunks():
+        yield large
+
     client, large = mounted(), b" " * (http.MAX_BODY_BYTES + 1)
     assert post(client, large).status_code == 413
-    streamed = client.post(f"{API}/predictions", content=iter([large]), headers=WRITER)
+    streamed = client.post(f"{API}/predictions", content=in_chunks(), headers=WRITER)
     assert streamed.status_code == 413
     monkeypatch.setattr(http, "MAX_RECORDS", 2)
     for body in (RECORDS, [RECORDS], LINES, "y,s\n" + "1,1\n" * 3):

@@ -38,7 +38,7 @@ def test_keys_above_the_tables_go_for_all(read, tmp_path):
         ('lable-topic = "l"\n' + SHARED + TABLE, "did you mean 'label-topic'?"),
         (SHARED + TABLE.replace("monitors", "monitor"), "did you mean 'monitors'?"),
         (SHARED + 'topic = "p"', "headed like [monitors.fraud]"),
-        (SHARED + "[monitors.a]", "missing topic"),
+        (SHARED + "[monitors.a]", "give a --topic"),
         (SHARED + TABLE + "window = 1h", "line 7"),
         (SHARED + TABLE + 'wait = "a while"', "is not a length of time"),
         (SHARED + TABLE + 'password = "x"', "use password-file"),

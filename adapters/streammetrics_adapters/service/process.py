@@ -31,7 +31,7 @@ class Service:
     """Set it to stop the monitors. It is also set once none of them can go on."""
 
 
-class _Runner:
+class Runner:
     """One monitor, and the thread of its MQTT source if it has a broker."""
 
     def __init__(self, settings: Settings) -> None:
@@ -73,8 +73,11 @@ class _Runner:
             self._source.run(self._stop)
         except Exception as error:
             if not isinstance(error, InputError):
-                self.core.report("stopped", self.core.connection.broker, brief(error))
+                self.core.report("refused", self.core.connection.broker, brief(error))
             self.failure = error
+
+
+_Runner = Runner
 
 
 @contextmanager
@@ -83,7 +86,7 @@ def running(config: Config) -> Iterator[Service]:
     files = config.token_file, config.write_token_file
     tokens = Tokens(*(read_secret(file) if file else None for file in files))
     with ExitStack() as stack:
-        runners = [stack.enter_context(closing(_Runner(each))) for each in config.monitors]
+        runners = [stack.enter_context(closing(Runner(each))) for each in config.monitors]
         monitors = [runner.core for runner in runners]
         service = Service(monitors, _serve(stack, monitors, config, tokens), threading.Event())
         for runner in runners:
@@ -106,7 +109,7 @@ def running(config: Config) -> Iterator[Service]:
         raise failures[0]
 
 
-def _look_after(runners: list[_Runner], monitors: list[Core], stop: threading.Event) -> None:
+def _look_after(runners: list[Runner], monitors: list[Core], stop: threading.Event) -> None:
     """Close the monitors that are removed, and log those that fail while others go on."""
     working = list(runners)
     while not stop.wait(_POLL_SECONDS):

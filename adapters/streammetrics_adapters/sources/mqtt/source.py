@@ -71,7 +71,6 @@ class MqttSource:
                         self._report("connecting", reason[:1].lower() + reason[1:])
                         stop.wait(self._backoff.pause())
                         self._notices.withdraw_expired()
-            self._report("stopped")
         except InputError as error:
             self._report("refused", str(error))
             raise
