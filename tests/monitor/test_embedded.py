@@ -1,13 +1,14 @@
 """`Monitor`, in a Python program."""
 
+import asyncio
 import json
 import sqlite3
 import threading
 
+import httpx
 import numpy as np
 import pytest
 from fastapi import FastAPI
-from fastapi.testclient import TestClient
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.monitor import Monitor, embedded
@@ -93,12 +94,15 @@ def test_it_mounts_under_any_prefix(tmp_path):
         monitor.flush()
         app = FastAPI()
         app.mount("/a/quality", monitor.asgi)
-        with TestClient(app, base_url="http://localhost") as client:
-            assert client.get("/a/quality/api/v1/monitors/default").json()["total"]["n"] == 2
-            assert "page.js" in client.get("/a/quality/").text
-            assert client.post(
-                "/a/quality/api/v1/monitors/default/predictions", json=[HIT]
-            ).is_client_error
+
+        async def visit():
+            transport, api = httpx.ASGITransport(app), "api/v1/monitors/default"
+            async with httpx.AsyncClient(transport=transport, base_url="http://localhost/a/quality") as client:
+                assert (await client.get(api)).json()["total"]["n"] == 2
+                assert "page.js" in (await client.get("")).text
+                assert (await client.post(f"{api}/predictions", json=[HIT])).is_client_error
+
+        asyncio.run(visit())
 
 
 def test_it_can_take_labels_from_a_broker_too(tmp_path, mosquitto):

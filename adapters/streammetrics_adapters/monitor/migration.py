@@ -97,7 +97,9 @@ def _settings(
     if options.get("predictions") == "probability":
         del options["predictions"]
     broker = (journal.saved("session") or b"").decode().partition(" ")[0]
-    return Settings(**others | options | {"broker": broker})
+    options = others | options
+    options["broker"] = broker
+    return Settings(**options)
 
 
 def _history(db: sqlite3.Connection, state: State) -> None:
@@ -181,9 +183,8 @@ def _replay(journal: Journal, state: State, saved: bytes | None) -> bytes:
     A mark is a packet id and a checksum. After a reconnection, format 1 left out the resent
     messages whose marks it knew, and the retained messages that it had seen.
     """
-    marks, last, resumed, resending = (
-        msgspec.msgpack.decode(saved) if saved else ([], {}, False, False)
-    )
+    repeats: Any = msgspec.msgpack.decode(saved) if saved else ([], {}, False, False)
+    marks, last, resumed, resending = repeats
     settings, intake = state.settings, Intake(state.settings)
     nowhere, own = Broker("localhost"), (settings.results_topic, settings.status_topic)
     filters = settings.topic, settings.label_topic

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..coverage import Correction
 from ..records.frame import GROUP, PRED, TIME, Frame, Mask, concatenate
 from ..records.join import Changes
 from ..records.store import POSITION, ROW_BITS, STATUS, Chunk, Status, is_prediction, is_scored
@@ -36,7 +37,7 @@ class Recent:
 
     def __init__(self, archive: Archive, now: float) -> None:
         self._archive, self._scorer, self._settings = archive, archive.scorer, archive.settings
-        self.correction = archive.meta.correction
+        self.correction: Correction | None = archive.meta.correction
         self.coverage = Coverage()
         self.progress: float | None = None
         self._next: Windows | None = None
@@ -208,15 +209,16 @@ class Recent:
 
         It reaches further back if that is what it takes to hold so many `labels`.
         """
-        size, start = self._settings.window_size, self._start(end)
-        labels = max(labels, size or 0) if labels else 0
-        since = self._reaching_back(end, labels or size) if labels or size else start
-        chunks = self._archive.store.overlapping(since if size else min(since, start), end)
+        size, start = self._settings.window_size or 0, self._start(end)
+        wanted = max(labels, size)
+        # A window of samples has no start in time, so there the count alone decides.
+        start = math.inf if size else start
+        since = min(start, self._reaching_back(end, wanted)) if wanted else start
+        chunks = self._archive.store.overlapping(since, end)
         chunks = chunks[:: -(1 + len(chunks) // _CHUNKS_SURVEYED)]
-        records = self._scorer.view(
-            self._archive.read(chunks, -math.inf, end, self._scorer.columns)
-        )
-        records = records.take(records.has(PRED))
-        times = np.sort(records[TIME][is_scored(records)] if labels else records[TIME])
-        reach = times[-(labels or size or 0) :][:1] if labels or size else ()
-        return records.take(records[TIME] >= min([*reach, math.inf if size else start]))
+        records = self._archive.read(chunks, -math.inf, end, self._scorer.columns)
+        records = records.take(records.has(self._scorer.champion))
+        if wanted:
+            times = np.sort(records[TIME][is_scored(records)] if labels else records[TIME])
+            start = min([start, *times[-wanted:][:1]])
+        return self._scorer.view(records.take(records[TIME] >= start))

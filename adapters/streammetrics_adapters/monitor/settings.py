@@ -156,4 +156,5 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     def from_stored(cls, data: bytes, folder: Path) -> Self:
         """The options of a monitor's last run. Its folder may have been moved or renamed since."""
         options = {k: v for k, v in msgspec.json.decode(data).items() if k in cls.__struct_fields__}
-        return cls(**options | {"state": str(folder.parent), "name": folder.name})
+        options.update(state=str(folder.parent), name=folder.name)
+        return cls(**options)

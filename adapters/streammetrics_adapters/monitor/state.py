@@ -4,6 +4,8 @@ import logging
 import math
 import sqlite3
 from collections.abc import Sequence
+from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 
@@ -156,18 +158,14 @@ class State:
         if self.health.notice(now, kind, text):
             log.warning("%s: %s", self.settings.name, text)
 
-    def _records(self, parts: list[tuple[float, dict[str, list]]]) -> Frame:  # type: ignore[type-arg]
+    def _records(self, parts: list[tuple[float, dict[str, list[Any]]]]) -> Frame:
         """One frame of many batches' columns. Runs of like batches are joined as lists first."""
-        frames, run, arrivals, sizes = [], dict[str, list](), [], []  # type: ignore[type-arg]
-        for time, part in [*parts, (0.0, {})]:
-            if run and run.keys() != part.keys():
-                columns = {name: column(values) for name, values in run.items()}
-                frames.append(self._by_model(time, columns | {ARRIVAL: np.repeat(arrivals, sizes)}))
-                run, arrivals, sizes = {}, [], []
-            for name, values in part.items():
-                run.setdefault(name, []).extend(values)
-            arrivals.append(time)
-            sizes.append(len(next(iter(part.values()), ())))
+        frames = []
+        for names, alike in groupby(parts, lambda part: tuple(part[1])):
+            arrivals, run = zip(*alike, strict=True)
+            columns = {n: column(list(chain.from_iterable(p[n] for p in run))) for n in names}
+            columns[ARRIVAL] = np.repeat(arrivals, [len(part[names[0]]) for part in run])
+            frames.append(self._by_model(arrivals[-1], columns))
         return concatenate(frames)
 
     def _by_model(self, now: float, columns: dict[str, np.ndarray]) -> Frame:
@@ -185,9 +183,8 @@ class State:
             if name in models or len(models) < MAX_MODELS:
                 self._enrol(name)
                 taken |= (own := names == name)
-                columns[models[name]] = np.where(
-                    own, predictions, None if predictions.dtype == object else math.nan
-                )
+                blank: Any = None if predictions.dtype == object else math.nan
+                columns[models[name]] = np.where(own, predictions, blank)
         if not taken.all():
             reason = f"{self.settings.model!r} names over {MAX_MODELS} models"
             self._reject(
@@ -231,7 +228,7 @@ class State:
     def _note_pairing(self, now: float, changes: Changes) -> None:
         added = changes.added
         waiting = [added[ID][added[STATUS] == status] for status in (Status.WAITING, Status.EARLY)]
-        self.health.joined(now, len(changes.delays), *waiting)  # type: ignore[arg-type]
+        self.health.joined(now, len(changes.delays), *waiting)
         if changes.delays:
             self.health.delays.add(changes.delays, now, self.settings.wait_seconds / 4)
 
@@ -269,7 +266,7 @@ class State:
     ) -> Frame:
         """Reject the samples that only the total could judge. Returns the others."""
         bad = np.zeros(len(samples), bool)
-        bad[[error.index for error in errors]] = True
+        bad[[error.index or 0 for error in errors]] = True
         positions = np.sort(samples[POSITION][bad])
         self.store.update(positions, {STATUS: np.full(len(positions), Status.REFUSED, np.uint8)})
         rejections = [self._fields.rejection(error, 0) for error in errors]
