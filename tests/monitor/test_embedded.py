@@ -97,7 +97,9 @@ def test_it_mounts_under_any_prefix(tmp_path):
 
         async def visit():
             transport, api = httpx.ASGITransport(app), "api/v1/monitors/default"
-            async with httpx.AsyncClient(transport=transport, base_url="http://localhost/a/quality") as client:
+            async with httpx.AsyncClient(
+                transport=transport, base_url="http://localhost/a/quality"
+            ) as client:
                 assert (await client.get(api)).json()["total"]["n"] == 2
                 assert "page.js" in (await client.get("")).text
                 assert (await client.post(f"{api}/predictions", json=[HIT])).is_client_error

@@ -209,7 +209,9 @@ class Filer:
                 suites[-1].update_valid(true[rows], pred[rows], None if w is None else w[rows])
             period, group = divmod(int(keys[start]), len(distinct))
             figures = (
-                Figures(suites[0]) if correction is None else Figures(suites[0], suites[1], correction.undefined)
+                Figures(suites[0])
+                if correction is None
+                else Figures(suites[0], suites[1], correction.undefined)
             )
             if figures.labelled.n:
                 yield distinct[group], spans[period], figures

@@ -273,7 +273,7 @@ class Reader:
                 # Unfiled samples are only ever added, unless the past has changed.
                 unfiled = sum(map(len, span.unfiled))
                 news = unfiled and (unfiled, id(state), state.revisions, id(recent.correction))
-                key = (
+                key: object = (
                     name,
                     model,
                     span.start,

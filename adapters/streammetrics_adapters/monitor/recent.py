@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..coverage import Correction
-from ..records.frame import GROUP, PRED, TIME, Frame, Mask, concatenate
+from ..records.frame import GROUP, TIME, Frame, Mask, concatenate
 from ..records.join import Changes
 from ..records.store import POSITION, ROW_BITS, STATUS, Chunk, Status, is_prediction, is_scored
 from .archive import Archive

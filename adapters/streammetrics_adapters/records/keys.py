@@ -26,7 +26,7 @@ class Keying(msgspec.Struct, frozen=True):
         stems: list[str] = records[ID].tolist()
         times: Sequence[float] = [0.0] * len(stems)
         if self.within and stems:
-            stems, times = map(list, zip(*map(_stem_and_time, stems), strict=True))
+            stems, times = map(list, zip(*map(stem_and_time, stems), strict=True))
         if self.scope:
             groups = [as_objects(records[BY + field]).tolist() for field in self.scope]
             stems = list(map(repr, zip(stems, *groups, strict=True)))
@@ -41,7 +41,7 @@ class Keying(msgspec.Struct, frozen=True):
 
 
 @lru_cache(maxsize=1 << 14)
-def _stem_and_time(id: str) -> tuple[str, float]:
+def stem_and_time(id: str) -> tuple[str, float]:
     """An id of several parts is a JSON list. The last part that can be a time is taken for one."""
     parts = [id]
     with suppress(msgspec.DecodeError):
