@@ -6,11 +6,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.states.index import Index
+from streammetrics.states.layouts import convert
 from streammetrics.states.ranges import Ranges
 from streammetrics.states.ranks import Bins, Ranks
 from streammetrics.states.state import Count, State, StoredLabel, Weight
@@ -25,6 +25,7 @@ CAPACITY = 4096
 FEWEST_BINS = 12
 
 
+@cython.no_gc
 class Histogram(State):
     """Exact up to `capacity` distinct scores. Past that, neighbouring scores share a bin.
 
@@ -228,10 +229,10 @@ class Histogram(State):
 
     def load(self, data: Any) -> None:
         if len(data) == 4:
-            stored: Any = msgspec.convert(data, _HISTOGRAM)
+            stored: Any = convert(data, _HISTOGRAM)
             unpack(self.ranges, stored[3])
         else:
-            stored = msgspec.convert(data, _HISTOGRAM_1)
+            stored = convert(data, _HISTOGRAM_1)
             unpack_version_1(self.ranges, stored[3], stored[4], stored[5])
         self.n, self.positive_squares, self.negative_squares = stored[:3]
         self.positives, self.negatives = self.ranges.totals()
@@ -368,11 +369,9 @@ class ClassHistograms(State):
 
     def load(self, data: Any) -> None:
         if len(data) == 6:
-            self.n, self.scored, self.weight, self.squares, rows, _ = msgspec.convert(
-                data, _CLASSES
-            )
+            self.n, self.scored, self.weight, self.squares, rows, _ = convert(data, _CLASSES)
         else:  # Format 1 has the weight of all samples, and then that of those without scores.
-            self.n, weight, squares, unscored, rows = msgspec.convert(data, _CLASSES_1)
+            self.n, weight, squares, unscored, rows = convert(data, _CLASSES_1)
             share = max(1 - unscored / weight, 0.0) if weight else 1.0
             self.scored = round(self.n * share)
             self.weight, self.squares = weight * share, squares * share

@@ -6,9 +6,9 @@ from operator import itemgetter
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.samples.sample import Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import NEGLIGIBLE, OTHER, Count, State, StoredLabel, Weight
 
 # A matrix of up to 64 classes is never folded.
@@ -104,7 +104,7 @@ class Pairs(State):
         return self.n, self.cells()
 
     def load(self, data: Any) -> None:
-        self.n, cells = msgspec.convert(data, _STORED)
+        self.n, cells = convert(data, _STORED)
         for label, predicted, w in cells:
             self.count_pair(label, predicted, w)
 

@@ -11,7 +11,6 @@ cdef struct Range:
 cdef int bit_length(Key value) noexcept
 cdef Key mask_of(Key value) noexcept
 
-@cython.no_gc
 cdef class Memory:
     cdef void* start
 
@@ -19,7 +18,6 @@ cdef class Memory:
     cdef void* resize(self, Py_ssize_t count, Py_ssize_t size, kind) except NULL
 
 
-@cython.no_gc
 @cython.final
 cdef class Ranges(Memory):
     cdef Range* at

@@ -40,6 +40,7 @@ def mask_of(value: Key) -> Key:
     return value | value >> 32
 
 
+@cython.no_gc
 class Memory:
     """A block of memory for a C array, which lasts as long as this object."""
 
@@ -63,6 +64,7 @@ class Memory:
         return self.start
 
 
+@cython.no_gc
 class Ranges(Memory):
     """The first `used` items of the array `at`.
 

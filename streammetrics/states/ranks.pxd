@@ -10,7 +10,6 @@ cdef struct Rank:
 
 cdef int halves(Key positive, Key negative) noexcept
 
-@cython.no_gc
 @cython.final
 cdef class Ranks(Memory):
     cdef Ranges ranges
@@ -22,7 +21,6 @@ cdef class Ranks(Memory):
     cdef (double, double) precision_limits(self) noexcept
 
 
-@cython.no_gc
 @cython.final
 cdef class Bins:
     cdef Ranges source, ranges

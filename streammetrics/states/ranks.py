@@ -28,6 +28,7 @@ def halves(positive: Key, negative: Key) -> cython.int:
     return above + not_below
 
 
+@cython.no_gc
 class Ranks(Memory):
     """The weight around each range, and from that the weight of pairs in the right order.
 
@@ -108,6 +109,7 @@ class Ranks(Memory):
         return least, most
 
 
+@cython.no_gc
 class Bins:
     """Ranges that lie apart: each range's weight is spread evenly over all of its keys.
 

@@ -16,6 +16,7 @@ if not cython.compiled:
     from streammetrics.states.structs import Key, Node
 
 
+@cython.no_gc
 class Trie(Histogram):
     """A binary trie over the keys of scores. Its owner sets the weights of its leaves.
 

@@ -9,8 +9,8 @@ from streammetrics.states.state import State, fair_share
 
 MB = 1_000_000
 # Past this many bytes, closed panes are packed, which loses nothing but makes reading slower.
-COMPACT_AT = 64 * MB
-CACHE_BYTES = 64 * MB
+COMPACT_AT = 40 * MB
+CACHE_BYTES = 40 * MB
 
 
 class ReadCache:
@@ -19,8 +19,16 @@ class ReadCache:
     def __init__(self) -> None:
         self._sizes: OrderedDict[Any, int] = OrderedDict()
         self._total = 0
+        self._closed = False
+
+    def close(self) -> None:
+        """States refer back to their cache, and some are hidden from the cycle collector."""
+        self._closed = True
+        self._sizes.clear()
 
     def admit(self, state: Any, size: int) -> None:
+        if self._closed:
+            return
         self._total += size - self._sizes.pop(state, 0)
         self._sizes[state] = size
         while self._total > CACHE_BYTES and len(self._sizes) > 1:
@@ -44,6 +52,10 @@ class Budget:
         self._share = inf
         self._step = 0
 
+    def __del__(self) -> None:
+        if self.cache is not None:
+            self.cache.close()
+
     def review(self, credit: int, states: Callable[[], Iterable[State]]) -> int:
         """Make the visits that are due. `credit` is how many more scores may come before the next.
 
@@ -66,7 +78,7 @@ class Budget:
             self._share = fair_share(self.sizes, self.limit)
         self.sizes, self._waiting = [], states
         # The scores that come in a round take about an eighth of the limit, or less.
-        self._step = max(int(min(self.limit / 256, 500_000)) // max(len(states), 1), 16)
+        self._step = max(int(min(self.limit / 256, 250_000)) // max(len(states), 1), 16)
 
     def _visit(self, state: State) -> bool:
         if self.cache is not None:

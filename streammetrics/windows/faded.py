@@ -9,6 +9,7 @@ import cython
 import msgspec
 
 from streammetrics.samples.sample import Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import FADED_AWAY, State
 from streammetrics.windows.nest import Nest
 
@@ -131,7 +132,7 @@ class Faded(Nest):
         fields = msgspec.convert(data, list)
         if len(fields) == 4:  # format 1
             fields = [*fields, fields[0], inf]
-        stored = msgspec.convert(fields, _STORED)
+        stored = convert(fields, _STORED)
         self.now, self.origin, self.clocked, inner, self.last, self.lightest = stored
         if not (self.last <= self.now and self.lightest >= 0):
             raise ValueError("a fading window's last sample is impossible")

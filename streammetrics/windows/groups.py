@@ -11,10 +11,10 @@ from math import inf
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import FADED_AWAY, OTHER, Count, State, StoredLabel
 from streammetrics.windows.budget import MB, Budget
 
@@ -213,8 +213,8 @@ class Groups(State):
 
     def load(self, data: Any) -> None:
         if isinstance(data, dict):  # format 1 has only the rows
-            data, self.too_late = data.get("groups"), msgspec.convert(data.get("late"), Count)
-        for key, stored in msgspec.convert(data, _ROWS):
+            data, self.too_late = data.get("groups"), convert(data.get("late"), Count)
+        for key, stored in convert(data, _ROWS):
             group = self.groups[key] = self.template.empty()
             group.load(stored)
             self.spend(group.nbytes() // 32)

@@ -3,7 +3,6 @@ cimport cython
 from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
 
-@cython.no_gc
 @cython.final
 cdef class Pane(State):
     cdef State template, state

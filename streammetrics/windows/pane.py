@@ -8,6 +8,7 @@ import cython
 import msgspec
 
 from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import State
 
 
@@ -25,6 +26,7 @@ def batch_width(batch: Batch) -> cython.Py_ssize_t:
     return 1 if matrix is None else len(matrix.labels)
 
 
+@cython.no_gc
 class Pane(State):
     """Stands for a state like `template`, and holds it live, or `packed` as bytes, or not yet.
 
@@ -163,7 +165,7 @@ class Pane(State):
 
     def dump(self) -> Any:
         self.pack()
-        return self.packed, [sample.dump() for sample in self.samples]
+        return self.packed, tuple([sample.dump() for sample in self.samples])
 
     def load(self, data: Any) -> None:
         """Format 1 has the state's own data, and no samples."""
@@ -171,7 +173,7 @@ class Pane(State):
             self.open().load(data[0])
             rows = []
         else:
-            self.packed, rows = msgspec.convert(data, _STORED)
+            self.packed, rows = convert(data, _STORED)
         if self.packed is not None:
             self.state = self.unpacked()
             self.nbytes()

@@ -9,6 +9,7 @@ import cython
 import msgspec
 
 from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, State
 from streammetrics.windows.budget import MB, Budget, fit
 from streammetrics.windows.calendar import Periods
@@ -242,17 +243,19 @@ class Panes(Nest):
                 pane.view().compact(cache)
 
     def dump(self) -> Any:
-        """Encoded at once: thousands of windows would otherwise make millions of objects."""
         panes = [(number, *pane.dump()) for number, pane in self.panes.items()]
-        return msgspec.Raw(msgspec.msgpack.encode((self.end, self.clocked, self.too_late, panes)))
+        data = self.end, self.clocked, self.too_late, panes
+        # Loose samples are encoded at once, or thousands of windows would make millions of objects.
+        loose = sum([len(pane[2]) for pane in panes]) > 12
+        return msgspec.Raw(msgspec.msgpack.encode(data)) if loose else data
 
     def load(self, data: Any) -> None:
-        end, self.clocked, self.too_late, panes = msgspec.convert(data, _STORED)
+        end, self.clocked, self.too_late, panes = convert(data, _STORED)
         if not (end == -inf or abs(end) <= 1e12):
             raise ValueError("a window's end is impossible")
         self.reach(end)
         for first, *stored in panes:
-            number = msgspec.convert(first, _Number)
+            number = convert(first, _Number)
             if number in self.panes or not self.newest - self.span <= number <= self.newest:
                 raise ValueError("a pane is out of place")
             pane = self.pane(number)
