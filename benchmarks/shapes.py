@@ -32,3 +32,10 @@ def shapes(n: int, seed: int = 0) -> Iterator[tuple[str, bool, Any, Any]]:
     yield "all negatives first", True, np.sort(y), z[np.argsort(y, kind="stable")]
     yield "narrowing 10,000-fold", True, y, 0.3 + z * 1e-4**step
     yield "a new model each tenth", True, y, z * 0.05 + np.floor(10 * step) * 0.37 % 1
+
+
+def rare_positives(n: int, count: int = 100, seed: int = 0) -> tuple[Any, Any]:
+    """A few positives that score near 1, among negatives of which a few do too."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(n) < count
+    return y, 1 / (1 + np.exp(-4 * (rng.normal(size=n) + 4 * y - 2)))

@@ -23,7 +23,6 @@ from streammetrics.states.ranges import Ranges
 if not cython.compiled:
     from math import inf as INFINITY
 
-    from streammetrics.states.ranges import mask_of
     from streammetrics.states.structs import ONES, Key
 
 # The second part of the cost is multiplied by this. It then takes about half of the ranges.
@@ -32,6 +31,16 @@ RANK_COST = cython.declare(cython.double, 0.15)
 FAINT = cython.declare(cython.double, 1e-10)
 # A range that exists goes on taking samples until it costs this many times `light`.
 SLACK = cython.declare(cython.double, 2.0)
+
+
+def mask_of(value: Key) -> Key:
+    """The highest bit of `value`, and all the bits below it."""
+    value |= value >> 1
+    value |= value >> 2
+    value |= value >> 4
+    value |= value >> 8
+    value |= value >> 16
+    return value | value >> 32
 
 
 def cost_per_weight(ranges: Ranges) -> tuple[float, float]:
@@ -55,7 +64,7 @@ def fold(ranges: Ranges, most: cython.Py_ssize_t) -> float:
             costs[i] = cost = cost + RANK_COST * (positive + negative) / above
             total += min(cost, ceiling)
         if light:
-            light *= 1.05 * ranges.used / most
+            light *= 1.1 * ranges.used / most
         else:  # ranges are halves of halves, so on average they are about two thirds full
             light = max(1.6 * total / most, 1e-9)
         fold_once(ranges, costs, light)

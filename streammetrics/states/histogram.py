@@ -26,6 +26,7 @@ FEWEST_BINS = 12
 
 
 @cython.no_gc
+@cython.cclass
 class Histogram(State):
     """Exact up to `capacity` distinct scores. Past that, neighbouring scores share a bin.
 

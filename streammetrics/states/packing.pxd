@@ -1,7 +1,8 @@
 cimport cython
+from libc.stdint cimport UINT64_MAX as ONES
 
 from streammetrics.states.index cimport key_of, score_of
-from streammetrics.states.ranges cimport Key, Range, Ranges, bit_length, mask_of
+from streammetrics.states.ranges cimport Key, Range, Ranges, bit_length
 
 cdef bytes pack(Ranges ranges)
 cdef int unpack(Ranges ranges, bytes data) except -1

@@ -16,8 +16,8 @@ from streammetrics.states.ranges import Ranges
 
 if not cython.compiled:
     from streammetrics.states.index import key_of, score_of
-    from streammetrics.states.ranges import bit_length, mask_of
-    from streammetrics.states.structs import Key
+    from streammetrics.states.ranges import bit_length
+    from streammetrics.states.structs import ONES, Key
 
 # The kinds of weight, after 0 and 1, which stand for themselves.
 WHOLE = cython.declare(cython.int, 2)
@@ -91,16 +91,15 @@ def pack(ranges: Ranges) -> bytes:
 
 def unpack(ranges: Ranges, data: bytes) -> None:
     cursor: Cursor = Cursor(bytearray(data))
-    ones = mask_of(key_of(0.0))
     before: Key = 0
     end: Key = 0
     while cursor.at < cursor.size:
         tag, step = cursor.read(), cursor.read()
         bits: Key = tag >> 4
-        if bits > 64 or step > (0 if bits == 64 else (ones >> bits) - (before >> bits)):
+        if bits > 64 or step > (0 if bits == 64 else (ONES >> bits) - (before >> bits)):
             raise ValueError("a range of scores is impossible")
         low: Key = 0 if bits == 64 else ((before >> bits) + step) << bits
-        high: Key = low | (ones >> (64 - bits) if bits else 0)
+        high: Key = low | (ONES >> (64 - bits) if bits else 0)
         positive, negative = cursor.read_weight(tag >> 2 & 3), cursor.read_weight(tag & 3)
         if not positive + negative > 0:
             raise ValueError("a weight is impossible")

@@ -9,7 +9,6 @@ cdef struct Range:
     double positive, negative
 
 cdef int bit_length(Key value) noexcept
-cdef Key mask_of(Key value) noexcept
 
 cdef class Memory:
     cdef void* start

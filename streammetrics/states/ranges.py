@@ -30,17 +30,8 @@ def bit_length(value: Key) -> cython.int:
     return length + (value > 0)
 
 
-def mask_of(value: Key) -> Key:
-    """The highest bit of `value`, and all the bits below it."""
-    value |= value >> 1
-    value |= value >> 2
-    value |= value >> 4
-    value |= value >> 8
-    value |= value >> 16
-    return value | value >> 32
-
-
 @cython.no_gc
+@cython.cclass
 class Memory:
     """A block of memory for a C array, which lasts as long as this object."""
 
@@ -65,6 +56,7 @@ class Memory:
 
 
 @cython.no_gc
+@cython.cclass
 class Ranges(Memory):
     """The first `used` items of the array `at`.
 
@@ -198,7 +190,7 @@ class Ranges(Memory):
             packed.sort()
             result.reserve(count)
             result.used = count
-            positions: Key = mask_of(count)
+            positions: Key = (cython.cast(cython.ulonglong, 1) << spare) - 1
             run: cython.Py_ssize_t = 0
             for i in range(count):
                 result.at[i] = at[start + cython.cast(cython.Py_ssize_t, view[i] & positions)]

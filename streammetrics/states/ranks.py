@@ -29,6 +29,7 @@ def halves(positive: Key, negative: Key) -> cython.int:
 
 
 @cython.no_gc
+@cython.cclass
 class Ranks(Memory):
     """The weight around each range, and from that the weight of pairs in the right order.
 
@@ -110,6 +111,7 @@ class Ranks(Memory):
 
 
 @cython.no_gc
+@cython.cclass
 class Bins:
     """Ranges that lie apart: each range's weight is spread evenly over all of its keys.
 

@@ -17,6 +17,7 @@ if not cython.compiled:
 
 
 @cython.no_gc
+@cython.cclass
 class Trie(Histogram):
     """A binary trie over the keys of scores. Its owner sets the weights of its leaves.
 

@@ -27,6 +27,7 @@ def batch_width(batch: Batch) -> cython.Py_ssize_t:
 
 
 @cython.no_gc
+@cython.cclass
 class Pane(State):
     """Stands for a state like `template`, and holds it live, or `packed` as bytes, or not yet.
 
