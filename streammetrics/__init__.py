@@ -30,6 +30,7 @@ from streammetrics.metrics.labels import (
 )
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.multilabel import Multilabel
+from streammetrics.metrics.paired import Paired
 from streammetrics.metrics.peroutput import PerOutput
 from streammetrics.metrics.probabilities import Brier, CalibrationError, LogLoss
 from streammetrics.metrics.ranking import KS, ROCAUC, AveragePrecision
@@ -109,6 +110,7 @@ __all__ = [
     "Metric",
     "Multiclass",
     "Multilabel",
+    "Paired",
     "Pearson",
     "PerOutput",
     "Pinball",

@@ -25,7 +25,7 @@ def test_prefixes_match_scikit_learn(case, weighted):
 def test_every_metric_is_in_the_catalogue():
     public = [getattr(sm, name) for name in sm.__all__]
     metrics = {c for c in public if isinstance(c, type) and issubclass(c, sm.Metric)}
-    plain = {c for c in metrics if not issubclass(c, sm.Wrapper)} - {sm.Metric, sm.Suite}
+    plain = {c for c in metrics if not issubclass(c, sm.Wrapper)} - {sm.Metric, sm.Suite, sm.Paired}
     assert plain == {type(case.make()) for case in METRICS + SUITES + MORE_SUITES}
 
 
