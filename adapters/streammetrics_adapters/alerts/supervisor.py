@@ -128,9 +128,6 @@ class Supervisor:
                 if self._notes_groups and GROUP in frame:
                     self._news.groups.update(frame[GROUP].tolist())
 
-    def scored(self, now: float, frame: Frame) -> None:
-        """Live records have got their labels. Those are read from the records, once mature."""
-
     def records_changed(self, since: float = -math.inf) -> None:
         """Records of the time `since` or later were imported or dropped."""
         with self._checking:

@@ -91,6 +91,7 @@ class Signals:
         self._oldest_lately = deque([self._oldest], 60)
         self._usual_size, self._measured = 0.0, 0.0
         self._old_arrivals, self._past_due = 0, True
+        self._group_inputs: object = None
         self._failure = ""
 
     def arrived(self, times: Array, now: float) -> None:
@@ -247,11 +248,17 @@ class Signals:
         groups = max(groups, *map(len, self.group_figures.values()), 1)
         stretch = yield from self._window.locate(now, groups)
         yield from grouped.update(stretch.since, now)
+        yield from grouped.store_if_due(self._elapsed)
+        ready = [int(baseline.ready().sum()) for baseline in grouped.columns.values()]
+        if (
+            inputs := (stretch.since, self._window.version, grouped.reference, ready)
+        ) == self._group_inputs:
+            return
         features = [name for name in self._options.feature if missing_key(name) in self._per_group]
         summary = Summary(self._observer, grouped.columns, features, grouped=True)
         yield from self._window.read(stretch, summary)
         self.group_figures = yield from summary.figures()
-        yield from grouped.store_if_due(self._elapsed)
+        self._group_inputs = inputs
 
     def _measure_past(self, until: float) -> Job:
         """Fill the gaps in the trail from the records, newest first."""

@@ -44,14 +44,16 @@ class PredictionWindow:
         self._panes: dict[int, _Pane] = {}
         self._changed: set[int] = set()
         self._latest: dict[int, Stretch] = {}
+        self.version = 0
+        """It grows whenever the records change."""
 
     def arrived(self, times: Array) -> None:
-        self._latest = {}
+        self._latest, self.version = {}, self.version + 1
         if not self.size:
             self._changed.update(map(int, np.unique(times // self._width).tolist()))
 
     def records_changed(self) -> None:
-        self._panes, self._latest = {}, {}
+        self._panes, self._latest, self.version = {}, {}, self.version + 1
 
     def locate(self, now: float, groups: int = 1) -> Generator[None, None, Stretch]:
         """A window of samples is made long enough to hold that many for each of `groups`."""
