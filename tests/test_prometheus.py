@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
@@ -38,18 +39,25 @@ def collected(collector):
 def scrape():
     """Of a monitor of each task, one of them with late labels, groups and an alert."""
     late = {"id": "id", "label_topic": "labels", "by": "site", "reference": 100}
+    late |= {"feature": "heat"}
     with (
         Fed(name="fraud", alert="f1 < 0.8 per group", **late) as fraud,
         Fed(name="eta", task="regression") as eta,
         Fed(name="camera", task="multiclass") as camera,
         Fed(name="idle") as idle,
-        serve([fraud, eta, camera, idle], "0") as url,
+        Fed(name="rivals", pred="p,q") as rivals,
+        Fed(name="band", task="quantiles", quantiles="0.1,0.9") as band,
+        Fed(name="tags", task="multilabel") as tags,
+        serve([fraud, eta, camera, idle, rivals, band, tags], "0") as url,
     ):
         records = scored(500, MARKUP, noise=30) + scored(500)
-        records = [record | {"id": i} for i, record in enumerate(records)]
+        records = [record | {"id": i, "heat": i % 10 or None} for i, record in enumerate(records)]
         fraud.send([*records, b"?"]).send(records[:800], "labels")
         eta.send({"y": i + 1, "p": i + 3} for i in range(9))
         camera.send({"y": y, "p": {"a": 0.6, "b": 0.4}} for y in "abab")
+        rivals.send(record | {"q": 1 - record["p"]} for record in scored(1000))
+        band.send({"y": y, "p": [1, 4]} for y in range(1, 9))
+        tags.send([{"y": ["a", "b"], "p": ["a"]}])
         wait_for(lambda: (seen := fraud.send([]).view().alerting).drift and seen.estimate.get("f1"))
         answer = ask(url, "/metrics")
     assert answer.getheader("Content-Type").startswith("text/plain; version=0.0.4")
@@ -72,6 +80,42 @@ def test_the_service_exports_metrics_streams_and_alerts(scrape):
     assert found["label_coverage_ratio", "fraud"] == 0.8
     assert found["alerts_firing", "fraud", "f1 < 0.8 per group"] == 1
     assert found["group_samples", SHOWN, "fraud"] == 500
+
+
+def test_the_service_exports_features_verdicts_and_every_task(scrape):
+    found = samples(scrape)
+    assert found["feature_missing_ratio", "heat", "fraud"] == 0.1
+    assert found["feature_drift", "heat", "fraud"] < 0.02
+    assert found["positive_ratio", "fraud"] == pytest.approx(0.5, abs=0.1)
+    assert found["as_of_timestamp_seconds", "eta"] == pytest.approx(time.time(), abs=300)
+    assert found["verdict", "q", "f1", "rivals"] == -1
+    assert found["challenger_difference", "q", "f1", "rivals"] < -0.9
+    assert found["coverage", "band", "window"] == found["micro_recall", "tags", "window"] == 0.5
+
+
+def test_the_window_is_corrected_where_mostly_flagged_items_are_labelled():
+    records = [record | {"id": i} for i, record in enumerate(scored(6000, noise=6))]
+    positives = [record["p"] >= 0.5 for record in records if record["y"]]
+    with Fed(id="id", label_topic="labels") as monitor:
+        monitor.send(records)
+        monitor.send((r for r in records if r["p"] >= 0.5 or r["id"] % 8 == 0), "labels")
+        found = collected(MonitorCollector([monitor]))
+    assert (found["corrected", "default"], found["recall", "default", "total"] > 0.9) == (1, True)
+    recall = sum(positives) / len(positives)
+    assert found["recall", "default", "window"] == pytest.approx(recall, abs=0.06)
+
+
+def test_hundreds_of_alerts_hide_no_other():
+    with Fed(
+        by="site", alert=["max_error > 5 per group", "mae > 1 overall"], task="regression"
+    ) as fed:
+        fed.send({"y": 0, "p": 9 + i % 2, "site": i} for i in range(300))
+        wait_for(lambda: len(fed.send([]).view().alerting.alerts) == 301)
+        fed.supervisor.mute(None, "7", time.time() + 60)
+        found = collected(MonitorCollector([fed]))
+    assert found["alerts_firing", "default", "max_error > 5 per group"] == 300
+    assert found["alerts_firing", "default", "mae > 1 overall"] == 1
+    assert found["alerts_muted", "default", "max_error > 5 per group"] == 1
 
 
 def test_what_is_undefined_has_no_series(scrape):

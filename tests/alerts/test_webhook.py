@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from apprise.plugins import pagerduty
+from apprise.plugins import discord, google_chat, pagerduty
 
 from streammetrics_adapters.alerts import channels, delivery, incidents
 from streammetrics_adapters.errors import InputError
@@ -173,6 +173,24 @@ def test_apprise_gets_plain_text_and_its_failures_are_tried_again_in_secret(serv
     assert link == "https://quality.example/?monitor=model&metric=accuracy"
     assert "number 1 (JSON): it was not delivered" in caplog.text
     assert "t0ken" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("service", "url", "field"),
+    [
+        (discord.NotifyDiscord, f"discord://{'1' * 24}/{'t' * 64}", "content"),
+        (google_chat.NotifyGoogleChat, "gchat://workspace/key/token", "text"),
+    ],
+)
+def test_a_chat_gets_its_own_format_and_no_mention(server, monkeypatch, service, url, field):
+    monkeypatch.setattr(service, "notify_url", f"http://127.0.0.1:{server.server_port}")
+    rig = fleet(server, notify=url)
+    rig.accuracy(0.3, "@everyone <users/all>")
+    rig.wait()
+    wait_for(lambda: server.posts)
+    rig.supervisor.close()
+    assert "accuracy is 0." in server.posts[0][field]
+    assert not re.search("@|<users", json.dumps(server.posts))
 
 
 def test_the_end_of_an_incident_closes_its_page_at_pagerduty(server, monkeypatch):
