@@ -60,3 +60,13 @@ def test_labels_can_fall_silent_while_predictions_flow():
     assert run(rig, 15, None) == [("firing", None)]
     rig.supervisor.heard(rig.now, [], 1, 1, 0)
     assert rig.wait() == [("resolved", None)]
+
+
+def test_messages_that_are_replayed_after_a_crash_do_not_end_a_silence():
+    rig = Harness("silence > 10s per group", by="device")
+    snapshot = rig.supervisor.dump()
+    assert run(rig, 1, "a") + run(rig, 15) == [("firing", "a")]
+    rig.start(rig.options.alert, snapshot)
+    rig.predict([0.5, 0.5], ["a", "b"])
+    assert run(rig, 15) == [("firing", "b")]
+    assert run(rig, 1, "a") == [("resolved", "a")]

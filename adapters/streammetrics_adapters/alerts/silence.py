@@ -41,13 +41,17 @@ class Senders:
         self._heard: set[Group] = set()
         """Those that have spoken since the start."""
 
-    def hear(self, groups: Iterable[Group], elapsed: float) -> None:
+    def hear(self, groups: Iterable[Group], elapsed: float, replayed: bool = False) -> None:
+        """What is `replayed` came before a crash, and so shows nobody to be back."""
         for group in (None, *groups):
             sender = self.senders.get(group)
             if sender is None:
                 if len(self.senders) > self._most:
                     continue
                 sender = self.senders[group] = Sender(elapsed)
+            if replayed:
+                sender.last = elapsed
+                continue
             steady = sender.last - sender.returned >= self.limit
             if elapsed - sender.last > self.limit:
                 sender.returned, sender.unsteady = elapsed, not steady

@@ -141,9 +141,10 @@ class Supervisor:
         with self._checking:
             if 0 < now - self._now <= LONGEST_TICK:
                 self._elapsed += now - self._now
-            self._now, self._subject = now, subject
+            self._now = now
             self._standings.now, self._standings.elapsed = now, self._elapsed
             self._take_news()
+            self._subject = subject
             # Until a wait is over, only the labels that differ from the default have come.
             labelled = subject.total if self._options.default_label is None else subject.window
             self._signals.work(now, self._elapsed, subject.as_of, labelled, len(subject.groups))
@@ -170,14 +171,15 @@ class Supervisor:
             self._live.add(len(times), float(times.min()), float(times.max()))
         if news.records:
             self._judge.rejections.add(self._elapsed, news.rejected, news.records)
-        self._judge.rejections.share(self._elapsed)
+        self._judge.rejections.share(self._elapsed)  # which also lets old panes go
+        replayed = self._subject is None  # the journal is replayed before the first check
         for condition in self._conditions:
             came = (
                 news.labels if condition.key == "label_silence" else news.predictions or news.times
             )
             if condition.kind == "silence" and came:
                 senders = {"topic": news.topics, "group": news.groups}.get(condition.per or "", ())
-                self._judge.senders[condition.name].hear(senders, self._elapsed)
+                self._judge.senders[condition.name].hear(senders, self._elapsed, replayed)
 
     def _drifting(self, column: str) -> set[Group]:
         watching = (c for c in self._conditions if c.drifting_column == column)
