@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pytest
 
@@ -58,7 +59,8 @@ def test_a_segment_that_was_always_hard_is_left_out_and_a_new_one_is_not():
     before = samples(rng, old, 0.02 + 0.4 * (old["feature:x0"] > 0))
     now = samples(rng, new, 0.02 + 0.4 * (new["feature:x0"] > 0) + 0.5 * (new["feature:x1"] > 1.3))
     assert [segment.field for segment in explain(now)] == ["x0", "x1"]
-    assert [segment.field for segment in explain(now, before)] == ["x1"]
+    [segment] = msgspec.to_builtins(explain(now, before))
+    assert segment["column"] == "feature:x1"
 
 
 def test_a_stuck_sensor_a_missing_one_and_a_site_are_named_with_their_size():

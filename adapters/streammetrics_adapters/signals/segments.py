@@ -135,7 +135,7 @@ def _describe(selector: Selector, samples: Frame, added: float) -> Segment:
         share=float(inside.mean()),
         loss=_mean_loss(samples, inside),
         loss_elsewhere=_mean_loss(samples, ~inside),
-        explained=added / total if total else 0.0,
+        explained=float(added / total) if total else 0.0,
     )
 
 
