@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import streammetrics as sm
-from streammetrics.monitoring.rules import Rule
 
 from ..breakdown import Breakdown
 from ..errors import InputError, as_flags, brief, nearest
 from ..evaluation import states
+from ..evaluation.gate import GateRule, failures, parse_rule
 from ..evaluation.results import Results
 from ..options import option
 from ..report import results
@@ -30,7 +30,10 @@ Target = Annotated[
     Path | None, option("Write the report to this file.", "FILE", "Output", "--output", "-o")
 ]
 FailIf = Annotated[
-    list[str] | None, option("Exit with status 1 if it holds, as in 'f1 < 0.8'.", "RULE", "Output")
+    list[str] | None,
+    option(
+        "Exit with status 1 if it holds, as in 'f1 < 0.8' or 'verdict = worse'.", "RULE", "Output"
+    ),
 ]
 Save = Annotated[Path | None, option("Save the state, for merge.", "FILE", "Output")]
 
@@ -65,19 +68,20 @@ class Output:
                 raise InputError(f"cannot write {path}: {problem}")
             taken.add(_identity(path))
 
-    def rules(self, keys: Collection[str]) -> list[Rule]:
-        try:
-            return [Rule.parse(text, ["n", *keys]) for text in self.fail_if]
-        except ValueError as error:
-            raise InputError(f"--fail-if: {error}") from None
+    def rules(self, keys: Collection[str]) -> list[GateRule]:
+        return [parse_rule(text, keys) for text in self.fail_if]
 
-    def deliver(self, models: Mapping[str, sm.Metric], rules: Sequence[Rule], title: str) -> None:
+    def deliver(
+        self, models: Mapping[str, sm.Metric], rules: Sequence[GateRule], title: str
+    ) -> None:
         found = models if isinstance(models, Results) else Results(models)
         if self.save:
             self.save.write_bytes(states.encode(found))
         notes, parts = list(map(as_flags, found.notes)), found.breakdowns()
-        excerpt = found.excerpt
-        shown: dict[str, Any] = {"notes": notes, "samples": excerpt.frame() if excerpt else None}
+        excerpt, contests = found.excerpt, found.contests()
+        failed = list(failures(rules, parts, contests))
+        shown: dict[str, Any] = {"notes": notes, "contests": contests}
+        shown["samples"] = excerpt.frame() if excerpt else None
         if self.format == "table":
             self._print_table(parts, **shown)
         elif self.format == "html":
@@ -89,15 +93,17 @@ class Output:
             )
         elif self.format == "json":
             plain = found.uncorrected.breakdowns() if found.uncorrected else None
-            self._write(results.as_json(parts, plain, excerpt.segments() if excerpt else None))
+            self._write(
+                results.as_json(parts, plain, excerpt.segments() if excerpt else None, contests)
+            )
         else:
-            self._write(results.as_csv(parts))
+            self._write(results.as_csv(parts, contests))
         if self.target or self.format != "table":
             for note in notes:
                 say(note)
-        if failures := list(results.failures(parts, rules) if rules else ()):
-            for failure in failures:
-                say(f"failed: {failure}")
+        for failure in failed:
+            say(f"failed: {failure}")
+        if failed:
             sys.exit(1)
 
     def _write(self, document: str) -> None:

@@ -1,11 +1,14 @@
 """What an evaluation, or a merge of several, found."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 import streammetrics as sm
 
-from ..breakdown import Breakdown
+from ..breakdown import UNDEFINED, Breakdown, Contest, contest
 
 if TYPE_CHECKING:
     from .excerpt import Excerpt
@@ -42,6 +45,22 @@ class Results(dict[str, sm.Metric]):
             self.pairs = {}
             self.notes = ["There is no verdict, because the states do not all name one champion."]
         return self
+
+    def contests(self) -> list[Contest]:
+        """The verdict on each challenger."""
+        return [self._contest(challenger) for challenger in self.pairs]
+
+    def _contest(self, challenger: str) -> Contest:
+        found = contest(next(iter(self)), challenger, self.pairs[challenger])
+        if not self.undefined:
+            return found
+        return msgspec.structs.replace(  # a difference depends on every band of one of the models
+            found,
+            verdict="unknown",
+            verdicts=dict.fromkeys(found.verdicts, "unknown"),
+            differences=dict.fromkeys(found.differences, math.nan),
+            intervals=dict.fromkeys(found.intervals, UNDEFINED),
+        )
 
     def breakdowns(self) -> dict[str, Breakdown]:
         parts = {name: Breakdown(metric) for name, metric in self.items()}

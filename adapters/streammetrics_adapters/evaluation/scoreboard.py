@@ -6,7 +6,7 @@ from typing import Any
 import streammetrics as sm
 
 from ..decode import Role
-from ..decode.scoring import Field, feed
+from ..decode.scoring import Field, feed, take
 from ..errors import InputError
 from ..options import Options
 from .batch import Batch
@@ -19,13 +19,14 @@ MAX_SPAN = 10**9
 
 
 class Scoreboard:
-    """A metric for each model and, with several `--by`, for each of those fields alone."""
+    """A metric for each model, each challenger's pair, and each of several `--by` fields."""
 
     def __init__(self, options: Options, excerpt: bool) -> None:
         self._options = options
         self._excerpt = Excerpt(options) if excerpt else None
         self._timed = options.window is not None and options.window_size is None
         self._models: dict[str, sm.Metric] = {}
+        self._pairs: dict[str, Any] = {}
         self._alone: dict[tuple[str, str], Any] = {}
 
     def add(self, batch: Batch) -> None:
@@ -35,6 +36,8 @@ class Scoreboard:
             batch.refuse(
                 feed(self._models[model], batch.fields | {"pred": prediction}, batch.labelled)
             )
+        if len(batch.predictions) > 1:
+            self._add_pairs(batch)
         if len(batch.by) > 1:
             self._add_alone(batch)
         if self._excerpt:
@@ -44,6 +47,7 @@ class Scoreboard:
 
     def results(self) -> Results:
         results = Results(self._models)
+        results.pairs = {name: pair.snapshot() for name, pair in self._pairs.items()}
         results.excerpt = self._excerpt
         for (model, field), groups in self._alone.items():
             named = {f"{field}={key}": groups[key].snapshot() for key in sorted(groups, key=str)}
@@ -67,6 +71,21 @@ class Scoreboard:
     def _latest(self, metric: sm.Metric) -> sm.Metric:
         """`metric` over the last rows, if the window is a number of them."""
         return metric if self._timed else self._options.windowed(metric)
+
+    def _add_pairs(self, batch: Batch) -> None:
+        """The verdict is on the rows of the overall figures: each group's last, if it has a limit."""
+        options, labelled = self._options, batch.labelled
+        rows = slice(None) if labelled.all() else labelled
+        by_group = bool(options.window_size and options.by)
+        roles: dict[Role, str] = {"true": "y_true", "weight": "w"}
+        roles |= {"key": "key"} if by_group else {}
+        shared = {roles[r]: take(f.values, rows) for r, f in batch.fields.items() if r in roles}
+        champion, *others = (take(field.values, rows) for field in batch.predictions.values())
+        for name, challenger in zip(list(batch.predictions)[1:], others, strict=True):
+            if name not in self._pairs:
+                pair = self._latest(sm.Paired(options.suite()))
+                self._pairs[name] = options.grouped(pair) if by_group else pair
+            self._pairs[name].update_valid(y_pred=(champion, challenger), **shared)
 
     def _add_alone(self, batch: Batch) -> None:
         for name, keys in batch.by.items():

@@ -1,17 +1,15 @@
-"""Finished metrics as JSON and CSV, and judged by rules."""
+"""Finished metrics as JSON and CSV."""
 
 import io
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
 import streammetrics as sm
-from streammetrics.monitoring.rules import Rule
 
-from ..breakdown import Breakdown, Span, readings
+from ..breakdown import Breakdown, Contest, Span, readings
 from ..text import group_name, is_date
 from .spreadsheet import write_csv
 
@@ -23,6 +21,7 @@ def as_json(
     parts: Mapping[str, Breakdown],
     uncorrected: Mapping[str, Breakdown] | None = None,
     segments: Sequence[Any] | None = None,
+    contests: Sequence[Contest] = (),
 ) -> str:
     """One model is its suite's dict, plus any "groups", "by_field" and "windows".
 
@@ -34,6 +33,8 @@ def as_json(
         name: _document(uncorrected[name], part) if uncorrected else _document(part)
         for name, part in parts.items()
     }
+    for contest in contests:
+        models[contest.challenger] |= {"verdict": contest.verdict, "comparison": contest}
     if segments is not None:
         models[next(iter(parts))]["segments"] = segments
     document = models.popitem()[1] if len(models) == 1 else models
@@ -60,7 +61,7 @@ def _document(part: Breakdown, corrected: Breakdown | None = None) -> dict[str, 
     return document
 
 
-def as_csv(parts: Mapping[str, Breakdown]) -> str:
+def as_csv(parts: Mapping[str, Breakdown], contests: Sequence[Contest] = ()) -> str:
     """For each model, a row for the whole, one for each group and one for each window."""
     rows = []
     for name, part in parts.items():
@@ -69,23 +70,14 @@ def as_csv(parts: Mapping[str, Breakdown]) -> str:
         cells += [({"group": key}, groups[key]) for key in sorted(groups)]
         cells += [({"group": key}, group) for key, group in part.alone.items()]
         cells += [(_ends(span), window) for span, window in part.windows.items()]
-        rows += [{"model": name} | where | _figures(metric) for where, metric in cells]
+        whole, *others = ({"model": name} | where | _figures(metric) for where, metric in cells)
+        whole |= {"verdict": each.verdict for each in contests if each.challenger == name}
+        rows += [whole, *others]
     present = dict.fromkeys(key for row in rows for key in row)
     header = list({key: None for key in _PLACES if key in present} | present)
     file = io.StringIO()
     write_csv([header, *([row.get(key) for key in header] for row in rows)], file)
     return file.getvalue()
-
-
-def failures(parts: Mapping[str, Breakdown], rules: Sequence[Rule]) -> Iterator[str]:
-    """The rules that a model breaks. An undefined figure breaks them: it shows nothing good."""
-    for name, part in parts.items():
-        figures, of = _figures(part.whole), f" of {name!r}" if len(parts) > 1 else ""
-        for rule in rules:
-            if math.isnan(value := figures[rule.key]):
-                yield f"{rule}: {rule.key}{of} is undefined"
-            elif rule.breached(value):
-                yield f"{rule}: {rule.key}{of} is {value:.12g}"
 
 
 def _figures(metric: sm.Metric) -> dict[str, Any]:
