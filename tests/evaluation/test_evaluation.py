@@ -145,6 +145,11 @@ def test_limits(monkeypatch):
     ("text", "flags", "note"),
     [
         ("y,p\nfraud,1\nok,0", f"{BINARY} --positive frod", "'y'; did you mean 'fraud'?"),
+        (
+            "y,p,s\n1,1,north\n1,1,North.\n1,1,1.10\n1,1,11.0",
+            f"{BINARY} --by s",
+            "different groups",
+        ),
         ("y,p\n0,1\n0,0", BINARY, "The positive label 1 never occurs in 'y'."),
         ("y,p\ncat,1\ndog,0", "--task multiclass --true y --pred p", "'p' has '0', '1', but"),
         (

@@ -58,6 +58,7 @@ FORMATS = {
     "tsv": CSV.replace(",", "\t").encode(),
     "jsonl": lines(ROWS).encode(),
     "json": json.dumps(ROWS, indent=2).encode(),
+    "json with CR": json.dumps(ROWS, indent=2).replace("\n", "\r").encode(),
     "indented records": "\n".join(json.dumps(row, indent=1) for row in ROWS).encode(),
     "parquet": parquet(TABLE),
     "feather": arrow(pa.ipc.new_file),
@@ -105,11 +106,12 @@ def test_a_file_cut_short_is_refused(packer):
         (json.dumps(ROWS, indent=2).replace("0.15625", "oops"), "line 12: it is not valid JSON"),
         (pd.DataFrame(ROWS).to_json(), "orient='records'"),
         (pd.DataFrame(ROWS).to_json(orient="split", indent=1), "orient='records'"),
+        ("// exported\n" + json.dumps(ROWS, indent=2), "line 1: it is not valid JSON"),
         (b"Obj\x01\x04", "an Avro file"),
         ("y,p\n" + "1" * (19 << 20), "a line of over 16 MiB"),
         (lines(ROWS) + '{"y":' + "[" * 100_000, "line 61: it is nested over 64 levels"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_cannot_be_read_says_why(content, message):
     assert message in evaluate(content, BINARY).error

@@ -56,12 +56,14 @@ class PredictionReader:
         categories = {*options.by, *self._model}
         if options.description().output in ("scores", "classes"):
             categories.update(self._true)
+        if options.description().output == "classes":
+            categories.update(options.pred)
         categories -= {*options.id, *self._time, *self._weight}
         for file, rows in file_batches(sources, self._names, options, self._ledger, categories):
             batch = self._batch(file, rows)
             yield batch
             self._ledger.refuse(file.source, rows, batch.refusals)
-            self.suspicions.saw(batch.fields, batch.predictions, batch.labelled)
+            self.suspicions.saw(batch)
 
     def _batch(self, file: Conventions, rows: Rows) -> Batch:
         options, values = self._options, file.values

@@ -73,7 +73,7 @@ class Scoreboard:
         return metric if self._timed else self._options.windowed(metric)
 
     def _add_pairs(self, batch: Batch) -> None:
-        """The verdict is on the rows of the overall figures: each group's last, if it has a limit."""
+        """A verdict is on the rows of the overall figures, which may be each group's last."""
         options, labelled = self._options, batch.labelled
         rows = slice(None) if labelled.all() else labelled
         by_group = bool(options.window_size and options.by)

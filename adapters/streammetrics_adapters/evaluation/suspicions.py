@@ -1,16 +1,18 @@
 """Signs that the options do not fit the data, although every row could be read."""
 
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 
-from ..decode import Label, Role
+from ..decode import Label
 from ..decode.scoring import Field, Mask
 from ..errors import brief, nearest
 from ..options import Options
 from ..text import counted
+from .batch import Batch
 
 _MAX_LABELS = 10_000
 _SHOWN = 5
@@ -25,9 +27,14 @@ class Suspicions:
         self.defaulted = 0
         self._true: set[Label] = set()
         self._predicted: dict[str, set[Label]] = {}
+        self._groups: dict[str, set[Label]] = {}
         self._listing: set[str] = set()
 
-    def saw(self, fields: Mapping[Role, Field], models: Mapping[str, Field], rows: Mask) -> None:
+    def saw(self, batch: Batch) -> None:
+        fields, models, rows = batch.fields, batch.predictions, batch.labelled
+        for name, keys in batch.by.items():
+            if len(groups := self._groups.setdefault(name, set())) < _MAX_LABELS:
+                groups.update(keys.categories)
         if self._task.output not in ("scores", "classes"):
             return
         _note(self._true, fields["true"], rows)
@@ -42,6 +49,10 @@ class Suspicions:
 
     def notes(self) -> list[str]:
         notes = list(self._binary() if self._is_binary else self._multiclass())
+        for name, groups in self._groups.items():
+            notes += [
+                f"{_listed(each)} count as different groups of {name!r}." for each in _alike(groups)
+            ]
         if self.defaulted:
             label = brief(self.options.default_label)
             notes.append(f"Gave {counted(self.defaulted, 'row')} the default label {label}.")
@@ -62,10 +73,7 @@ class Suspicions:
             yield f"All of {_listed(negatives)} count as negative."
 
     def _multiclass(self) -> Iterable[str]:
-        spellings: dict[str, set[Label]] = {}
-        for label in self._true.union(*self._predicted.values()):
-            spellings.setdefault(re.sub(r"(?!-\d)[\s._-]", "", str(label)), set()).add(label)
-        for alike in [labels for labels in spellings.values() if len(labels) > 1][:_SHOWN]:
+        for alike in _alike(self._true.union(*self._predicted.values())):
             yield f"{_listed(alike)} count as different classes."
         for model, predicted in self._predicted.items():
             if model in self._listing and (missing := self._true - predicted):
@@ -90,6 +98,15 @@ def _note(known: set[Label], field: Field, rows: Mask) -> None:
     else:
         with suppress(TypeError):  # a mapping of probabilities
             known.update(labels.tolist())
+
+
+def _alike(names: set[Label]) -> list[set[Label]]:
+    """Some sets of names that differ only in case, spacing or punctuation."""
+    spellings: dict[str, set[Label]] = {}
+    for name in names:
+        folded = unicodedata.normalize("NFKC", str(name)).casefold()
+        spellings.setdefault(re.sub(r"(?![-.]\d)[\s._-]", "", folded), set()).add(name)
+    return [spellings[key] for key in sorted(spellings) if len(spellings[key]) > 1][:_SHOWN]
 
 
 def _listed(labels: set[Label]) -> str:

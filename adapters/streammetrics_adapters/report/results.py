@@ -63,7 +63,7 @@ def _document(part: Breakdown, corrected: Breakdown | None = None) -> dict[str, 
 
 def as_csv(parts: Mapping[str, Breakdown], contests: Sequence[Contest] = ()) -> str:
     """For each model, a row for the whole, one for each group and one for each window."""
-    rows = []
+    rows, verdicts = [], {each.challenger: each.verdict for each in contests}
     for name, part in parts.items():
         cells: list[tuple[dict[str, Any], sm.Metric]] = [({}, part.whole)]
         groups = {group_name(key): group for key, group in part.groups.items()}
@@ -71,7 +71,7 @@ def as_csv(parts: Mapping[str, Breakdown], contests: Sequence[Contest] = ()) -> 
         cells += [({"group": key}, group) for key, group in part.alone.items()]
         cells += [(_ends(span), window) for span, window in part.windows.items()]
         whole, *others = ({"model": name} | where | _figures(metric) for where, metric in cells)
-        whole |= {"verdict": each.verdict for each in contests if each.challenger == name}
+        whole |= {"verdict": verdicts[name]} if name in verdicts else {}
         rows += [whole, *others]
     present = dict.fromkeys(key for row in rows for key in row)
     header = list({key: None for key in _PLACES if key in present} | present)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from ...decode.arrow_types import pc
 from ...errors import InputError, brief
 from ...text import counted
 from .arrays import text_array
@@ -81,7 +82,8 @@ class Layout:
             table = None if self.header_line in block else self._parse(block, types, quoted)
         if table is None or len(table) != count_lines(block):
             return None
-        return None if self._has_blank_row(block, table) else table.combine_chunks()
+        table = table.combine_chunks()
+        return None if self._has_blank_row(block, table) else table
 
     def _type(self, name: str) -> Any:
         columns = self.routes.columns
@@ -171,10 +173,18 @@ class Layout:
         return len(re.findall(f'(?m)^ *"?{re.escape(first)}', block.decode())) == 1
 
     def _has_blank_row(self, block: bytes, table: Any) -> bool:
-        if any(column.type == pa.float64() and not column.null_count for column in table.columns):
+        numbers_first = sorted(table.columns, key=lambda column: column.type != pa.float64())
+        if not all(_may_be_blank(column.chunk(0)) for column in numbers_first):
             return False
         blank = rf'[ \t"{re.escape(self.separator)}]+\n'.encode()
         return bool(re.match(blank, block) or re.search(b"\n" + blank, block))
+
+
+def _may_be_blank(column: Any) -> bool:
+    if column.null_count or column.type == pa.float64():
+        return bool(column.null_count)
+    texts = column.dictionary if column.type == _CATEGORY else column
+    return bool(pc.any(pc.ascii_is_space(texts)).as_py())
 
 
 def _holds(data: NDArray[np.uint8], *parts: str) -> bool:

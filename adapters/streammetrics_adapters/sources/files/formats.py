@@ -23,7 +23,8 @@ PEEK = 1 << 16
 _JSON = re.compile(rb"""\s*(\{|\[\s*[\[{"]|\[[-\d.e, ]+[\]"]|(.*\n){1,3}\{".*\}\s*\n)""")
 # A first line that leaves its record open, or an array of records that goes on and on.
 _DOCUMENT = re.compile(
-    r"""\s*(?:\[\s*\]\s*\Z|(?:\[|\{|\[? *\{.*[,\[{])[ \t]*\n(?!\{".*\}\s*\n)|\[ *\{.{4096})"""
+    r"""\s*(?:(?://|```).*\n\s*)*"""  # which JSON lacks, as the error will say
+    r"""(?:\[\s*\]\s*\Z|(?:\[|\{|\[? *\{.*[,\[{])[ \t]*\n(?!\{".*\}\s*\n)|\[ *\{.{4096})"""
 )
 _COLUMNAR = {
     rb"PAR1": columnar.read_parquet,
@@ -65,7 +66,8 @@ def read_text(
     start = stream.peek(PEEK)[:PEEK]
     text = io.TextIOWrapper(stream, encoding)
     stack.callback(text.detach)
-    if _DOCUMENT.match(start.decode(encoding, "replace").lstrip("\ufeff").replace("\r\n", "\n")):
+    opening = re.sub("\r\n?", "\n", start.decode(encoding, "replace").lstrip("\ufeff"))
+    if _DOCUMENT.match(opening):
         from .json_document import read_json_document
 
         return read_json_document(text, wanted)
