@@ -73,9 +73,9 @@ def _check(options: Options, probabilities: Sequence[str], labels: bool, encodin
         raise InputError("missing --pred")
     if options.true in options.pred and not labels:
         raise InputError(f"--true and --pred both name {brief(options.true)}")
-    if probabilities and "classes" not in options.description().panels:
+    if probabilities and not {"classes", "labels"} & set(options.description().panels):
         raise InputError(
-            "--probabilities goes with --task multiclass; "
+            "--probabilities goes with --task multiclass or multilabel; "
             "of two classes, pass the positive one's column as --pred"
         )
     if labels and not options.id:

@@ -11,7 +11,7 @@ from ..decode.scoring import take
 from ..options import Options
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT, Frame
 from ..sources.files.arrays import number_array
-from .batch import Batch
+from .batch import Batch, by_row
 from .sampling import RowSample
 
 MAX_ROWS = 100_000
@@ -44,7 +44,7 @@ class Excerpt:
         from ..signals.segments import explain, labelled_sample
 
         shown = "name", "field", "low", "high", "category", "share", "loss", "loss_elsewhere"
-        found = explain(labelled_sample([self.frame()], self._task))
+        found = explain(labelled_sample([self.frame()], self._task)) if self._task.has_loss else []
         return [{key: getattr(segment, key) for key in (*shown, "explained")} for segment in found]
 
     def points(self) -> dict[str, tuple[Array, Array]]:
@@ -61,7 +61,7 @@ class Excerpt:
         for model, field in batch.predictions.items():
             values = take(field.values, rows)
             is_class = self._task.output == "classes"
-            columns[_MODEL + model] = top_classes(values)[0] if is_class else values
+            columns[_MODEL + model] = top_classes(values)[0] if is_class else by_row(values)
         columns |= {BY + name: keys[rows].expanded() for name, keys in batch.by.items()}
         written = {name: _some(raw, rows) for name, raw in batch.written.items()}
         for name in self._options.feature:

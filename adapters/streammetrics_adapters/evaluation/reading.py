@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from ..decode import BadValue, Label, Role, Values
+from ..decode.arrow import objects
 from ..decode.scoring import Field, Mask, read_classes, read_field
 from ..errors import InputError, brief
 from ..options import Options
@@ -44,7 +46,8 @@ class PredictionReader:
         self._weight = [options.weight] if options.weight else []
         self._model = [options.model] if options.model else []
         self._true = [] if joiner else [options.true]
-        self._names = [*options.pred, *(name for names in self._lists.values() for name in names)]
+        self._names = [name for text in options.pred for name in text.split(",")]
+        self._names += [name for names in self._lists.values() for name in names]
         self._names += [*self._weight, *self._time, *options.by, *options.id, *self._model]
         self._names += [*self._true, *options.feature]
         self._repeats = repeats
@@ -98,13 +101,17 @@ class PredictionReader:
 
     def _predictions(self, file: Conventions, rows: Rows) -> dict[str, Field]:
         values, names = file.values, self._names
-        single = list(expand(self._options.pred, rows, names))
+        models: dict[str, list[str]] = {}
+        for text in self._options.pred:  # which has commas if it names a field for each quantile
+            own = {name: [name] for name in expand([text], rows, names)}
+            models |= {text: text.split(",")} if "," in text else own
         classes = {model: expand(listed, rows, names) for model, listed in self._lists.items()}
         numbers = [*self._weight, *(name for columns in classes.values() for name in columns)]
-        numbers += single if values.is_number("pred") else []
+        for own_names in models.values():
+            numbers += own_names if values.is_number("pred") or len(own_names) > 1 else []
         numbers += self._true if values.is_number("true") else []
         file.settle(rows, numbers, self._time)
-        predictions = {name: _field(values, "pred", rows, [name]) for name in single}
+        predictions = {name: _field(values, "pred", rows, of) for name, of in models.items()}
         for model, columns in classes.items():
             labels = _class_labels(values, columns)
             predictions[model] = read_classes(values, rows.select(columns), labels)
@@ -129,8 +136,8 @@ class PredictionReader:
     def _with_default(self, truth: Field) -> Field:
         if self._options.default_label is None:
             return truth
-        label = np.array(self._options.default_truth())
-        label = label.astype(object) if label.dtype.kind == "U" else label
+        default = self._options.default_truth()
+        label = np.array([default]) if isinstance(default, int | float) else objects([default])
         self.suspicions.defaulted += int(truth.empty.sum())
         filled = np.where(truth.empty, label, truth.values)
         return truth._replace(values=filled, empty=np.zeros_like(truth.empty))
@@ -154,9 +161,9 @@ def _field(values: Values, role: Role, rows: Rows, names: Sequence[str]) -> Fiel
     return read_field(values, role, rows.select(names))
 
 
-def _class_labels(values: Values, columns: dict[str, str]) -> list[Label]:
+def _class_labels(values: Any, columns: dict[str, str]) -> list[Label]:
     try:
-        labels = [values.reader("true")(part) for part in columns.values()]
+        labels = [values.label(part) for part in columns.values()]
     except BadValue:
         labels = []
     if len(set(labels)) < max(len(columns), 2):

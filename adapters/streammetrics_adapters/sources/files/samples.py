@@ -46,7 +46,11 @@ def _read(source: Source, fields: Fields) -> Iterator[FileBatch]:
     conventions, totals = Conventions(source.name, values), Totals()
     required = [path.text for _, path in fields.paths]
     features = [path.text for path in fields.features if path.text not in required]
-    numbers = [path.text for role, path in fields.paths if values.is_number(role)]
+    numbers = [
+        path.text
+        for role, path in fields.paths
+        if values.is_number(role) or (role == "pred" and values.parts)
+    ]
     times = [path.text for role, path in fields.paths if role == "time"]
     for rows in source.rows(Wanted(list(dict.fromkeys(required + features)), features)):
         if len(rows.places):
@@ -59,9 +63,16 @@ def _read(source: Source, fields: Fields) -> Iterator[FileBatch]:
 
 def _without_totals(samples: Samples, fields: Fields, totals: Totals) -> Samples:
     none = np.zeros(len(samples), bool)
+    pred = samples.pred
+    if isinstance(pred[0], dict):  # quantiles
+        pred = {key: np.array([(row or {}).get(key) for row in pred], float) for key in pred[0]}
+    elif not any(isinstance(row, dict) for row in pred):
+        pred = np.array(pred, float)
+    else:
+        return samples
     columns = [
         Field(fields.name("true"), np.array(samples.true, float), none, []),
-        Field(fields.name("pred"), np.array(samples.pred, float), none, []),
+        Field(fields.name("pred"), pred, none, []),
     ]
     for refusal in totals.refusals(columns):
         samples.rejected.append(Rejection(samples.position[refusal.row], refusal.reason))

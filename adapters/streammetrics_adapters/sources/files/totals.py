@@ -17,6 +17,7 @@ class Totals:
 
     def refusals(self, fields: list[Field]) -> list[Refusal]:
         """Refuse the batch's last row if, in every column, it is the sum of the rows above."""
+        fields = [each for field in fields for each in _columns(field)]
         rows = len(fields[0].empty)
         self._rows += rows
         summed = self._rows > _FEWEST
@@ -30,3 +31,10 @@ class Totals:
             summed = summed and telling and abs(last - above) <= 1e-4 * abs(last)
         error = BadValue("is the sum of the rows above")
         return [Refusal(rows - 1, fields[0].name, error)] if summed else []
+
+
+def _columns(field: Field) -> list[Field]:
+    """A prediction of several quantiles has a column for each. A list in a cell is never summed."""
+    if isinstance(field.values, dict):
+        return [field._replace(name=field.name + key, values=v) for key, v in field.values.items()]
+    return [] if field.values.dtype == object else [field]
