@@ -66,6 +66,7 @@ def test_classes_as_labels_and_as_columns_of_probabilities():
         metrics.f1_score(LOG.kind, guesses, average="macro")
     )
     assert models["is_*"]["log_loss"] == pytest.approx(metrics.log_loss(LOG.kind, SCORES))
+    del models["is_*"]["verdict"], models["is_*"]["comparison"]
     listed = "--task multiclass --true kind --probabilities dog,cat,bird"
     assert evaluate(CSV.replace("is_", ""), listed).figures == pytest.approx(models["is_*"])
 

@@ -16,7 +16,7 @@ from .keys import Keys
 
 
 @dataclass
-class Batch:
+class RowBatch:
     fields: dict[Role, Field]
     """The truth, and any weight, time, group key and model."""
     predictions: dict[str, Field]

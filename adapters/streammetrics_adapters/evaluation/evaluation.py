@@ -10,9 +10,9 @@ from ..decode.arrow import Array
 from ..options import Options
 from ..sources.files.inputs import Source
 from ..text import counted, percent
-from .batch import Batch
+from .batch import RowBatch
 from .ids import RepeatFilter
-from .joining import Joiner
+from .joining import LabelJoin
 from .ledger import Ledger
 from .pivot import pivoted
 from .reading import PredictionReader
@@ -47,7 +47,7 @@ class Evaluation:
         self._task, self._excerpt = options.description(), excerpt
         self._before = Ledger(skip, on_batch)
         """What became of the rows of labels."""
-        self._joiner: Joiner | None = None
+        self._joiner: LabelJoin | None = None
         self._repeated: Array | None = None
 
     def run(self) -> Results:
@@ -55,7 +55,7 @@ class Evaluation:
             for source in self._sources:
                 source.keep_copy(stack)
             if self._labels:
-                self._joiner = Joiner(self._options)
+                self._joiner = LabelJoin(self._options)
                 self._joiner.read(self._labels, self._before)
             elif self._options.model:
                 self._read_own_labels()
@@ -73,10 +73,10 @@ class Evaluation:
             return self._corrected(results, weighting) if weighting else results
 
     def _read_own_labels(self) -> None:
-        self._joiner = Joiner(self._options, own=True)
+        self._joiner = LabelJoin(self._options, own=True)
         self._joiner.read(self._sources, self._before.copy())
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[RowBatch]:
         """One pass, which starts a new account of the rows."""
         options, self._ledger = self._options, self._before.copy()
         self._repeats = RepeatFilter(self._repeated)

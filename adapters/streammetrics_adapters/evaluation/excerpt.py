@@ -11,7 +11,7 @@ from ..decode.scoring import take
 from ..options import Options
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT, Frame
 from ..sources.files.arrays import number_array
-from .batch import Batch, by_row
+from .batch import RowBatch, by_row
 from .sampling import RowSample
 
 MAX_ROWS = 100_000
@@ -26,7 +26,7 @@ class Excerpt:
         self._sample = RowSample(MAX_ROWS)
         self._models: list[str] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: RowBatch) -> None:
         self._models = list(batch.predictions)
         self._sample.add(batch.labelled, lambda rows: self._columns(batch, rows))
 
@@ -55,7 +55,7 @@ class Excerpt:
         rows = np.random.default_rng(0).permutation(len(columns[LABEL]))[:MAX_POINTS]
         return {name: (columns[LABEL][rows], columns[_MODEL + name][rows]) for name in self._models}
 
-    def _columns(self, batch: Batch, rows: Array) -> dict[str, Array]:
+    def _columns(self, batch: RowBatch, rows: Array) -> dict[str, Array]:
         roles: dict[Any, str] = {"true": LABEL, "weight": WEIGHT, "time": TIME}
         columns = {roles[r]: field.values[rows] for r, field in batch.fields.items() if r in roles}
         for model, field in batch.predictions.items():

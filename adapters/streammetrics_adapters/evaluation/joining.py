@@ -25,7 +25,7 @@ from .labels import LabelIndex, NearestIndex
 from .ledger import Ledger
 
 
-class Joiner:
+class LabelJoin:
     """The labels of `--labels` or, if `own`, those of the predictions' own files.
 
     In the second case, an id has a label in each group.

@@ -9,7 +9,7 @@ import numpy as np
 from ..decode.arrow import Array, objects, python_values
 from ..decode.scoring import Field, take
 from ..errors import InputError, brief
-from .batch import Batch, by_row
+from .batch import RowBatch, by_row
 from .ids import locate
 from .keys import Keys
 from .ledger import Ledger
@@ -17,7 +17,7 @@ from .ledger import Ledger
 MAX_MODELS = 20
 
 
-def pivoted(batches: Sequence[Batch], ledger: Ledger) -> Batch:
+def pivoted(batches: Sequence[RowBatch], ledger: Ledger) -> RowBatch:
     """The ids that every model predicted. All but the predictions come from the first model."""
     kept = [batch.predicted for batch in batches]
 
@@ -41,7 +41,7 @@ def pivoted(batches: Sequence[Batch], ledger: Ledger) -> Batch:
 
     predictions = [part for batch in batches for part in batch.predictions.values()]
     roles = [role for role in first.fields if role != "model"]
-    return Batch(
+    return RowBatch(
         {role: field([batch.fields[role] for batch in batches], champion) for role in roles},
         {name: field(predictions, own) for name, own in rows.items()},
         np.ones(len(champion), bool),

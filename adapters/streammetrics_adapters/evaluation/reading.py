@@ -15,10 +15,10 @@ from ..sources.files.conventions import Conventions
 from ..sources.files.inputs import Source
 from ..sources.files.rows import Rows, expand
 from ..sources.files.totals import Totals
-from .batch import Batch
+from .batch import RowBatch
 from .files import file_batches
 from .ids import RepeatFilter, with_keys
-from .joining import Joiner
+from .joining import LabelJoin
 from .keys import Keys, read_keys
 from .ledger import Ledger
 from .suspicions import Suspicions
@@ -35,7 +35,7 @@ class PredictionReader:
         options: Options,
         probabilities: Sequence[str],
         ledger: Ledger,
-        joiner: Joiner | None,
+        joiner: LabelJoin | None,
         repeats: RepeatFilter,
     ) -> None:
         self._options, self._joiner, self._ledger = options, joiner, ledger
@@ -53,7 +53,7 @@ class PredictionReader:
         self._repeats = repeats
         self._totals: dict[Conventions, Totals] = {}
 
-    def read(self, sources: Sequence[Source]) -> Iterator[Batch]:
+    def read(self, sources: Sequence[Source]) -> Iterator[RowBatch]:
         """The caller may refuse more rows of a batch, until it asks for the next."""
         options = self._options
         categories = {*options.by, *self._model}
@@ -68,7 +68,7 @@ class PredictionReader:
             self._ledger.refuse(file.source, rows, batch.refusals)
             self.suspicions.saw(batch)
 
-    def _batch(self, file: Conventions, rows: Rows) -> Batch:
+    def _batch(self, file: Conventions, rows: Rows) -> RowBatch:
         options, values = self._options, file.values
         predictions = self._predictions(file, rows)
         roles: dict[Role, list[str]] = {"weight": self._weight, "time": self._time}
@@ -81,7 +81,7 @@ class PredictionReader:
         for model in read_keys(values, "model", rows.select(self._model)).values():
             fields["model"] = model
 
-        batch = Batch(fields, predictions, _both(~field.empty for field in predictions.values()))
+        batch = RowBatch(fields, predictions, _both(~field.empty for field in predictions.values()))
         batch.by = {name: part.values for name, part in by.items()}
         batch.written, batch.decimal = rows.select([*options.feature, *options.id]), values.decimal
         truth = self._identify(batch, file, rows) if options.id else None
@@ -117,10 +117,10 @@ class PredictionReader:
             predictions[model] = read_classes(values, rows.select(columns), labels)
         return predictions
 
-    def _identify(self, batch: Batch, file: Conventions, rows: Rows) -> Field | None:
+    def _identify(self, batch: RowBatch, file: Conventions, rows: Rows) -> Field | None:
         """Leave out repeated predictions, and look up the truths if they come apart."""
         key = batch.fields["key"].values if "key" in batch.fields else None
-        joiner = self._joiner or Joiner(self._options)
+        joiner = self._joiner or LabelJoin(self._options)
         ids, truth = joiner.look_up(file, rows, key)
         batch.refuse(ids.refusals)
         # As in the live join, the first prediction of an id counts, in each group and model.
@@ -142,7 +142,7 @@ class PredictionReader:
         filled = np.where(truth.empty, label, truth.values)
         return truth._replace(values=filled, empty=np.zeros_like(truth.empty))
 
-    def _count_left_out(self, batch: Batch) -> None:
+    def _count_left_out(self, batch: RowBatch) -> None:
         apart = self._joiner and not self._joiner.own
         why = "with no label" if apart else f"with an empty {self._options.true!r}"
         self._ledger.leave_out(batch.predicted & batch.fields["true"].empty, why)

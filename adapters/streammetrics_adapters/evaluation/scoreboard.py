@@ -9,7 +9,7 @@ from ..decode import Role
 from ..decode.scoring import Field, feed, take
 from ..errors import InputError
 from ..options import Options
-from .batch import Batch
+from .batch import RowBatch
 from .excerpt import Excerpt
 from .results import Results
 
@@ -29,7 +29,7 @@ class Scoreboard:
         self._pairs: dict[str, Any] = {}
         self._alone: dict[tuple[str, str], Any] = {}
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: RowBatch) -> None:
         for model, prediction in batch.predictions.items():
             if model not in self._models:
                 self._models[model] = self._new_metric()
@@ -72,7 +72,7 @@ class Scoreboard:
         """`metric` over the last rows, if the window is a number of them."""
         return metric if self._timed else self._options.windowed(metric)
 
-    def _add_pairs(self, batch: Batch) -> None:
+    def _add_pairs(self, batch: RowBatch) -> None:
         """A verdict is on the rows of the overall figures, which may be each group's last."""
         options, labelled = self._options, batch.labelled
         rows = slice(None) if labelled.all() else labelled
@@ -87,7 +87,7 @@ class Scoreboard:
                 self._pairs[name] = options.grouped(pair) if by_group else pair
             self._pairs[name].update_valid(y_pred=(champion, challenger), **shared)
 
-    def _add_alone(self, batch: Batch) -> None:
+    def _add_alone(self, batch: RowBatch) -> None:
         for name, keys in batch.by.items():
             fields: dict[Role, Field] = batch.fields | {
                 "key": batch.fields["key"]._replace(values=keys)

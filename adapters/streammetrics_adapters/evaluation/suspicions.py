@@ -12,7 +12,7 @@ from ..decode.scoring import Field, Mask
 from ..errors import brief, nearest
 from ..options import Options
 from ..text import counted
-from .batch import Batch
+from .batch import RowBatch
 
 _MAX_LABELS = 10_000
 _SHOWN = 5
@@ -30,7 +30,7 @@ class Suspicions:
         self._groups: dict[str, set[Label]] = {}
         self._listing: set[str] = set()
 
-    def saw(self, batch: Batch) -> None:
+    def saw(self, batch: RowBatch) -> None:
         fields, models, rows = batch.fields, batch.predictions, batch.labelled
         for name, keys in batch.by.items():
             if len(groups := self._groups.setdefault(name, set())) < _MAX_LABELS:

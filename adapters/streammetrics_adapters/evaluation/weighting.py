@@ -9,7 +9,7 @@ from ..coverage import Correction, bands
 from ..decode.arrow import Array
 from ..decode.scoring import Field, take
 from ..tasks import Task
-from .batch import Batch
+from .batch import RowBatch
 from .sampling import RowSample
 
 _ENOUGH_LABELS = 1000
@@ -24,7 +24,7 @@ class CoverageSurvey:
         self._all_labelled = True
         self._threshold: float | None = None
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: RowBatch) -> None:
         def pick(rows: Array) -> dict[Any, Array]:
             columns: dict[Any, Array] = {"labelled": ~empty[rows]}
             if "key" in batch.fields:
@@ -73,7 +73,7 @@ class Weighting:
     def __init__(self, task: Task, model: str, correction: Correction) -> None:
         self._task, self.model, self.correction = task, model, correction
 
-    def applied(self, batch: Batch) -> Batch:
+    def applied(self, batch: RowBatch) -> RowBatch:
         rows = batch.labelled
         scores, _, classes = bands(self._task, take(batch.predictions[self.model].values, rows))
         groups = batch.fields["key"].values[rows].expanded() if "key" in batch.fields else None
