@@ -29,7 +29,7 @@ import streammetrics as sm
 
 from .decode import BadValue, Fields, Label, Values
 from .decode.binary import Predictions
-from .decode.fields import spread_fields
+from .decode.fields import split_models
 from .decode.labels import fold, whole_or_text
 from .decode.numbers import DecimalMark
 from .decode.quantiles import level_of
@@ -133,8 +133,8 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             parts = [part.strip() for text in getattr(self, name) for part in text.split(",")]
             msgspec.structs.force_setattr(self, name, parts)
         self._refuse_options_of_other_tasks()
-        if fields := spread_fields(self.values(), as_given):  # they make one model's prediction
-            msgspec.structs.force_setattr(self, "pred", [",".join(fields)])
+        if (values := self.values()).parts:  # several fields may then be one model's prediction
+            msgspec.structs.force_setattr(self, "pred", list(split_models(values, as_given)))
         if self.model and len(self.pred) > 1:
             raise InputError("give several --pred or --model, not both")
         if self.label_id and len(self.label_id) != len(self.id):
@@ -244,7 +244,9 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         """Those of `quantiles`, or else those that the fields of the prediction are named for."""
         names = self.quantiles or [name for text in self.pred for name in text.split(",")]
         levels = [level for level in map(level_of, names) if level is not None]
-        if not 2 <= len(levels) == len(names):
+        if not self.quantiles:  # a further model may repeat them, or have a single field
+            levels = list(dict.fromkeys(levels))
+        if len(levels) < max(len(self.quantiles), 2):
             raise InputError("give two or more levels between 0 and 1, as --quantiles 0.1,0.5,0.9")
         return levels
 

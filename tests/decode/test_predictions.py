@@ -57,6 +57,13 @@ def test_a_sparse_vector_is_not_expanded():
     assert BinaryValues().prediction(sparse | {"size": 2, "indices": [0]}) == 0
 
 
+@pytest.mark.parametrize("metric", [sm.Brier, sm.LogLoss])
+def test_the_top_one_of_two_classes_gives_the_other_its_rest(metric):
+    records = [{"y": 1, "p": {"label": "0", "score": 0.75}}]
+    expected = consume([(1, 0.25)], metric()).get()
+    assert consume(records, metric(), true="y", pred="p").get() == expected
+
+
 def test_two_logits_give_their_difference():
     assert BinaryValues(predictions="logit").prediction([1.0, 3.5]) == 2.5
 

@@ -78,7 +78,12 @@ def test_options_that_do_not_fit(task, given, message):
 
 @pytest.mark.parametrize(
     ("pred", "models"),
-    [("lo,hi", ["lo,hi"]), (["p10", "p90"], ["p10,p90"]), (["old", "new"], ["old", "new"])],
+    [
+        ("lo,hi", ["lo,hi"]),
+        (["p10", "p90"], ["p10,p90"]),
+        (["old", "new"], ["old", "new"]),
+        (["a,b", "c, d", "e"], ["a,b", "c,d", "e"]),
+    ],
 )
 def test_several_fields_are_one_forecast_or_else_several_models(pred, models):
     given = options("quantiles", quantiles=[0.1, 0.9], pred=pred)
@@ -104,3 +109,11 @@ def test_several_targets_in_records():
     rows = [{"y": {"heat": 20, "power": 5}, "p": '{"heat": 22, "power": 4.5}'}] * 2
     errors = consume(rows, sm.PerOutput(sm.MAE()), true="y", pred="p")
     assert errors.get() == {"heat": 2, "power": 0.5}
+
+
+def test_a_forecast_in_several_fields_beside_a_naive_one():
+    given = options("quantiles", pred=["p10,p90", "naive"])
+    records = [{"y": 1, "p10": 0, "p90": 2, "naive": 3}, {"y": 1, "p10": 0, "naive": 4}]
+    samples = given.fields(given.values()).read(records)
+    assert samples.pred == [{"0.1": 0, "0.9": 2}, None]
+    assert samples.others == {"naive": [{"0.1": 3, "0.9": 3}, {"0.1": 4, "0.9": 4}]}

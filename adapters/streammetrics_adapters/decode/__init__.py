@@ -7,14 +7,11 @@ from .labels import Label, Labels
 from .messages import decode
 from .numbers import read_number
 from .paths import Path, Record
-from .probing import probe
 from .refusals import BadValue, Rejection, Role
 from .samples import Samples
 from .screening import screen
 from .times import read_time
 from .values import Values
-
-Values.of = staticmethod(probe)  # type: ignore[attr-defined]
 
 __all__ = [
     "BadValue",

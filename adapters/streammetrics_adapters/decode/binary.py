@@ -52,6 +52,11 @@ class BinaryValues(ClassValues):
             raise Empty("stands for no value; if it is a class, list it in classes=")
         return label
 
+    def measured(self, value: Any) -> tuple[Any, int]:
+        if type(value) is float and value == value and self.predictions != "label":
+            return value, 0
+        return super().measured(value)
+
     def of_one(self, value: Any) -> Any:
         try:
             return self.label(value) if self.predictions == "label" else self.number(value)
@@ -65,7 +70,7 @@ class BinaryValues(ClassValues):
             raise
 
     def of_scores(self, scores: dict[Label, float], width: int) -> Any:
-        if self.any_classes:
+        if self.any_classes and (width or list(scores) not in ([0], [1], [-1])):
             return scores
         if width:
             self._check_positions(width)

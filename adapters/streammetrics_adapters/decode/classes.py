@@ -74,7 +74,7 @@ class ClassValues(Values):
         return role == "weight"
 
     def truth(self, value: Any) -> Any:
-        return self.label(value)
+        return self.memo[value] if type(value) is int else self.label(value)
 
     def label(self, value: Any) -> Label:
         try:

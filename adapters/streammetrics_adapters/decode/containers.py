@@ -9,6 +9,8 @@ from typing import Any
 from .messages import MAX_BYTES, decode
 from .refusals import BadValue
 
+SEQUENCES = (list, tuple)
+
 _MAX_LITERAL = 200_000
 """Python's parser needs far more memory for each character than JSON's does."""
 _CLOSERS = {"[": "]", "{": "}", "(": ")", "array(": ")", "tensor(": ")"}
@@ -81,7 +83,7 @@ def unpack(value: Any) -> Any:
 
 def single(value: Any) -> Any:
     """What a list of one holds, as model servers send a label or a number; or else `value`."""
-    while isinstance(value, list | tuple) and len(value) == 1:
+    while isinstance(value, SEQUENCES) and len(value) == 1:
         value = value[0]
     return value
 

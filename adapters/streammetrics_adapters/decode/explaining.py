@@ -12,7 +12,7 @@ import msgspec
 
 from ..errors import brief
 from .messages import decode
-from .paths import ABSENT, Path, opened
+from .paths import ABSENT, TOPIC, Path, opened
 from .refusals import BadValue, Rejection, Role, rejection_of
 
 MAX_SHOWN = 400
@@ -43,27 +43,27 @@ class Explainer:
         return Rejection(position, f"the message {error}", self._as_sent(position), error.code)
 
     def field(
-        self, position: int, role: Role, path: Path, error: BadValue, value: Any, record: Any
+        self, position: int, role: Role, name: str, error: BadValue, value: Any, record: Any
     ) -> Rejection:
         """What is wrong with a field's `value` or, if that is absent, with its `record`."""
         if value is not ABSENT:
-            return rejection_of(position, role, path.text, error, value)
+            return rejection_of(position, role, name, error, value)
         shown = self._as_sent(position)
-        if isinstance(record, str) and not path.in_topic:
+        if isinstance(record, str) and not name.startswith(TOPIC):
             reason = "the message is not JSON; to read bare text, name the field '.'"
-            return Rejection(position, reason, shown, "not_json", path.text, role)
+            return Rejection(position, reason, shown, "not_json", name, role)
         hint = ""
-        if not path.in_topic and self._suggested < _MAX_SUGGESTED:
+        if not name.startswith(TOPIC) and self._suggested < _MAX_SUGGESTED:
             self._suggested += 1
             if self._payloads and record is self._records[position]:
                 with suppress(BadValue):  # so far, only the wanted keys may have been decoded
                     record = opened(decode(self._payloads[position]))
             taken = {each.text for each in self._paths}
             names = tuple(n for n in islice(_names(record), _MAX_FIELDS) if n not in taken)
-            if likely := likely_field(role, path.text, names):
+            if likely := likely_field(role, name, names):
                 hint = f"did you mean {brief(likely)}?"
-        reason = f"{path.text!r} is missing"
-        return Rejection(position, reason, shown, "missing", path.text, role, hint)
+        reason = f"{name!r} is missing"
+        return Rejection(position, reason, shown, "missing", name, role, hint)
 
     def _as_sent(self, position: int) -> str:
         if position not in self._shown:

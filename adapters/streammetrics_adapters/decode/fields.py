@@ -12,7 +12,7 @@ import streammetrics as sm
 from .explaining import Explainer
 from .features import read_features
 from .messages import decode_many, narrow_decoder
-from .paths import Path, top_keys
+from .paths import ABSENT, Path, top_keys
 from .quantiles import level_of
 from .refusals import BadValue, Empty, Rejection, Role, ZeroTime, rejection_of, role_of
 from .samples import Samples
@@ -44,18 +44,17 @@ class Fields:
         bounded: bool = True,
     ) -> None:
         self.values = values
-        given: dict[Role, Names]
-        given = {"true": true, "pred": pred, "weight": weight, "time": time, "key": by, "id": id}
-        given["model"] = model
-        self.spread = spread_fields(values, pred)
-        given["pred"] = self.spread or pred
+        self.models = split_models(values, pred)
+        """The fields of each model's prediction, by the model's name."""
+        given: dict[Role, Names] = {"true": true, "pred": list(self.models), "weight": weight}
+        given |= {"time": time, "key": by, "id": id, "model": model}
+        self._columns = [(role, name) for role, names in given.items() for name in _listed(names)]
         self.paths = [
             (role, Path(text))
-            for role, texts in given.items()
-            for text in ([texts] if isinstance(texts, str) else texts or ())
+            for role, name in self._columns
+            for text in (self.models[name] if role == "pred" else [name])
         ]
         self.features = list(map(Path, features))
-        self._preds = [path for role, path in self.paths if role == "pred"]
         self._selection = Selection(
             [path for _, path in self.paths],
             optional=self.features,
@@ -63,7 +62,7 @@ class Fields:
             bounded=bounded,
         )
         self._bounded = bounded
-        self._guards = {path: values.width_guard() for path in self._preds if bounded}
+        self._guards = {name: values.width_guard() for name in self.models if bounded}
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Any] | None:
@@ -71,7 +70,7 @@ class Fields:
 
     def name(self, role: Role) -> str:
         """The first field that has a role, or else the role's own name."""
-        return next((path.text for own, path in self.paths if own == role), role)
+        return next((name for own, name in self._columns if own == role), role)
 
     def rejection(self, error: sm.InvalidSample, position: int, field: str = "") -> Rejection:
         """A metric's refusal in the user's terms. `field` is the prediction, if not the first."""
@@ -111,61 +110,76 @@ class Fields:
 
     def _read(self, picked: Picked, explainer: Explainer, rejected: list[Rejection]) -> Samples:
         position, owners, raws = picked
+        raw = {path.text: column for path, column in zip(self._selection.paths, raws, strict=True)}
+        for name, parts in self.models.items():
+            if len(parts) > 1:
+                raw[name] = _rows([raw[part] for part in parts])
         bad: dict[int, Rejection] = {}
-        parts: dict[Role, dict[str, list[Any]]] = {}
-        lacking: list[set[int]] = []
+        read: dict[Role, dict[str, list[Any]]] = {}
 
-        def reject(role: Role, path: Path, raw: list[Any], failed: Failed) -> None:
+        def reject(role: Role, name: str, failed: Failed) -> None:
             for i in failed.keys() - bad.keys():
-                bad[i] = explainer.field(position[i], role, path, failed[i], raw[i], owners[i])
+                bad[i] = explainer.field(
+                    position[i], role, name, failed[i], raw[name][i], owners[i]
+                )
 
         widths: dict[int, int] = {}
-        for (role, path), raw in zip(self.paths, raws, strict=False):
-            as_part = role == "pred" and self.spread
-            column, failed = self.values.column("weight" if as_part else role, raw, widths)
-            parts.setdefault(role, {})[path.text] = column
-            if guard := self._guards.get(path):
+        lacking: list[set[int]] = []
+        for role, name in self._columns:
+            column, failed = self.values.column(role, raw[name], widths)
+            read.setdefault(role, {})[name] = column
+            if role == "pred" and (guard := self._guards.get(name)):
                 failed |= guard.strays(column, position)
             if role == "time" and self._bounded:
                 _excuse(failed, ZeroTime, column, nan)
-            elif role == "pred" and len(self._preds) > 1 and not as_part:
+            elif role == "pred" and len(self.models) > 1:
                 lacking.append(_excuse(failed, Empty, column, None))
-                if path is self._preds[-1]:
+                if len(lacking) == len(self.models):
                     failed |= dict.fromkeys(set.intersection(*lacking), Empty())
-            reject(role, path, raw, failed)
+            reject(role, name, failed)
 
-        truths = parts["true"][self.name("true")] if "true" in parts else None
-        if truths is not None or self._preds:
-            for i in bad.keys() & widths.keys():
-                del widths[i]
-            predictions = len(position) - len(bad) if self._preds else None
-            if unlisted := self.values.audit(truths, widths, predictions):
-                reject(*self.paths[0], raws[0], unlisted)
+        truths = read["true"][self.name("true")] if "true" in read else None
+        for i in bad.keys() & widths.keys():
+            del widths[i]
+        predictions = len(position) - len(bad) if self.models else None
+        if unlisted := self.values.audit(truths, widths, predictions):
+            reject("true", self.name("true"), unlisted)
 
         rejected += [bad[i] for i in sorted(bad)]
         samples = Samples(position, sorted(rejected, key=lambda r: r.position))
-        if self.spread:
-            rows = zip(*parts.pop("pred").values(), strict=True)
-            samples.pred = [dict(zip(self.values.parts, row, strict=True)) for row in rows]
-        elif preds := parts.pop("pred", None):
+        if preds := read.pop("pred", None):
             samples.pred, samples.others = preds.pop(self.name("pred")), preds
-        for role, columns in parts.items():
+        for role, columns in read.items():
             setattr(samples, role, combine(role, list(columns.values())))
-        for path, raw in zip(self.features, raws[len(self.paths) :], strict=True):
-            samples.features[path.text] = read_features(raw, self.values.decimal)
+        for path in self.features:
+            samples.features[path.text] = read_features(raw[path.text], self.values.decimal)
         return samples.without(bad)
 
 
-def spread_fields(values: Values, pred: Names) -> list[str]:
-    """The fields of one prediction that is spread over several, if `pred` names such.
+def split_models(values: Values, pred: Names) -> dict[str, list[str]]:
+    """The fields of each model's prediction, by the model's name.
 
-    They are given as one text, "low,mid,high", or are named for their levels. Other fields are
-    each a model.
+    A model has one field, unless its prediction has `parts`. A field for each of those is given as
+    one text, "low,mid,high", or else the fields are named for their levels.
     """
-    texts = [pred] if isinstance(pred, str) else pred or ()
-    names = [name.strip() for text in texts for name in text.split(",")]
-    together = len(texts) == 1 or all(map(level_of, names))
-    return names if together and len(names) == len(values.parts) > 1 else []
+    texts, size = list(_listed(pred)), len(values.parts)
+    if len(texts) == size > 1 and all("," not in text and level_of(text) for text in texts):
+        texts = [",".join(texts)]
+    models: dict[str, list[str]] = {}
+    for text in texts:
+        names = [name.strip() for name in text.split(",")] if size else [text]
+        models |= {",".join(names): names} if len(names) == size else {n: [n] for n in names}
+    return models
+
+
+def _listed(names: Names) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
+def _rows(parts: list[list[Any]]) -> list[Any]:
+    """One list for each sample, which is absent if any of its parts is."""
+    rows = map(list, zip(*parts, strict=True))
+    return [ABSENT if any(part is ABSENT for part in row) else row for row in rows]
 
 
 def _excuse(failed: Failed, kind: type, column: list[Any], filler: Any) -> set[int]:
@@ -182,4 +196,8 @@ def combine(role: Role, columns: Sequence[Sequence[Any]]) -> Any:
     if len(columns) == 1:
         return columns[0]
     rows = zip(*columns, strict=True)
-    return list(map(bytes.decode, map(msgspec.json.encode, rows)) if role == "id" else rows)
+    return list(map(joined_id, rows) if role == "id" else rows)
+
+
+def joined_id(parts: tuple[str, ...]) -> str:
+    return msgspec.json.encode(parts).decode()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from .containers import Sparse
+from .containers import Sparse, single
 from .numbers import BLANKS
 from .refusals import BadValue, Empty, Fraction
 from .times import read_time
@@ -21,6 +21,9 @@ MAX_REMEMBERED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]\d*(e[+-]?\d+)?|[.,]\d+|\d+e[+-]\d+)")
 _WHOLE = re.compile(r"[+-]?\d+")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+_PLAIN_ID = re.compile(rf"[\w-]{{1,{MAX_LENGTH}}}", re.ASCII).fullmatch
+_SURROGATE = re.compile("[\\ud800-\\udfff]").search
+_COLLECTIONS = (dict, list, tuple, set, Sparse)
 _BOOLEANS = {"true": "1", "false": "0"}
 _ANSWERS = {"yes": "1", "no": "0", "on": "1", "off": "0"}
 _INITIALS = {"y": "1", "n": "0", "t": "1", "f": "0"}
@@ -39,7 +42,8 @@ def fold(value: Any) -> str:
 
 
 def whole_or_text(folded: str) -> int | str:
-    return int(folded) if _WHOLE.fullmatch(folded) else folded
+    """Numbers that do not fit in 64 bits stay text, since they could not be stored."""
+    return int(folded) if _WHOLE.fullmatch(folded) and abs(int(folded)) < 2**63 else folded
 
 
 class Labels(dict[Any, Label]):
@@ -103,7 +107,11 @@ def read_group(value: Any) -> str:
 
 def read_id(value: Any) -> str:
     """`17`, `"17"` and `17.0` are one id, and so are spellings of one ISO time."""
-    if not (key := _key(value)):
+    if type(value) is str and _PLAIN_ID(value):
+        return value
+    if type(value) is int and abs(value) < 1e30:
+        return str(value)
+    if not (key := _key(single(value))):
         raise Empty
     if ISO_TIME.match(key):
         with suppress(BadValue):
@@ -129,7 +137,7 @@ def _key(value: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, dict | list | tuple | set | Sparse):
+    if isinstance(value, _COLLECTIONS):
         raise BadValue("is not a single value")
     if isinstance(value, bytes):
         value = _from_bytes(value)
@@ -137,7 +145,11 @@ def _text(value: Any) -> str:
     text = "" if value is None else str(value).rstrip("\0").strip()
     if len(text) > MAX_LENGTH:
         raise BadValue(f"is over {MAX_LENGTH} characters long")
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    if text.isascii():
+        return text
+    if _SURROGATE(text):
+        raise BadValue("is not valid Unicode")
+    return unicodedata.normalize("NFC", text)
 
 
 def _from_bytes(data: bytes) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from .containers import Sparse
+from .containers import SEQUENCES, Sparse
 from .labels import Label, Labels
 from .refusals import BadValue, Empty
 
@@ -14,19 +14,20 @@ _SCORE_KEYS = ("score", "confidence", "probability", "prob", "conf")
 _SCORE_KEYS_OF_LISTS = ("scores", "confidences", "probabilities", "probs", "proba")
 
 _MAX_ENTRY_KEYS = 32
-_CONTAINERS = (list, tuple, Mapping, Sparse)
+_CONTAINERS = (dict, list, tuple, Sparse, Mapping)
+_MAPPINGS = (dict, Mapping)  # the abstract check is slow, so the usual type comes first
 _NOT_SCORES = "is not a list of labels with scores"
 
 
 def lists_classes(value: Any) -> bool:
-    return isinstance(value, _CONTAINERS)
+    return type(value) is not float and isinstance(value, _CONTAINERS)
 
 
 def unbatched(value: Any) -> Any:
     """A model server wraps one sample's output in a batch: `[[0.1, 0.9]]`, unlike `[[7, 0.9]]`."""
-    while isinstance(value, list | tuple) and len(value) == 1:
+    while isinstance(value, SEQUENCES) and len(value) == 1:
         inner = value[0]
-        if isinstance(inner, list | tuple) and len(inner) == 2 and isinstance(inner[0], str | int):
+        if isinstance(inner, SEQUENCES) and len(inner) == 2 and isinstance(inner[0], str | int):
             one_hot = type(inner[1]) is int and {*inner} == {0, 1}
             if not one_hot:
                 break
@@ -36,7 +37,7 @@ def unbatched(value: Any) -> Any:
 
 def is_vector(value: Any) -> bool:
     """Whether a value has a score at each position, and does not name the classes."""
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, SEQUENCES):
         return isinstance(value, Sparse)
     if len(value) < 2 or (len(value) == 2 and _is_entry(value)):
         return False
@@ -70,11 +71,11 @@ def _is_entry(pair: Sequence[Any]) -> bool:
 
 
 def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         if not (entry := _entry(value)):
             return value.items()
         labels, scores = map(unbatched, entry)
-        if not isinstance(labels, list | tuple) or not isinstance(scores, list | tuple):
+        if not isinstance(labels, SEQUENCES) or not isinstance(scores, SEQUENCES):
             return [(labels, scores)]
         if len(labels) != len(scores):
             raise BadValue("has lists of labels and of scores that differ in length")
@@ -89,10 +90,10 @@ def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
 
 def _entry(item: Any) -> tuple[Any, Any] | None:
     """The label and the score of a record or a pair."""
-    if isinstance(item, Mapping):
+    if isinstance(item, _MAPPINGS):
         keys = _entry_keys(tuple(item)) if len(item) <= _MAX_ENTRY_KEYS else None
         return keys and (item[keys[0]], item[keys[1]])
-    return (item[0], item[1]) if isinstance(item, list | tuple) and len(item) == 2 else None
+    return (item[0], item[1]) if isinstance(item, SEQUENCES) and len(item) == 2 else None
 
 
 @lru_cache(maxsize=64)

@@ -49,8 +49,7 @@ class QuantileValues(Values):
             forecasts = list(value.values())
             value = [forecasts[i] for i in self._places(list(value))]
         elif not isinstance(value, list | tuple):
-            self.number(value)  # which tells a blank from a lone number
-            value = [value]
+            value = [value] * len(self.levels)  # a point forecast, such as a naive one
         if not value:
             raise Empty
         if len(value) != len(self.levels):

@@ -126,6 +126,8 @@ def _without(mask: Mask, rows: Mapping[int, Refusal]) -> Mask:
 def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
     """What `feed` would say of these truths, for those that come before their predictions."""
     values = field.values
+    if values.dtype.kind in "iu" and not refused(_distinct(values), metric.check_true):
+        return []
     rows = np.flatnonzero(np.isinf(values)) if values.dtype.kind == "f" else np.arange(len(values))
     rows = rows[~field.empty[rows]]
     errors = refused(values[rows].tolist(), metric.check_true)

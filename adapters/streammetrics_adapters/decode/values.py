@@ -9,6 +9,8 @@ from math import isfinite
 from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 import streammetrics as sm
 from streammetrics.lazy import Array
 
@@ -51,7 +53,7 @@ class Values:
             "weight": self.number,
             "time": self.time,
             "key": self.group,
-            "id": self.id,
+            "id": read_id,
             "model": self.name,
         }
         return readers[role]
@@ -72,10 +74,9 @@ class Values:
 
     def group(self, value: Any) -> str | int:
         value = single(value)
-        return value if self.in_code and isinstance(value, int) else read_group(value)
-
-    def id(self, value: Any) -> str:
-        return read_id(single(value))
+        if self.in_code and isinstance(value, int) and abs(value) < 2**63:
+            return value if type(value) is bool else int(value)
+        return read_group(value)
 
     def name(self, value: Any) -> str:
         return read_group(single(value))
@@ -231,7 +232,11 @@ class RawValues(Values):
     def truth(self, value: Any) -> Any:
         if value is None or (isinstance(value, str) and not value.strip()):
             raise Empty
-        return unpack(value)
+        try:  # plain values, which a join can store
+            encoded = msgspec.msgpack.encode(unpack(value), enc_hook=lambda scalar: scalar.item())
+            return msgspec.msgpack.decode(encoded)
+        except (AttributeError, TypeError, OverflowError, UnicodeError, RecursionError):
+            raise BadValue("is not a row or a mapping of values") from None
 
     prediction = truth
 

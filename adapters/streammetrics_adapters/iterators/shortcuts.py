@@ -81,7 +81,7 @@ def for_records(fields: Fields, example: Any) -> Shortcut | None:
 
     parts: dict[Role, list[str]] = {}
     found = [(role, *_reach(path, example, name)) for role, path in fields.paths]
-    if fields.spread or any(value is ABSENT for _, _, value in found):
+    if sum(map(len, fields.models.values())) > 1 or any(value is ABSENT for _, _, value in found):
         return None
     (_, true, _), (_, pred, prediction) = found[:2]
     if _is_compound(prediction):

@@ -1,6 +1,7 @@
 """Late labels, joined to their predictions by id."""
 
-from .pairing import Conflict, Counts
-from .records import Join
+from ..records.join import Conflict
+from .join import Join
+from .matching import Counts
 
 __all__ = ["Conflict", "Counts", "Join"]

@@ -12,7 +12,6 @@ import streammetrics as sm
 
 from ..breakdown import layers
 from ..decode import ClassValues, Label, Role
-from ..decode.fields import spread_fields
 from ..iterators.feed import check_wiring, count_refusals
 from ..tasks import values_for
 from .executors import Job, Part, Selected
@@ -46,7 +45,7 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     if df.isStreaming:
         raise TypeError("for a stream, pass a Sink to writeStream.foreachBatch")
     pred = columns["pred"]
-    spread = spread_fields(values_for(metric), pred) if isinstance(pred, str) else []
+    spread = pred.split(",") if isinstance(pred, str) and values_for(metric).parts else []
     wanted, selected = _select(df, columns, spread)
     skipped = columns.get("skipped")
     job = Job(metric.empty().to_bytes(), wanted, skipped is not None)
@@ -87,7 +86,7 @@ def _select(df: DataFrame, columns: Columns, spread: list[str]) -> tuple[list[Se
     """Only the wanted columns, the truth and the prediction first, in types that Arrow carries."""
     roles: dict[Role, str]
     roles = {"true": "true", "pred": "pred", "weight": "weight", "time": "time", "key": "by"}
-    named: dict[str, Any] = {**columns, "pred": spread or columns["pred"]}
+    named: dict[str, Any] = {**columns, "pred": list(map(str.strip, spread)) or columns["pred"]}
     given = [(role, c) for role, option in roles.items() for c in _listed(named.get(option))]
     expressions, rests = zip(*(resolve(df, column) for _, column in given), strict=True)
     selected = df.select(*expressions)
