@@ -53,6 +53,7 @@ class Core(Reader):
         self._submitting, self._stop = threading.Lock(), threading.Event()
         self._pending: list[Journalled] = []
         self._pending_size = 0
+        self._closed = False
         self._threads: list[threading.Thread] = []
         self._backlog, self._stalled = bool(settings.broker), ""
         self._retry, self._retry_at, self._tick_at = _FIRST_RETRY, 0.0, 0.0
@@ -106,13 +107,13 @@ class Core(Reader):
         for thread in self._threads:
             thread.join()
         with self._submitting, self._lock:
-            if self._source.state != "stopped":
+            if not self._closed:
                 if save and not self._stalled:
                     with self._guarded():
                         self._catch_up()
                         self._checkpointer.save()
                 self._close_files()
-                self._stalled = ""
+                self._stalled, self._closed = "", True
                 self.report("stopped", self._source.broker)
 
     def _close_files(self) -> None:
@@ -334,7 +335,7 @@ class Core(Reader):
         self._pending_size += entry.cells
 
     def _check_open(self) -> None:
-        if self._stalled or self._source.state == "stopped":
+        if self._stalled or self._closed:
             raise Stalled(self._stalled or f"the monitor {self.name} is closed")
 
     def _recover(self) -> None:
@@ -356,7 +357,7 @@ class Core(Reader):
             yield
         except sqlite3.Error as error:
             detail = f"cannot write to {self.settings.folder}: {error}"
-            if not self._stalled and self._source.state != "stopped":
+            if not (self._stalled or self._closed):
                 if time.monotonic() > self._retry_at + _LAST_RETRY:
                     self._retry = _FIRST_RETRY
                     log.warning(

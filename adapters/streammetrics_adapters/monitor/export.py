@@ -10,7 +10,18 @@ import msgspec
 import numpy as np
 
 from ..errors import InputError, brief, nearest
-from ..records.frame import BY, FEATURE, ID, LABEL, TIME, WEIGHT, Frame, as_objects, concatenate
+from ..records.frame import (
+    BY,
+    FEATURE,
+    ID,
+    LABEL,
+    TIME,
+    WEIGHT,
+    Frame,
+    as_label,
+    as_objects,
+    concatenate,
+)
 from ..records.store import STATUS, Status, is_scored
 from . import periods
 from .archive import Archive
@@ -117,7 +128,9 @@ def columns(scorer: Scorer, records: Frame) -> Columns:
     add(settings.time or "time", list(map(_date, records[TIME].tolist())), "prediction_time")
     for field in settings.by:
         table[field] = as_objects(records[BY + field]).tolist()
-    add(settings.true, as_objects(records[LABEL]).tolist(), "label")
+    labels = as_objects(records[LABEL]).tolist()
+    numeric = settings.values().is_number("true")
+    add(settings.true, labels if numeric else list(map(as_label, labels)), "label")
     if settings.default_label is not None:
         add("default_label", (records[STATUS] == Status.DEFAULTED).tolist(), "is_default_label")
     for name, stored in scorer.models.items():

@@ -14,6 +14,7 @@ import streammetrics as sm
 
 from .. import breakdown
 from ..alerts import AlertingView, Supervisor
+from ..budget import Budget
 from ..records import database
 from ..records.frame import TIME, Frame, concatenate
 from ..records.store import Status
@@ -49,6 +50,8 @@ class Reader:
         self._keys: set[str] = set()
         self._periods: dict[object, Period] = {}
         self._disk_bytes = 0
+        self._contests: tuple[object, tuple[breakdown.Contest, ...]] = None, ()
+        self._comparing = Budget(0.03, burst=0.5)
 
     @property
     def connection(self) -> Connection:
@@ -81,10 +84,6 @@ class Reader:
             counts = (state.store.counts + state.meta.retired).tolist()
             with suppress(sqlite3.Error):
                 self._disk_bytes = database.used_bytes(state.db)
-            contests = tuple(
-                breakdown.contest(models[0], name, pair.snapshot())
-                for name, pair in windows.pairs.items()
-            )
             return View(
                 name=self.name,
                 time=now,
@@ -113,9 +112,20 @@ class Reader:
                 corrected=windows.shown(windows.overall) if windows.correction else None,
                 rebuilding=state.progress(),
                 storage=self._storage(),
-                contests=contests,
+                contests=self._current_contests(),
                 models=models if len(models) > 1 else (),
             )
+
+    def _current_contests(self) -> tuple[breakdown.Contest, ...]:
+        """Their intervals take tens of milliseconds, so they may be a moment old."""
+        windows = self.state.recent.windows
+        stamp = id(windows), windows.version, windows.start
+        if stamp != self._contests[0] and windows.pairs and not self._comparing.wait():
+            with self._comparing.spending():
+                champion = next(iter(self.state.meta.models))
+                found = [breakdown.contest(champion, *pair) for pair in windows.pairs.items()]
+            self._contests = stamp, tuple(found)
+        return self._contests[1] if windows.pairs else ()
 
     def _labelling(self, counts: list[int]) -> Labelling:
         predictions, delays = sum(counts[: Status.EARLY]), self.state.health.delays

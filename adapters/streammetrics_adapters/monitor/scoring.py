@@ -137,10 +137,13 @@ class Scorer:
 
     def _reread(self, labels: Array) -> Array:
         assert self._values is not None
+        if labels.dtype != object and not isinstance(self._values.positive, str):
+            return labels
         distinct, codes = factorize(as_objects(labels))
         read, failed = self._values.column("true", distinct)
-        kept = [distinct[i] if i in failed else label for i, label in enumerate(read)]
-        return np.fromiter(kept, object, len(kept))[codes]
+        return column([distinct[i] if i in failed else label for i, label in enumerate(read)])[
+            codes
+        ]
 
 
 def stored_column(number: int) -> str:
@@ -156,8 +159,8 @@ def _name_of(parts: tuple[str | None, ...]) -> str:
 
 
 def _narrowed(values: Array) -> Any:
-    """A column of objects as numbers if it has only those, since the engine is far quicker so."""
+    """A column in the form that the engine is quickest at: numbers if it can be."""
     if values.dtype != object or not len(values) or isinstance(values[0], str):
         return values
-    items = values.tolist()
-    return np.array(items) if set(map(type, items)) in ({int}, {float}) else items
+    narrowed = column(items := values.tolist())
+    return items if narrowed.dtype == object else narrowed

@@ -21,6 +21,7 @@ from ..records.frame import (
     PRED,
     TIME,
     Frame,
+    as_label,
     as_objects,
     column,
     concatenate,
@@ -85,7 +86,8 @@ class State:
         health.duplicate += changes.duplicates
         health.conflicting += len(changes.conflicts)
         for id, first, second in changes.conflicts[-1:]:
-            text = f"The label of {brief(id)} was corrected from {brief(first)} to {brief(second)}."
+            first, second = brief(as_label(first)), brief(as_label(second))
+            text = f"The label of {brief(id)} was corrected from {first} to {second}."
             self.notice(now, "conflict", text)
         if changes.crowded:
             self._reject(now, [Rejected(CROWDED, changes.crowded, "", "", "")])

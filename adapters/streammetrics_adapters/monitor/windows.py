@@ -68,6 +68,7 @@ class Windows:
         true, first, weights = self._scorer.arguments(samples, None, self.correction)
         second = self._scorer.arguments(samples, challenger)[1]
         self.pairs[challenger].update_valid(true, (first, second), weights, **self._times(samples))
+        self.version += 1
 
     def add_all(self, samples: Frame) -> None:
         """Take samples that are new to all the accumulators."""

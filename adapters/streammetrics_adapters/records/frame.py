@@ -19,6 +19,7 @@ GROUP = "group"
 """The name of each record's group. It is derived from the fields that `--by` names now."""
 BY, FEATURE = "by:", "feature:"
 """A grouping field or a feature is kept in the column named by this prefix and the field."""
+_NUMBERS = {float, int, type(None)}
 
 
 class Frame:
@@ -67,11 +68,21 @@ class Records(Protocol):
 
 
 def column(values: Sequence[Any]) -> Array:
-    """A column of floats if the values are all floats or None, and of objects otherwise."""
-    first = values[0] if len(values) else None
-    if (first is None or type(first) is float) and set(map(type, values)) <= {float, type(None)}:
-        return np.array(values, np.float64)
+    """A column of floats if the values are all numbers or None, and of objects otherwise."""
+    if not len(values) or type(values[0]) in _NUMBERS:
+        types = set(map(type, values))
+        if types <= _NUMBERS:
+            numbers = np.array(values, np.float64)
+            if int not in types or not (np.abs(numbers) >= 2**53).any():
+                return numbers
     return np.fromiter(values, object, len(values))
+
+
+def as_label(value: Any) -> Any:
+    """A whole number as an integer, which is how it was sent."""
+    return (
+        int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
+    )
 
 
 def factorize(values: Array) -> tuple[list[Any], Array]:

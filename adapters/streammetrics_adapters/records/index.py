@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
-import pyarrow as pa
+from xxhash import xxh3_64_intdigest
 
 from .frame import Array
-from .hashing import absorb
 
 # In a statement, one integer carries a hash and the low bits of a position.
 _LOW_BITS = 16
@@ -52,10 +51,8 @@ class IdIndex:
 
 
 def hashes_of(keys: Sequence[str]) -> Array:
-    """47 bits each, which SQLite stores in six bytes."""
-    hashes = np.zeros(len(keys), np.uint64)
-    if len(keys):
-        absorb(hashes, pa.array(keys, pa.large_string()))
+    """47 bits of each key's XXH3, which SQLite stores in six bytes."""
+    hashes = np.fromiter(map(xxh3_64_intdigest, map(str.encode, keys)), np.uint64, len(keys))
     return (hashes >> 17).astype(np.int64)
 
 

@@ -9,12 +9,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .frame import ARRIVAL, BY, ID, LABEL, PRED, TIME, Array, Frame, as_objects, column
+from .frame import ARRIVAL, BY, ID, LABEL, PRED, TIME, Array, Frame, Mask, as_objects, column
 from .index import IdIndex, hashes_of
 from .keys import Keying
 from .store import POSITION, STATUS, RecordStore, Status, is_waiting
@@ -27,6 +27,7 @@ CROWDED = (
 LABEL_TIME = "label_time"
 """With `Keying.within`, the time in the id of the label that a prediction has."""
 _LABELS_ALONE = (Status.EARLY, Status.MATCHED, Status.UNMATCHED)
+_UNLABELLED = (Status.WAITING, Status.EXPIRED, Status.DEFAULTED)
 _REOPENED = {
     Status.DEFAULTED: Status.WAITING,
     Status.EXPIRED: Status.WAITING,
@@ -61,6 +62,14 @@ class Changes:
     """How many predictions were refused, for `CROWDED`."""
     delays: list[float] = field(default_factory=list)
     """From a prediction's time to its first label's arrival; 0 where the label came first."""
+
+
+class _Outcome(NamedTuple):
+    changes: Changes
+    kept: Any
+    """Which of the batch's rows are new records, in the order of `changes.added`."""
+    columns: list[str]
+    """The columns in which stored records may have changed."""
 
 
 @dataclass(slots=True)
@@ -99,16 +108,54 @@ class Joiner:
         hashes = hashes_of(keying.keys(stems, times))
         near = [hashes_of(keying.keys(stems, times, s)) for s in ((-1, 1) if keying.within else ())]
         stored = self._store.get(self._index.find(np.concatenate([hashes, *near])))
-        changes, kept = Changes(rows), slice(None)
-        if len(stored) or keying.within or len(set(stems)) < len(stems):
-            step = _Step(keying, self._groups, stored, rows)
-            kept = step.run(stems, times)
-            changes = step.changes
-            self._store.update(changes.after[POSITION], {n: changes.after[n] for n in step.columns})
+        changes, kept, columns = self._join_plainly(rows, stems, stored) or _Step(
+            keying, self._groups, stored, rows
+        ).run(stems, times)
+        self._store.update(changes.after[POSITION], {n: changes.after[n] for n in columns})
         positions = self._store.append(changes.added)
         self._index.add(hashes[kept], positions)
         changes.added = changes.added.having({POSITION: positions})
         return changes
+
+    def _join_plainly(self, rows: Frame, stems: list[str], stored: Frame) -> _Outcome | None:
+        """The usual batch, a column at a time: new predictions, and first labels. Else None."""
+        if self._keying.within:
+            return None
+        if not len(stored) and len(set(stems)) == len(stems):
+            return _Outcome(Changes(rows), slice(None), [])
+        alone = rows[STATUS] == Status.EARLY
+        if (rows[STATUS] == Status.LABELLED).any() or not np.isin(
+            stored[STATUS], _UNLABELLED
+        ).all():
+            return None
+        label_rows = np.flatnonzero(alone)
+        row_of = dict(zip(compress(stems, alone.tolist()), label_rows.tolist(), strict=True))
+        new, old = list(compress(stems, (~alone).tolist())), self._keying.split(stored)[0]
+        distinct = set(new)
+        if (
+            len(row_of) < len(label_rows)
+            or len(distinct) < len(new)
+            or not distinct.isdisjoint(old)
+        ):
+            return None
+        changes, kept = Changes(), np.ones(len(rows), bool)
+
+        def labelled(predictions: Frame, stems: list[str]) -> tuple[Mask, Frame]:
+            found = np.fromiter(map(row_of.get, stems, repeat(-1)), np.intp, len(stems))
+            hit = found >= 0
+            kept[found[hit]] = False
+            changes.delays += np.maximum(rows[ARRIVAL][found] - predictions[TIME], 0)[hit].tolist()
+            statuses = np.where(hit, Status.LABELLED, predictions[STATUS]).astype(np.uint8)
+            labels = rows[LABEL][found]
+            labels[~hit] = None if labels.dtype == object else math.nan
+            return hit, predictions.having({STATUS: statuses, LABEL: labels})
+
+        hit, after = labelled(stored, old)
+        changes.before, changes.after = stored.take(hit), after.take(hit)
+        changes.added = labelled(rows.take(~alone), new)[1]
+        early = np.flatnonzero(alone & kept)
+        changes.added = concatenate([changes.added, rows.take(early)])
+        return _Outcome(changes, np.append(np.flatnonzero(~alone), early), [STATUS, LABEL])
 
     def expire(self, cutoff: float, default_label: Any) -> Changes | None:
         """End the waits of one chunk's records from before `cutoff`. None if there are none."""
@@ -166,14 +213,12 @@ class _Step:
         self._new: list[_Record] = []
         self.changes = Changes()
         self.columns = [STATUS, LABEL, *self._models, *([LABEL_TIME] if keying.within else ())]
-        """The columns that joining may change."""
         stems, times = keying.split(stored)
         self._old = list(self._records(stored, times, stored[LABEL_TIME].tolist(), new=False))
         for stem, record in zip(stems, self._old, strict=True):
             self._by_stem[stem].append(record)
 
-    def run(self, stems: list[str], times: Sequence[float]) -> Any:
-        """Fill `changes` in, and return which of the rows are new records."""
+    def run(self, stems: list[str], times: Sequence[float]) -> _Outcome:
         ids, arrivals = self._rows[ID].tolist(), self._rows[ARRIVAL].tolist()
         for stem, record in zip(stems, self._records(self._rows, times, times, True), strict=True):
             others = self._by_stem[stem]
@@ -191,7 +236,7 @@ class _Step:
         self.changes.before = self._stored.take(np.array([r.row for r in changed], np.intp))
         self.changes.after = self._updated(self.changes.before, changed)
         self.changes.added = self._updated(self._rows.take(kept), self._new)
-        return kept
+        return _Outcome(self.changes, kept, self.columns)
 
     def _add_prediction(self, new: _Record, others: list[_Record]) -> bool:
         """Returns whether the prediction is a duplicate."""
