@@ -143,7 +143,7 @@ def test_a_batch_that_cannot_be_counted_is_set_aside_whole(monitor, monkeypatch,
     fed = monitor() if restart else fed
     fed.settle()
     assert everywhere(fed, "accuracy") == [(2, 1)] * 3
-    assert "1 batch could not be counted" in fed.view().notices[0].text
+    assert "A batch was not counted" in fed.view().notices[0].text
     assert everywhere(monitor(), "accuracy") == [(2, 1)] * 3
 
 

@@ -10,7 +10,6 @@ from ..errors import InputError, brief
 from ..records import codec, database
 from ..records.database import Journal
 from ..records.frame import Frame
-from ..text import counted
 from . import archive, migration
 from .archive import Meta
 from .clock import Clock
@@ -128,9 +127,10 @@ class Checkpointer:
             self.save()
             self.state = State(self.settings, self._open_db(), self.clock.now())
         if faults:
+            batches = "A batch was" if len(faults) == 1 else f"{len(faults):,} batches were"
             text = (
-                f"{counted(len(faults), 'batch')} could not be counted, and was set aside whole "
-                f"in {self.settings.folder / database.JOURNAL}: {faults[0]}. Please report this."
+                f"{batches} not counted, but set aside whole in "
+                f"{self.settings.folder / database.JOURNAL}, after {faults[0]}. Please report this."
             )
             self.state.notice(self.clock.now(), "set aside", text)
         self.save()

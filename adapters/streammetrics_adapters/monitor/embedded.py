@@ -48,7 +48,7 @@ class Monitor:
         self._closed, self._process = threading.Event(), os.getpid()
         self._app: Any = None
         # These lie above the monitor, and load only for a program that embeds one.
-        from ..service.process import _Runner as Runner
+        from ..service.process import Runner
 
         self._runner = Runner(settings)
         self._core = self._runner.core

@@ -65,7 +65,7 @@ class Figures(NamedTuple):
     def encoded(self, name: str) -> bytes:
         suites = [suite for suite in self[:2] if suite is not None]
         for suite in suites if name != OVERALL else ():
-            getattr(suite._state, "shrink", id)(GROUP_BINS)
+            suite._state.shrink(GROUP_BINS)
         return codec.pack(msgspec.msgpack.encode(([s.to_bytes() for s in suites], self.undefined)))
 
 

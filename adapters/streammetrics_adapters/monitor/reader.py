@@ -21,6 +21,7 @@ from ..records.store import Status
 from . import periods
 from .clock import Clock
 from .history import OVERALL
+from .scoring import Scorer
 from .selection import Selection
 from .settings import Settings
 from .state import State
@@ -56,6 +57,10 @@ class Reader:
     @property
     def connection(self) -> Connection:
         raise NotImplementedError
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.state.archive.scorer
 
     def _catch_up(self) -> None:
         raise NotImplementedError
@@ -123,7 +128,8 @@ class Reader:
         if stamp != self._contests[0] and windows.pairs and not self._comparing.wait():
             with self._comparing.spending():
                 champion = next(iter(self.state.meta.models))
-                found = [breakdown.contest(champion, *pair) for pair in windows.pairs.items()]
+                key = breakdown.headline(self.settings.suite())[0]
+                found = [breakdown.contest(champion, *p, key) for p in windows.pairs.items()]
             self._contests = stamp, tuple(found)
         return self._contests[1] if windows.pairs else ()
 

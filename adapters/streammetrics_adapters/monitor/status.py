@@ -15,6 +15,7 @@ from ..sources.source import State
 
 if TYPE_CHECKING:
     from ..alerts import Supervisor
+    from .scoring import Scorer
     from .settings import Settings
 
 
@@ -207,6 +208,9 @@ class Watched(Protocol):
         limit: int = 100_000,
     ) -> Frame:
         """The newest labelled records that meet these conditions, oldest first."""
+
+    @property
+    def scorer(self) -> "Scorer": ...
 
     @property
     def records(self) -> Records: ...

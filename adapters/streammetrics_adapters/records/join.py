@@ -14,7 +14,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .frame import ARRIVAL, BY, ID, LABEL, PRED, TIME, Array, Frame, Mask, as_objects, column
+from .frame import (
+    ARRIVAL,
+    BY,
+    ID,
+    LABEL,
+    PRED,
+    TIME,
+    Array,
+    Frame,
+    Mask,
+    as_objects,
+    column,
+    concatenate,
+)
 from .index import IdIndex, hashes_of
 from .keys import Keying
 from .store import POSITION, STATUS, RecordStore, Status, is_waiting
