@@ -14,7 +14,7 @@ from streammetrics.metrics import (
     ranking,
     regression,
 )
-from streammetrics.metrics.curves import Counts, Curves
+from streammetrics.metrics.curves import Counts, Criterion, Curves
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.reading import Member, Part, Reading, of_output, report
 from streammetrics.samples.binary import BinaryReader
@@ -227,6 +227,21 @@ class Binary(Suite, Curves):
             return self._of(Tally, lambda t: Counts(t.tp, t.fp, t.fn, t.tn))
         return super().confusion_at(threshold)
 
+    def best_threshold(
+        self,
+        by: Criterion | None = None,
+        *,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+    ) -> float:
+        """The threshold of least cost, by default at the suite's own costs, or as `by` says."""
+        own = self._settings if by in (None, "cost") and "cost" in self._members else {}
+        return super().best_threshold(
+            by,
+            fp_cost=own.get("fp_cost", 1.0) if fp_cost is None else fp_cost,
+            fn_cost=own.get("fn_cost", 1.0) if fn_cost is None else fn_cost,
+        )
+
     def reliability_curve(self) -> probabilities.Reliability:
         """The mean probability, share of positives and weight of each bin that has samples."""
         return self._of(Calibration, probabilities.reliability)
@@ -323,7 +338,10 @@ class Multiclass(Suite):
         """How many samples `log_loss` leaves out: bare labels, and rows that do not sum to 1."""
         if "brier" not in self._members:
             return self.n
-        return self._of_key("brier", lambda output: int(output.n - output.inner.n))
+        with self._guard:
+            if not self._of_key("log_loss", lambda loss: loss.undefined > 0):
+                return 0  # samples of format 1 count for `log_loss`, but not for `brier`
+            return self._of_key("brier", lambda output: int(output.n - output.inner.n))
 
     def _notes(self) -> list[str]:
         without = self.n_without_probabilities

@@ -9,6 +9,7 @@ cdef class Reader:
     cdef public object ignore
     cdef readonly tuple classes
     cdef readonly bint columnar
+    cdef object scalar_type
 
     cdef int read(self, Sample sample, y_true, y_pred) except -1
     cpdef truth(self, Sample sample, y_true)
@@ -23,6 +24,8 @@ cdef class Reader:
     cdef label(self, value, str name)
     @cython.final
     cdef bint ignores(self, y_true) except -1
+    @cython.final
+    cdef inline bint is_numpy_scalar(self, value) except -1
     @cython.final
     cdef row(self, value)
     @cython.final

@@ -107,6 +107,7 @@ class Reader:
     if not cython.compiled:
         ignore: Any = None
         columnar = False
+        scalar_type: Any = None
         classes: tuple[Any, ...] | None = None
 
     def configure(self, classes: Iterable[Any] | None, ignore: Any) -> None:
@@ -181,7 +182,7 @@ class Reader:
             elif isinstance(value, (str, bytes, complex)):
                 raise TypeError
             else:
-                number = float(value if isinstance(value, np.generic) else _single(value))
+                number = float(value if self.is_numpy_scalar(value) else _single(value))
         except (TypeError, ValueError):
             raise refusal(name, value, "not_a_number", "is not a number") from None
         except OverflowError:
@@ -228,6 +229,14 @@ class Reader:
         """Call it only where `ignore` is set."""
         return bool(self.label(y_true, "y_true") == self.ignore)
 
+    def is_numpy_scalar(self, value: Any) -> bool:
+        """The last such type is remembered, since NumPy's names are slow to look up."""
+        if type(value) is not self.scalar_type:
+            if not isinstance(value, np.generic):
+                return False
+            self.scalar_type = type(value)
+        return True
+
     def row(self, value: Any) -> Any:
         """Several values as a mapping or a list, or `None` if there is just one."""
         # The abstract checks are slow, so the usual types are settled first.
@@ -235,7 +244,7 @@ class Reader:
             return value
         if type(value) is float or type(value) is int or type(value) is bool or type(value) is str:
             return None
-        return None if isinstance(value, np.generic) else as_row(value)
+        return None if self.is_numpy_scalar(value) else as_row(value)
 
     def by_class(self, row: list[Any], name: str) -> dict[Any, Any]:
         """A row without names as a mapping from each column's class."""

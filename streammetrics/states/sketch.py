@@ -46,11 +46,19 @@ class ErrorSketch(State):
     slot: a window has many panes, of which most hold few errors.
     """
 
+    def __init__(self) -> None:
+        self.used = self.mask = 0
+        self.buckets, self.weights = _NO_BUCKETS, _NO_WEIGHTS
+        self.clear()
+
     def clear(self) -> None:
-        self.n = self.used = self.mask = 0
+        """The table stays, since a rolling window refills it for each read."""
+        buckets, weights = self.buckets, self.weights
+        for i in range(self.mask + 1 if self.used else 0):
+            buckets[i], weights[i] = 0, 0.0
+        self.n = self.used = 0
         self.weight = self.squares = self.zero = self.largest = 0.0
         self.smallest = INFINITY
-        self.buckets, self.weights = _NO_BUCKETS, _NO_WEIGHTS
 
     def slot(self, bucket: cython.int) -> cython.Py_ssize_t:
         """Where the bucket is, or would go. The odd factor parts runs of neighbouring buckets."""
@@ -62,7 +70,7 @@ class ErrorSketch(State):
     def put(self, bucket: cython.int, w: float) -> None:
         at = self.slot(bucket)
         if self.buckets[at] == 0:
-            if 2 * self.used >= self.mask:
+            if 4 * self.used >= 3 * self.mask:
                 self.resize(max(2 * (self.mask + 1), 16))
                 at = self.slot(bucket)
             self.buckets[at] = bucket
@@ -107,9 +115,13 @@ class ErrorSketch(State):
         self.largest = max(self.largest, twin.largest)
         if twin.mask > self.mask:
             self.resize(twin.mask + 1)
-        for i in range(twin.mask + 1):
-            if twin.buckets[i] != 0:
-                self.put(twin.buckets[i], twin.weights[i])
+        if twin.used and not self.used and twin.mask == self.mask:
+            self.buckets[:], self.weights[:], self.used = twin.buckets, twin.weights, twin.used
+        else:
+            buckets, weights = twin.buckets, twin.weights
+            for i in range(twin.mask + 1):
+                if buckets[i] != 0:
+                    self.put(buckets[i], weights[i])
 
     def scale(self, factor: float) -> None:
         self.weight *= factor
@@ -142,7 +154,7 @@ class ErrorSketch(State):
         return (upper + lower) / 2
 
     def nbytes(self) -> int:
-        return 500 + (600 + 12 * (self.mask + 1) if self.used else 0)
+        return 500 + (600 + 12 * (self.mask + 1) if self.mask else 0)
 
     def footprint(self) -> int:
         return max(self.used // 4, 1)

@@ -127,6 +127,7 @@ def test_the_cost_is_that_of_a_sample():
     suite = fed(sm.Binary(fp_cost=2, fn_cost=50), [1, 1, 0, 0, 0], [0.9, 0.1, 0.8, 0.7, 0.2])
     low, high = suite["cost"].interval()
     assert 0 < low < suite["cost"].get() == (50 + 2 * 2) / 5 < high < 50
+    assert (suite.best_threshold(), suite.best_threshold("accuracy")) == (0.1, 0.9)
     assert "cost" not in sm.Binary().members
 
 
