@@ -87,12 +87,15 @@ def test_predicted_classes_are_bands_and_rare_ones_share_theirs():
     assert Correction.estimate(None, rng.random(len(classes)) < 0.1, classes=classes) is None
 
 
-def test_the_confidence_in_a_class_is_its_score():
+@pytest.mark.parametrize("scale", [1, 30])
+def test_the_confidence_in_a_class_is_its_score(scale):
     rng = np.random.default_rng(2)
     classes, confidence = rng.integers(5, size=20_000), rng.uniform(0.3, 1, 20_000)
     labelled = rng.random(20_000) < np.where(confidence < 0.5, 1, 0.1)
-    correction = Correction.estimate(confidence, labelled, classes=classes)
-    assert correction.weights([0.4, 0.9], [1, 2]) == pytest.approx([1, 10], rel=0.15)
+    correction = Correction.estimate(confidence * scale, labelled, classes=classes)
+    assert correction.weights([0.4 * scale, 0.9 * scale], [1, 2]) == pytest.approx(
+        [1, 10], rel=0.15
+    )
 
 
 def test_a_correction_differs_when_the_practice_changes_and_not_with_more_of_the_same():

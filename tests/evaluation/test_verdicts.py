@@ -42,6 +42,16 @@ def test_each_challenger_gets_a_verdict_in_every_format():
     assert run(f"eval log {MODELS} --format csv").out.endswith(",worse\n")
 
 
+def test_a_pattern_names_the_same_models_in_every_file():
+    log = LOG.rename(columns={"old": "m_old", "new": "m_new", "bad": "m_bad"})
+    for name, models in {"a": "old new", "b": "new old", "c": "old new bad"}.items():
+        log[["y", *(f"m_{model}" for model in models.split())]].to_csv(name)
+    flags = "--task binary --true y --pred 'm_*' --format json"
+    ran = run(f"eval a b {flags}")
+    assert (verdicts(ran), ran.figures["m_new"]["comparison"]["n"]) == ([None, "better"], 2 * N)
+    assert "c has the models" in run(f"eval a c {flags}").error
+
+
 def test_the_first_model_that_a_field_names_is_the_champion():
     long = LOG.melt(["id", "y"], ["new", "old"], "model", "p")
     ran = evaluate(long.to_parquet(), "--task binary --true y --pred p --model model --id id")

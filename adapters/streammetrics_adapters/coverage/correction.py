@@ -200,7 +200,9 @@ def _positions(scores: Any, classes: Any, apart: tuple[str, ...] | None) -> Arra
     names, codes = _coded(classes)
     offsets = {name: 2.0 * rank for rank, name in enumerate(apart, 1)}
     positions: Array = np.array([offsets.get(name, 0.0) for name in names])[codes]
-    return positions if scores is None else positions + np.nan_to_num(scores).clip(0, 1)
+    if scores is not None:  # which may be on any scale, and must stay within the class's range
+        positions += 1 + np.arctan(np.nan_to_num(scores)) / np.pi
+    return positions
 
 
 def _fixed_cuts(threshold: float | None, apart: tuple[str, ...] | None) -> list[float]:

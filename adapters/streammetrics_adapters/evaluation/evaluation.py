@@ -90,6 +90,7 @@ class Evaluation:
             if not options.model:
                 yield batch
             elif batch.predicted.any():
+                batch.written = batch.written if self._excerpt else {}
                 held.append(batch)
         if held:
             yield (whole := pivoted(held, self._ledger))

@@ -51,6 +51,7 @@ class PredictionReader:
         self._names += [*self._weight, *self._time, *options.by, *options.id, *self._model]
         self._names += [*self._true, *options.feature]
         self._repeats = repeats
+        self._order: list[str] = []
         self._totals: dict[Conventions, Totals] = {}
 
     def read(self, sources: Sequence[Source]) -> Iterator[RowBatch]:
@@ -115,7 +116,13 @@ class PredictionReader:
         for model, columns in classes.items():
             labels = _class_labels(values, columns)
             predictions[model] = read_classes(values, rows.select(columns), labels)
-        return predictions
+        self._order = self._order or list(predictions)
+        if predictions.keys() != set(self._order):
+            raise InputError(
+                f"{file.source} has the models {brief(list(predictions))}, and an earlier file has "
+                f"{brief(self._order)}; name those to compare, each with --pred"
+            )
+        return {name: predictions[name] for name in self._order}
 
     def _identify(self, batch: RowBatch, file: Conventions, rows: Rows) -> Field | None:
         """Leave out repeated predictions, and look up the truths if they come apart."""
