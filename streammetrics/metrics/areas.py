@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import cython
 
+from streammetrics.states.bins import Bins
 from streammetrics.states.histogram import Histogram
-from streammetrics.states.ranks import Bins
 
 if not cython.compiled:
     from math import nan as NAN

@@ -1,11 +1,12 @@
 cimport cython
 
-from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.samples.sample cimport Batch, ClassBatch, Sample
+from streammetrics.states.bins cimport Bins
 from streammetrics.states.folding cimport fold
 from streammetrics.states.index cimport Index, add_batch, key_of
 from streammetrics.states.packing cimport pack, unpack, unpack_version_1
 from streammetrics.states.ranges cimport Key, Ranges
-from streammetrics.states.ranks cimport Bins, Ranks
+from streammetrics.states.ranks cimport Ranks
 from streammetrics.states.state cimport State
 
 cdef class Histogram(State):
@@ -27,8 +28,6 @@ cdef class Histogram(State):
     @cython.final
     cdef Ranges ordered(self)
     @cython.final
-    cdef bint can_catch_up(self, Py_ssize_t seen) noexcept
-    @cython.final
     cdef Ranks ranks(self)
     cdef double area(self) except -1
     @cython.final
@@ -41,6 +40,8 @@ cdef class ClassHistograms(State):
     cdef readonly dict classes
     cdef readonly long long scored
     cdef double weight, squares, absent
-    cdef Py_ssize_t capacity
+    cdef Py_ssize_t capacity, waiting_rows
+    cdef list waiting, columns
 
     cdef Histogram of(self, label)
+    cdef dict caught_up(self)

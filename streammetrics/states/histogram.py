@@ -9,10 +9,11 @@ import cython
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
+from streammetrics.states.bins import Bins
 from streammetrics.states.index import Index
 from streammetrics.states.layouts import convert
 from streammetrics.states.ranges import Ranges
-from streammetrics.states.ranks import Bins, Ranks
+from streammetrics.states.ranks import Ranks
 from streammetrics.states.state import Count, State, StoredLabel, Weight
 
 if not cython.compiled:
@@ -23,6 +24,8 @@ if not cython.compiled:
 CAPACITY = 4096
 # With fewer bins than this a histogram would say next to nothing.
 FEWEST_BINS = 12
+# How many scores of small batches may wait to be added together.
+MAX_WAITING = 4_000_000
 
 
 @cython.no_gc
@@ -136,11 +139,6 @@ class Histogram(State):
             self.settle(ranges.used > self.capacity)
         return ranges
 
-    def can_catch_up(self, seen: cython.Py_ssize_t) -> cython.bint:
-        """Whether so few scores are new that what was derived is worth bringing up to date."""
-        used = self.ranges.used
-        return used == seen or (used - seen <= 16 and used <= self.capacity)
-
     def ranks(self) -> Ranks:
         """The ranks of all the ranges, which are put in order for it."""
         ranges, ranks = self.ordered(), self.known_ranks
@@ -153,16 +151,16 @@ class Histogram(State):
     def area(self) -> float:
         """The weight of the pairs in which a positive scores above a negative; ties count half."""
         ranks = self.known_ranks
-        # Each new score is compared with all that are not yet in order, so those must be few.
-        few: cython.bint = self.ranges.used - self.ranges.ordered < 200
-        if ranks is None or not (few and self.can_catch_up(ranks.seen)):
+        if ranks is None or self.ranges.used - ranks.seen > 200 or ranks.worn():
             return self.ranks().area
         ranks.catch_up()
         return ranks.area
 
     def spread(self) -> Bins:
         ranges, bins = self.contents(), self.known_bins
-        if bins is not None and self.can_catch_up(bins.seen):
+        # Each new score moves half of the bins along, and may add two.
+        most = 16 if ranges.used <= self.capacity else 0
+        if bins is not None and ranges.used - bins.seen <= most:
             bins.catch_up()
             return bins
         bins = Bins(self.ordered())
@@ -224,6 +222,10 @@ class Histogram(State):
         self.ranges.trim()
 
     def dump(self) -> Any:
+        ranges, ranks = self.ranges, self.known_ranks
+        if ranks is not None and ranges.ordered < ranks.seen == ranges.used:
+            ranges.order()  # without a fold, which would move the value that was just read
+            self.release()
         squares = [self.positive_squares, self.negative_squares]
         short = [int(each) if each < 1e9 and each.is_integer() else each for each in squares]
         return self.n, *short, pack(self.ordered())
@@ -248,6 +250,9 @@ class ClassHistograms(State):
 
     A class that a prediction leaves out has the score `absent`. Such negatives are added only when
     read, so that a top-5 prediction costs five steps and not one for every class.
+
+    A histogram takes thousands of scores at once far quicker than a few, so small batches are kept
+    `waiting`, as their matrices of scores, truths and weights. `columns` names their classes.
     """
 
     def __init__(self, absent: float = 0.0) -> None:
@@ -258,7 +263,9 @@ class ClassHistograms(State):
         self.n = self.scored = 0
         self.weight = self.squares = 0.0
         self.classes: dict[Label, Histogram] = {}
-        self.capacity = CAPACITY
+        self.capacity, self.waiting_rows = CAPACITY, 0
+        self.waiting: list[Any] = []
+        self.columns: list[Label] = []
 
     def empty(self) -> Self:
         return type(self)(self.absent)
@@ -285,7 +292,6 @@ class ClassHistograms(State):
                 self.of(sample.label).add_score(self.absent, 1.0, sample.w)
 
     def add_many(self, batch: Batch) -> None:
-        """A class at a time, so that its histogram stays in the processor's cache."""
         if not isinstance(batch, ClassBatch):
             State.add_many(self, batch)
             return
@@ -294,30 +300,40 @@ class ClassHistograms(State):
         if classes.matrix is None:
             return
         self.scored += batch.size
+        width: cython.Py_ssize_t = classes.matrix.values.shape[1]
         for i in range(batch.size):
             self.weight += batch.w[i]
             self.squares += batch.w[i] * batch.w[i]
-        values: Any = np.asarray(classes.matrix.values, np.float64)
-        scores: cython.const[cython.double][:, :] = memoryview(values)  # type: ignore[valid-type]
-        width: cython.Py_ssize_t = values.shape[1]
-        for code in range(width):
-            histogram = self.of(classes.labels[code])
-            if batch.size > 5000:
-                own = np.asarray(classes.true) == code
-                w: Any = 1.0 if batch.unweighted else np.asarray(batch.w)
-                histogram.add_many(Batch(batch.size, own, values[:, code], w))
-            else:
-                for i in range(batch.size):
-                    histogram.add_score(
-                        scores[i, code], 1.0 if classes.true[i] == code else 0.0, batch.w[i]
-                    )
-        for i in range(batch.size):
             if classes.true[i] >= width:
                 self.of(classes.labels[classes.true[i]]).add_score(self.absent, 1.0, batch.w[i])
+        if classes.labels[:width] != self.columns:
+            self.caught_up()
+            self.columns = classes.labels[:width]
+        self.waiting_rows += batch.size
+        full = self.waiting_rows >= min(4096, MAX_WAITING // width)
+        # The caller may change its arrays afterwards.
+        keep: Any = np.asarray if full else np.array
+        self.waiting.append((keep(classes.matrix.values), keep(classes.true), keep(batch.w)))
+        if full:
+            self.caught_up()
+
+    def caught_up(self) -> dict[Label, Histogram]:
+        """The histograms, once the waiting rows have gone in, a class at a time."""
+        if self.waiting:
+            parts = zip(*self.waiting, strict=True)
+            scores, true, w = [np.concatenate(part) if part[1:] else part[0] for part in parts]
+            self.waiting, self.waiting_rows = [], 0
+            weights = 1.0 if (w == 1).all() else w
+            for first in range(0, len(self.columns), 16):  # so each cache line is read once
+                block = np.ascontiguousarray(scores[:, first : first + 16].T, np.float64)
+                for code, column in enumerate(block, first):
+                    batch = Batch(len(true), true == code, column, weights)
+                    self.of(self.columns[code]).add_many(batch)
+        return self.classes
 
     def complete(self) -> dict[Label, Histogram]:
         """Each class's histogram with all its negatives."""
-        whole = dict(self.classes)
+        whole = dict(self.caught_up())
         histogram: Histogram
         for label, histogram in self.classes.items():
             missing = self.weight - (histogram.positives + histogram.negatives)
@@ -334,20 +350,20 @@ class ClassHistograms(State):
         self.scored += twin.scored
         self.weight += twin.weight
         self.squares += twin.squares
-        for label, histogram in twin.classes.items():
+        for label, histogram in twin.caught_up().items():
             self.of(label).merge(histogram)
 
     def scale(self, factor: float) -> None:
         self.weight *= factor
         self.squares *= factor * factor
-        for histogram in self.classes.values():
+        for histogram in self.caught_up().values():
             histogram.scale(factor)
         self.forget(max(self.weight * 2.0**-53, 5e-324))
 
     def forget(self, weight: float) -> None:
         """A class that is still given scores but is no longer true only leaves the averages."""
         histogram: Histogram
-        for label, histogram in list(self.classes.items()):
+        for label, histogram in list(self.caught_up().items()):
             if histogram.positives + histogram.negatives < weight:
                 del self.classes[label]
             elif 0 < histogram.positives < weight:
@@ -356,16 +372,20 @@ class ClassHistograms(State):
                 histogram.release()
 
     def children(self) -> list[State]:
-        return list(self.classes.values())
+        return list(self.caught_up().values())
+
+    def nbytes(self) -> int:
+        waiting = sum([300 + scores.nbytes + 16 * len(scores) for scores, _, _ in self.waiting])
+        return 200 + waiting + sum([50 + each.nbytes() for each in self.classes.values()])
 
     def footprint(self) -> int:
         return max(self.bin_count() // max(len(self.classes), 1), len(self.classes))
 
     def labels(self) -> set[Label]:
-        return set(self.classes)
+        return set(self.classes).union(self.columns if self.waiting else ())
 
     def dump(self) -> Any:
-        rows = [(label, histogram.dump()) for label, histogram in self.classes.items()]
+        rows = [(label, each.dump()) for label, each in self.caught_up().items()]
         return self.n, self.scored, self.weight, self.squares, rows, None
 
     def load(self, data: Any) -> None:

@@ -1,7 +1,5 @@
 cimport cython
-from libc.math cimport fabs
 
-from streammetrics.states.index cimport score_of
 from streammetrics.states.ranges cimport Key, Memory, Range, Ranges
 
 cdef struct Rank:
@@ -10,27 +8,27 @@ cdef struct Rank:
 
 cdef int halves(Key positive, Key negative) noexcept
 
+cdef double sum_below(double[::1] tree, Py_ssize_t place) noexcept
+cdef void add_at(double[::1] tree, Py_ssize_t place, double weight) noexcept
+
+@cython.final
+cdef class Arrivals:
+    cdef Ranges ranges
+    cdef double[::1] positives, negatives
+    cdef int[::1] latest, earlier
+    cdef Py_ssize_t steps
+
+    cdef double add(self, Py_ssize_t j, Py_ssize_t place) except -1
+
+
 @cython.final
 cdef class Ranks(Memory):
     cdef Ranges ranges
     cdef Rank* of
+    cdef Arrivals arrivals
     cdef Py_ssize_t seen
     cdef double area, undecided
 
-    cdef void catch_up(self) noexcept
-    cdef (double, double) precision_limits(self) noexcept
-
-
-@cython.final
-cdef class Bins:
-    cdef Ranges source, ranges
-    cdef Py_ssize_t seen
-    cdef bint measured
-    cdef double precisions, gap
-
-    cdef Py_ssize_t spread(self, Py_ssize_t i, double positive, double negative) except -1
-    cdef int fill(self, Key low, Key high, double positive, double negative) except -1
     cdef int catch_up(self) except -1
-    cdef int insert(self, Key key, double positive, double negative) except -1
-    cdef void measure(self, double positives, double negatives, double unit) noexcept
-    cdef rows(self)
+    cdef bint worn(self) noexcept
+    cdef (double, double) precision_limits(self) noexcept

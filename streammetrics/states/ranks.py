@@ -1,23 +1,19 @@
 # cython: boundscheck=False, wraparound=False, initializedcheck=False
-"""What is derived from a histogram's ordered ranges when it is read.
+"""Counts the pairs of a positive and a negative that a histogram has in the right order.
 
-Both classes can catch up with single scores that were appended since, so a read after every
-sample does not start afresh.
+The count can catch up with single scores, so a read after every sample does not start afresh.
 """
 
 from __future__ import annotations
 
+from array import array
 from typing import Any
 
 import cython
 
-from streammetrics.lazy import np
 from streammetrics.states.ranges import Memory, Ranges
 
 if not cython.compiled:
-    from math import fabs
-
-    from streammetrics.states.index import score_of
     from streammetrics.states.structs import Key, Rank
 
 
@@ -26,6 +22,57 @@ def halves(positive: Key, negative: Key) -> cython.int:
     above: cython.int = positive > negative
     not_below: cython.int = positive >= negative
     return above + not_below
+
+
+class Arrivals:
+    """The scores that came after the ranges were ordered, by their place among those ranges.
+
+    Two Fenwick trees sum the `negatives` in all lower places and the `positives` in all higher
+    ones. The scores of one place form a list: `latest` has the position of its last in the ranges
+    plus one, and `earlier` the same of each one's predecessor. `steps` counts the steps along them.
+    """
+
+    def __init__(self, ranges: Ranges) -> None:
+        self.ranges, self.steps = ranges, 0
+        places = ranges.ordered + 1
+        self.positives = array("d", bytes(8 * (places + 1)))
+        self.negatives = array("d", bytes(8 * (places + 1)))
+        self.latest, self.earlier = array("i", bytes(4 * places)), array("i")
+
+    def add(self, j: cython.Py_ssize_t, place: cython.Py_ssize_t) -> float:
+        """Take range `j`. Returns the weight of its pairs in the right order with earlier ones."""
+        at, ordered = self.ranges.at, self.ranges.ordered
+        key, positive, negative = at[j].low, at[j].positive, at[j].negative
+        twice = 0.0
+        i: cython.Py_ssize_t = self.latest[place] - 1
+        while i >= 0:
+            twice += positive * at[i].negative * halves(key, at[i].low)
+            twice += negative * at[i].positive * halves(at[i].low, key)
+            i, self.steps = self.earlier[i - ordered] - 1, self.steps + 1
+        if j - ordered >= len(self.earlier):
+            self.earlier = array("i", bytes(self.earlier).ljust(8 * (j - ordered) + 256, b"\0"))
+        self.earlier[j - ordered], self.latest[place] = self.latest[place], j + 1
+        if positive > 0:
+            twice += 2 * positive * sum_below(self.negatives, place)
+            add_at(self.positives, ordered - place, positive)
+        if negative > 0:
+            twice += 2 * negative * sum_below(self.positives, ordered - place)
+            add_at(self.negatives, place, negative)
+        return twice / 2
+
+
+def sum_below(tree: cython.double[::1], place: cython.Py_ssize_t) -> float:
+    total = 0.0
+    while place:
+        total, place = total + tree[place], place & (place - 1)
+    return total
+
+
+def add_at(tree: cython.double[::1], place: cython.Py_ssize_t, weight: float) -> None:
+    place += 1
+    while place < len(tree):
+        tree[place] += weight
+        place += place & -place
 
 
 @cython.no_gc
@@ -41,6 +88,7 @@ class Ranks(Memory):
 
     def __init__(self, ranges: Ranges) -> None:
         self.ranges = ranges
+        self.arrivals: Arrivals | None = None
         self.seen = count = ranges.ordered
         if cython.compiled:
             start = self.resize(count + 1, cython.sizeof(Rank), None)
@@ -76,21 +124,20 @@ class Ranks(Memory):
         """Add to `area`, and to nothing else, the pairs that the new scores make."""
         at, of, ordered = self.ranges.at, self.of, self.ranges.ordered
         for j in range(self.seen, self.ranges.used):
-            key = at[j].low
-            inner = last = self.ranges.locate(key, 0, ordered) + 1
+            if self.arrivals is None:
+                self.arrivals = Arrivals(self.ranges)
+            key, positive, negative = at[j].low, at[j].positive, at[j].negative
+            inner = place = self.ranges.locate(key, 0, ordered) + 1
             while inner and at[inner - 1].high < key:
                 inner = of[inner].parent
-            if at[j].positive > 0:
-                twice = 2 * of[last].negatives_so_far - of[inner].negative_cover + at[j].negative
-                for i in range(ordered, j):
-                    twice += at[i].negative * halves(key, at[i].low)
-                self.area += at[j].positive * twice / 2
-            if at[j].negative > 0:
-                twice = 2 * of[last].positives_after + of[inner].positive_cover
-                for i in range(ordered, j):
-                    twice += at[i].positive * halves(at[i].low, key)
-                self.area += at[j].negative * twice / 2
+            self.area += positive * (of[place].negatives_so_far - of[inner].negative_cover / 2)
+            self.area += negative * (of[place].positives_after + of[inner].positive_cover / 2)
+            self.area += positive * negative / 2 + self.arrivals.add(j, place)
         self.seen = self.ranges.used
+
+    def worn(self) -> cython.bint:
+        """Whether catching up has become slower than starting afresh."""
+        return self.arrivals is not None and self.arrivals.steps > 8 * self.ranges.used + 200
 
     def precision_limits(self) -> tuple[float, float]:
         """The least and the most that the positives' precisions can add up to, by weight."""
@@ -108,108 +155,3 @@ class Ranks(Memory):
                 least += positive * (sure_hits / (sure_hits + misses) if misses > 0 else 1.0)
                 most += positive * (hits / (hits + sure_misses))
         return least, most
-
-
-@cython.no_gc
-@cython.cclass
-class Bins:
-    """Ranges that lie apart: each range's weight is spread evenly over all of its keys.
-
-    An exact score is one key among billions, so next to nothing is spread into it.
-    """
-
-    def __init__(self, source: Ranges) -> None:
-        self.source, self.seen, self.measured = source, source.ordered, False
-        self.ranges = Ranges()
-        self.ranges.reserve(source.ordered + source.ordered // 8 + 2)
-        i: cython.Py_ssize_t = 0
-        while i < source.ordered:
-            i = self.spread(i, 0.0, 0.0)
-
-    def spread(self, i: cython.Py_ssize_t, positive: float, negative: float) -> cython.Py_ssize_t:
-        """Make the bins of range `i`, given the weights per key of the ranges around it.
-
-        Returns the position of the first range that is not nested in it.
-        """
-        at, count = self.source.at, self.source.ordered
-        low, high, nested = at[i].low, at[i].high, i + 1
-        keys: float = (high - low) + 1.0
-        if nested == count or at[nested].low > high:
-            positive, negative = at[i].positive + positive * keys, at[i].negative + negative * keys
-            self.ranges.append(low, high, positive, negative)
-            return nested
-        positive, negative = positive + at[i].positive / keys, negative + at[i].negative / keys
-        while nested < count and at[nested].low <= high:
-            if at[nested].low > low:
-                self.fill(low, at[nested].low - 1, positive, negative)
-            end = at[nested].high
-            low, nested = end + 1, self.spread(nested, positive, negative)
-            if end == high:
-                return nested
-        self.fill(low, high, positive, negative)
-        return nested
-
-    def fill(self, low: Key, high: Key, positive: float, negative: float) -> None:
-        keys: float = (high - low) + 1.0
-        if positive + negative > 0:
-            self.ranges.append(low, high, positive * keys, negative * keys)
-
-    def catch_up(self) -> None:
-        at = self.source.at
-        for j in range(self.seen, self.source.used):
-            self.insert(at[j].low, at[j].positive, at[j].negative)
-            self.measured = False
-        self.seen = self.source.used
-
-    def insert(self, key: Key, positive: float, negative: float) -> None:
-        """Give a score a bin of its own, which may cut another in two."""
-        bins = self.ranges
-        bins.make_room(2)
-        at, used = bins.at, bins.used
-        i = bins.locate(key, 0, used)
-        low = high = key
-        around_positive = around_negative = 0.0
-        inside: cython.int = i >= 0 and key <= at[i].high
-        if inside:
-            low, high = at[i].low, at[i].high
-            keys: float = (high - low) + 1.0
-            around_positive, around_negative = at[i].positive / keys, at[i].negative / keys
-        more: cython.Py_ssize_t = 1 - inside
-        if around_positive + around_negative > 0:
-            more += (1 if low < key else 0) + (1 if key < high else 0)
-        bins.move(i + 1 + more, bins, i + 1, used - i - 1 if more else 0)
-        bins.used = i + 1 - inside
-        if low < key:
-            self.fill(low, key - 1, around_positive, around_negative)
-        bins.append(key, key, positive + around_positive, negative + around_negative)
-        if key < high:
-            self.fill(key + 1, high, around_positive, around_negative)
-        bins.used = used + more
-
-    def measure(self, positives: float, negatives: float, unit: float) -> None:
-        """Find the sum of the positives' `precisions`, and the widest `gap` between the classes.
-
-        The positives of an exact score share one precision. Those of a wider bin lie all through
-        it, so each has half of the bin above it, and itself, which weighs about `unit`.
-        """
-        at = self.ranges.at
-        tp = fp = precisions = gap = 0.0
-        for i in range(self.ranges.used - 1, -1, -1):
-            positive, negative = at[i].positive, at[i].negative
-            tp += positive
-            fp += negative
-            wide: float = at[i].low != at[i].high
-            half = wide / 2
-            hits = tp + half * (unit - positive)
-            precisions += positive * (hits / (hits + (fp - half * negative)))
-            gap = max(gap, fabs(tp * negatives - fp * positives))
-        self.precisions, self.gap, self.measured = precisions, gap, True
-
-    def rows(self) -> Any:
-        at = self.ranges.at
-        rows = np.empty((self.ranges.used, 4))
-        view: cython.double[:, ::1] = rows
-        for i in range(self.ranges.used):
-            view[i, 0], view[i, 1] = score_of(at[i].low), score_of(at[i].high)
-            view[i, 2], view[i, 3] = at[i].positive, at[i].negative
-        return rows

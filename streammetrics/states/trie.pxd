@@ -14,13 +14,14 @@ cdef struct Node:
 cdef class Trie(Histogram):
     cdef Memory memory
     cdef Node* nodes
-    cdef int used, room
-    cdef bint listed
+    cdef int used, room, free
+    cdef bint listed, deferred
 
     cdef int reserve(self, int room) except -1
     cdef int grow(self, Key key, int bit, int parent) noexcept
     cdef int leaf(self, double score) except -1
-    cdef void set_weights(self, int leaf, double positive, double negative, bint sum_up) noexcept
+    cdef void set_weights(self, int leaf, double positive, double negative) noexcept
+    cdef int remove(self, int leaf) noexcept
     cdef inline void sum_children(self, int i) noexcept
     cdef void sum_subtree(self, int i) noexcept
     cdef void publish(self) noexcept

@@ -23,7 +23,8 @@ class Trie(Histogram):
 
     The keys below a node agree above its `bit`, on which its two children differ. A leaf has bit
     -1. Each node sums up its subtree, and is computed afresh from its children when one changes,
-    so no rounding error builds up. Node 0 stands for no child, and node 1 is the root.
+    so no rounding error builds up. Node 0 stands for no child, and node 1 is the root. Nodes that
+    are `free` form a list through `parent`. While `deferred`, sums wait until `publish`.
 
     The leaves are `listed` in `ranges` only for formulas that need more than the area.
     """
@@ -35,7 +36,8 @@ class Trie(Histogram):
 
     def clear(self) -> None:
         Histogram.clear(self)
-        self.used, self.listed = 0, False
+        self.used = self.free = 0
+        self.listed = self.deferred = False
         self.grow(0, -1, 0)
         self.grow(0, 63, 0)
 
@@ -52,13 +54,16 @@ class Trie(Histogram):
 
     def grow(self, key: Key, bit: cython.int, parent: cython.int) -> cython.int:
         """A new empty node under `parent`, for which the caller has made room."""
-        nodes, i = self.nodes, self.used
+        nodes, i = self.nodes, self.free
+        if i:
+            self.free = nodes[i].parent
+        else:
+            i, self.used = self.used, self.used + 1
         nodes[i].key, nodes[i].bit, nodes[i].parent = key, bit, parent
         nodes[i].positives = nodes[i].negatives = nodes[i].area = 0.0
         nodes[i].child[0] = nodes[i].child[1] = 0
         if parent:
             nodes[parent].child[key >> nodes[parent].bit & 1] = i
-        self.used += 1
         return i
 
     def leaf(self, score: float) -> cython.int:
@@ -80,17 +85,28 @@ class Trie(Histogram):
         nodes[fork].child[1 - (key >> bit & 1)], nodes[i].parent = i, fork
         return self.grow(key, -1, fork)
 
-    def set_weights(
-        self, leaf: cython.int, positive: float, negative: float, sum_up: cython.bint
-    ) -> None:
-        """Without `sum_up`, call `sum_subtree(1)` after the last change."""
+    def set_weights(self, leaf: cython.int, positive: float, negative: float) -> None:
+        """A leaf that is left without weight is removed."""
         nodes = self.nodes
         nodes[leaf].positives, nodes[leaf].negatives = positive, negative
         nodes[leaf].area = positive * negative / 2
-        i = nodes[leaf].parent
-        while sum_up and i:
+        i = nodes[leaf].parent if positive + negative > 0 else self.remove(leaf)
+        while i and not self.deferred:
             self.sum_children(i)
             i = nodes[i].parent
+
+    def remove(self, leaf: cython.int) -> cython.int:
+        """Put a leaf's sibling in their parent's place. Returns the node above that."""
+        nodes = self.nodes
+        key, fork = nodes[leaf].key, nodes[leaf].parent
+        nodes[leaf].parent, self.free = self.free, leaf
+        if fork == 1:
+            nodes[1].child[key >> 63] = 0
+            return 1
+        sibling, above = nodes[fork].child[1 - (key >> nodes[fork].bit & 1)], nodes[fork].parent
+        nodes[above].child[key >> nodes[above].bit & 1], nodes[sibling].parent = sibling, above
+        nodes[fork].parent, self.free = self.free, fork
+        return above
 
     def sum_children(self, i: cython.int) -> None:
         nodes = self.nodes
@@ -108,6 +124,8 @@ class Trie(Histogram):
 
     def publish(self) -> None:
         """Let formulas see the changes."""
+        if self.deferred:
+            self.sum_subtree(1)
         self.positives, self.negatives = self.nodes[1].positives, self.nodes[1].negatives
         self.listed = False
 

@@ -12,7 +12,7 @@ cdef class Groups(State):
     cdef bint nested
     cdef long long credit, too_late
     cdef double reached
-    cdef object budget
+    cdef readonly object budget
     cdef list expiries
     cdef set fed
     cdef dict faded

@@ -32,12 +32,12 @@ cdef class Checkpoints(Tracker):
 @cython.final
 cdef class Leaves(Tracker):
     cdef Trie trie
-    cdef bint many
-    cdef double[::1] sums, before, squares
+    cdef double[::1] sums, weights, before, squares
     cdef long long[::1] cells
     cdef double[2] front_squares, back_squares
 
-    cdef Py_ssize_t cell_of(self, Sample sample) except -1
+    cdef make_room(self, Py_ssize_t room)
+    cdef void leave(self, Py_ssize_t i) noexcept
     cdef void publish(self, long long cell) noexcept
 
 

@@ -129,73 +129,85 @@ class Checkpoints(Tracker):
 class Leaves(Tracker):
     """For a histogram: an exact trie, with a front and a back sum for each class of each leaf.
 
-    A cell is 2 × leaf + class, and `sums` has its front and back sum side by side. For each sample
-    of the front, `cells` has its cell, `before` what that cell weighs without it and all older
-    samples, and `squares` the same for squared weights.
-    After `many` changes it is quicker to sum up the whole trie once than each one's path.
+    A cell is 2 × leaf + class, and `sums` has its front and back sum side by side. Cell 0 stands
+    for the samples without weight. For each sample, `cells` and `weights` have its own. For each of
+    the front, `before` has what its cell weighs without it and all older samples, and `squares` the
+    same for its class's squared weights.
     """
 
     def prepare(self) -> None:
         self.view = self.trie = Trie()
         self.cells = array("q")
-        self.before = self.squares = array("d")
-        self.flip()
+        self.weights = self.before = self.squares = array("d")
+        self.sums = array("d", bytes(64))
+        self.front_squares, self.back_squares = [0.0, 0.0], [0.0, 0.0]
 
     def follow(self, start: cython.longlong, stop: cython.longlong) -> None:
-        self.many = start > self.boundary or 16 * (stop - self.stop) > self.trie.used
-        Tracker.follow(self, start, stop)
+        trie = self.trie
+        if start > self.stop:  # every sample has left
+            trie.clear()
+            self.sums = array("d", bytes(8 * len(self.sums)))
+            self.front_squares, self.back_squares = [0.0, 0.0], [0.0, 0.0]
+            self.start = self.boundary = self.stop = start
+        if min(stop, self.size) > len(self.cells):
+            self.make_room(min(2 * stop, self.size))
+        # After many changes it is quicker to sum up the whole trie once than each one's path.
+        trie.deferred = 16 * (stop - self.stop) > stop - start
+        while self.start < start:
+            if self.start == self.boundary:
+                self.flip()
+            self.leave(self.start % self.size)
+            self.start += 1
+        while self.stop < stop:
+            self.push(self.at(self.stop))
+            self.stop += 1
+        trie.publish()
+        trie.n = stop - start
+        trie.negative_squares = self.front_squares[0] + self.back_squares[0]
+        trie.positive_squares = self.front_squares[1] + self.back_squares[1]
+
+    def make_room(self, room: cython.Py_ssize_t) -> None:
+        self.cells, self.weights = _grown("q", self.cells, room), _grown("d", self.weights, room)
+        self.before, self.squares = _grown("d", self.before, room), _grown("d", self.squares, room)
 
     def flip(self) -> None:
-        count: cython.longlong = self.boundary - self.start
-        if count > len(self.cells):
-            self.cells = array("q", bytes(8 * count))
-            self.before, self.squares = array("d", bytes(8 * count)), array("d", bytes(8 * count))
-        self.trie.clear()
-        self.sums = array("d", bytes(64 * count + 64))
+        """Each leaf's total stays the same, so the trie is left as it is."""
+        self.boundary = self.stop
         self.front_squares, self.back_squares = [0.0, 0.0], [0.0, 0.0]
-        for age in range(count):
-            sample = self.at(self.boundary - 1 - age)
-            cell = self.cells[age] = self.cell_of(sample)
-            self.before[age], self.squares[age] = self.sums[2 * cell], self.front_squares[cell & 1]
-            self.sums[2 * cell] += sample.w
-            self.front_squares[cell & 1] += sample.w * sample.w
-            self.publish(cell)
+        for position in range(self.stop - 1, self.start - 1, -1):
+            i = position % self.size
+            cell, w = self.cells[i], self.weights[i]
+            self.before[i], self.squares[i] = self.sums[2 * cell], self.front_squares[cell & 1]
+            self.sums[2 * cell] += w
+            self.sums[2 * cell + 1] = 0.0
+            self.front_squares[cell & 1] += w * w
 
-    def cell_of(self, sample: Sample) -> cython.Py_ssize_t:
-        cell: cython.longlong = 2 * self.trie.leaf(sample.p)
-        if 2 * cell + 4 > len(self.sums):
-            self.sums = _doubled(self.sums)
-        return cell + (1 if sample.y else 0)
+    def push(self, sample: Sample) -> None:
+        cell: cython.longlong = 0
+        if sample.w > 0:
+            cell = 2 * self.trie.leaf(sample.p) + (1 if sample.y else 0)
+            if 2 * cell + 4 > len(self.sums):
+                self.sums = _grown("d", self.sums, 3 * cell + 4)
+            self.sums[2 * cell + 1] += sample.w
+            self.back_squares[cell & 1] += sample.w * sample.w
+            self.publish(cell)
+        i = self.stop % self.size
+        self.cells[i], self.weights[i] = cell, sample.w
+
+    def leave(self, i: cython.Py_ssize_t) -> None:
+        cell = self.cells[i]
+        if cell:
+            self.sums[2 * cell], self.front_squares[cell & 1] = self.before[i], self.squares[i]
+            self.publish(cell)
 
     def publish(self, cell: cython.longlong) -> None:
         first = 4 * (cell >> 1)
         negative = self.sums[first] + self.sums[first + 1]
-        positive = self.sums[first + 2] + self.sums[first + 3]
-        self.trie.set_weights(cell >> 1, positive, negative, not self.many)
-
-    def push(self, sample: Sample) -> None:
-        cell = self.cell_of(sample)
-        self.sums[2 * cell + 1] += sample.w
-        self.back_squares[cell & 1] += sample.w * sample.w
-        self.publish(cell)
-
-    def present(self, start: cython.longlong) -> None:
-        trie = self.trie
-        for position in range(self.start, start):
-            age = self.boundary - 1 - position
-            cell = self.cells[age]
-            self.sums[2 * cell], self.front_squares[cell & 1] = self.before[age], self.squares[age]
-            self.publish(cell)
-        if self.many:
-            trie.sum_subtree(1)
-        trie.publish()
-        trie.n = self.stop - start
-        trie.negative_squares = self.front_squares[0] + self.back_squares[0]
-        trie.positive_squares = self.front_squares[1] + self.back_squares[1]
+        self.trie.set_weights(cell >> 1, self.sums[first + 2] + self.sums[first + 3], negative)
 
 
-def _doubled(values: Any) -> Any:
-    return array("d", bytes(values) + bytes(8 * len(values)))
+def _grown(kind: str, values: Any, size: int) -> Any:
+    return array(kind, bytes(values).ljust(8 * size, b"\0"))
 
 
 class Together(Tracker):

@@ -98,3 +98,36 @@ def test_compare_says_where_each_curve_is_on_top():
     assert comparison.intervals["sharp"]["f1"] == sharp["f1"].interval()
     assert "'sharp' has the top ROC curve at FPR 0 to 0.25." in str(comparison)
     assert "<broad>" not in comparison._repr_html_()
+
+
+def test_a_threshold_meets_its_target_with_the_best_of_the_rest():
+    rng = np.random.default_rng(0)
+    y = rng.random(500) < 0.3
+    p = rng.normal(1.5 * y).round(1)
+    window = sm.Rolling(sm.ROCAUC(), 500)
+    window.update_many(y, p)
+    cuts = np.unique(p)
+    assert window.threshold_at(fpr=0.1) == min(t for t in cuts if (p[~y] >= t).mean() <= 0.1)
+    assert window.threshold_at(precision=0.8) == min(t for t in cuts if y[p >= t].mean() >= 0.8)
+    assert window.threshold_at(recall=0.9) == max(t for t in cuts if (p[y] >= t).mean() >= 0.9)
+
+
+def test_a_target_that_no_threshold_meets_is_nan():
+    auc = sm.ROCAUC()
+    assert np.isnan([auc.threshold_at(fpr=0.1), auc.threshold_at(recall=0.1)]).all()
+    auc.update_many([0, 1], [0.9, 0.1])
+    assert np.isnan(auc.threshold_at(precision=0.6))
+    assert auc.threshold_at(fpr=0) == np.inf
+    with pytest.raises(TypeError, match="exactly one"):
+        auc.threshold_at(fpr=0.1, recall=0.5)
+
+
+def test_precision_within_a_budget_shares_out_ties():
+    suite = sm.Binary()
+    assert np.isnan(suite.precision_at(0.01))
+    suite.update_many([1, 1, 0, 0, 0, 1, 0, 0], [0.9, 0.5, 0.5, 0.5, 0.5, 0.2, 0.1, 0.1])
+    assert suite.precision_at(k=1) == 1
+    assert suite.precision_at(top=0.25) == suite.precision_at(k=2) == 1.25 / 2
+    assert suite.precision_at(k=100) == suite.precision_at(top=1) == 3 / 8
+    with pytest.raises(ValueError, match="a share"):
+        suite.precision_at(100)

@@ -73,3 +73,37 @@ def test_a_large_batch_keeps_the_order_within_each_group_and_the_overflow(case, 
         single.update(*sample, key=key)
     assert batched.keys() == single.keys()
     assert_same(batched.get(), single.get())
+
+
+@pytest.mark.parametrize("size", [1, 400])
+@pytest.mark.parametrize("advance", [False, True])
+@pytest.mark.parametrize(
+    "window",
+    [sm.Sliding(sm.MAE(), "1h"), sm.Tumbling(sm.MAE(), "1h", keep=2), sm.Fading(sm.MAE(), "10m")],
+)
+def test_a_group_whose_window_is_empty_gives_way(window, advance, size):
+    devices = sm.GroupBy(window, max_groups=3)
+    for day in range(3):
+        keys = [f"{day}-{device}" for device in range(3)] * size
+        devices.update_many(np.zeros(3 * size), np.full(3 * size, day), t=day * 86400, key=keys)
+        assert devices.get() == pytest.approx(dict.fromkeys(keys, day))
+        if advance:
+            devices.advance(day * 86400 + 80_000)
+
+
+def test_a_live_group_keeps_its_place_and_one_that_returns_starts_afresh():
+    devices = sm.GroupBy(sm.Sliding(sm.MAE(), 60), max_groups=2)
+    devices.update_many([0] * 4, [1, 2, 9, 2], t=[0, 0, -100, 50], key=["a", "b", "a", "b"])
+    assert devices["a"].get() == 1
+    devices.update_many([0, 0], [3, 4], t=100, key=["c", "d"])
+    assert devices.get() == {"b": 2, "c": 3, sm.OTHER: 4}
+    devices.update(0, 5, t=120, key="a")
+    assert (devices["a"].get(), "b" in devices) == (5, False)
+    assert sm.from_bytes(devices.to_bytes()).late == devices.late == 1
+
+
+def test_a_group_that_has_faded_away_gives_way():
+    devices = sm.Fading(sm.GroupBy(sm.MAE(), max_groups=2), half_life=2)
+    keys = ["gone"] + ["steady"] * 130 + ["new"]
+    devices.update_many([0] * 132, [1] * 132, key=keys)
+    assert list(devices.get()) == ["steady", "new"]

@@ -183,3 +183,44 @@ def test_each_save_has_all_that_changed_since_the_last(nest):
         if step % 50 == 0:
             window.merge(window)
         assert_same(sm.from_bytes(window.to_bytes()).get(), window.get())
+
+
+@pytest.mark.parametrize("half_life", [20, "20s"])
+@pytest.mark.parametrize("w", [1, 1e-9, 1e9])
+def test_a_class_leaves_the_averages_once_it_has_faded(half_life, w):
+    suite, ticks = sm.Fading(sm.Multiclass(max_classes=3), half_life), iter(range(10_000))
+
+    def feed(labels, predictions):
+        for y, p in zip(labels, predictions, strict=True):
+            suite.update(y, p, w, **{"t": next(ticks)} if half_life == "20s" else {})
+
+    feed(["old"], [{"a": 0.9, "old": 0.1}])
+    feed(["a", "b"] * 100, [{"a": 1}, {"b": 1}] * 100)
+    assert suite["macro_f1"].get() < 0.7
+    feed(["a", "b"] * 50, [{"a": 1}, {"b": 1}] * 50)
+    assert min(suite["macro_f1"].get(), suite["macro_average_precision"].get()) > 0.999
+    assert suite.confusion().labels == ["a", "b"]
+    feed(["new"], ["new"])
+
+
+def test_fading_leaves_the_classes_of_quiet_groups_and_closed_windows():
+    f1 = sm.F1(average="macro")
+    groups, hours = sm.Fading(sm.GroupBy(f1), 2), sm.Fading(sm.Tumbling(f1, 10), "1s")
+    groups.update_many(["a"] * 35, ["a"] * 35, key=["quiet"] + ["busy"] * 34)
+    assert groups.get() == {"quiet": 1, "busy": 1}
+    hours.update_many(["old"] + ["a"] * 30, ["old"] + ["a"] * 30, t=np.arange(31))
+    assert hours._state.labels() == {"old", "a"}
+
+
+@pytest.mark.parametrize("size", [7, 300])
+def test_a_rolling_histogram_with_ties_and_weights_is_its_last_samples(size):
+    rng = np.random.default_rng(0)
+    y, p = rng.random(1500) < 0.4, rng.normal(size=1500).round(1)
+    w, window, stop = rng.choice([0, 1, 0.1, 1e9], 1500), sm.Rolling(sm.ROCAUC(), size), 0
+    while stop < 1500:
+        start, stop = stop, min(stop + rng.choice([1, 1, 1, 5, 40]), 1500)
+        window.update_many(y[start:stop], p[start:stop], w[start:stop])
+        expected, rows = sm.ROCAUC(), slice(max(stop - size, 0), stop)
+        expected.update_many(y[rows], p[rows], w[rows])
+        assert_same(window.get(), expected.get())
+    assert np.allclose(window.score_bins(), expected.score_bins())
