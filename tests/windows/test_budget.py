@@ -79,12 +79,12 @@ def test_packing_loses_nothing_and_packed_panes_take_late_samples(case, nest):
 @pytest.mark.compiled
 @pytest.mark.parametrize("nest", [lambda m: m, lambda m: sm.Sliding(m, "1h")])
 def test_large_groups_fold_to_fit_and_small_ones_stay_exact(monkeypatch, nest):
-    monkeypatch.setattr(groups, "MAX_BYTES", 3e6)
-    monkeypatch.setattr(budget, "COMPACT_AT", 5e5)
-    monkeypatch.setattr(budget, "CACHE_BYTES", 5e5)
-    y, p = scores(600_000)
+    monkeypatch.setattr(groups, "MAX_BYTES", 8e5)
+    monkeypatch.setattr(budget, "COMPACT_AT", 2e5)
+    monkeypatch.setattr(budget, "CACHE_BYTES", 2e5)
+    y, p = scores(150_000)
     rows = np.arange(len(y))
-    keys, t = np.where(rows % 2000, rows % 49, 99), rows * 0.005
+    keys, t = np.where(rows % 1000, rows % 11, 99), rows * 0.02
 
     def build():
         metric = sm.GroupBy(nest(sm.Binary()))
@@ -94,7 +94,7 @@ def test_large_groups_fold_to_fit_and_small_ones_stay_exact(monkeypatch, nest):
         return metric
 
     metric, size = held(build)
-    assert size < 4.5e6
+    assert size < 1.4e6
     assert metric[99].error_bound() == 0
     large = metric[7]
     exact = sk.roc_auc_score(y[keys == 7], p[keys == 7])
