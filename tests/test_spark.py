@@ -142,6 +142,12 @@ def test_the_rest_of_the_contract_on_an_executor_alone(name):
     case.check(sm.from_bytes(part.state).get())
 
 
+def test_two_models(spark):
+    df = spark.createDataFrame(pa.table({"y": [1.0, 2.0], "a": [2.0, 2.0], "b": [4.0, None]}))
+    pair = evaluate(df, sm.Paired(sm.MAE()), true="y", pred=["a", "b"], skipped=Counter())
+    assert (pair.n, pair.get()) == (1, 2)
+
+
 def test_no_rows(log):
     assert evaluate(log.where(functions.lit(False)), sm.MAE(), true="w", pred="p").n == 0
 

@@ -207,15 +207,18 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         except BadValue as error:
             raise InputError(as_flags(str(error))) from None
 
-    def fields(self, values: Values, half: Literal["pred", "true"] | None = None) -> Fields:
-        """The mapping for whole pairs, or for one half where labels come apart."""
+    def fields(
+        self, values: Values, half: Literal["pred", "true", "optional"] | None = None
+    ) -> Fields:
+        """The mapping for whole pairs, for one half, or for predictions whose truth is optional."""
         if half == "true":
             return Fields(values, true=self.true, id=self.label_id or self.id)
         if not self.pred:
             raise InputError("missing --pred")
         return Fields(
             values,
-            true=None if half else self.true,
+            true=None if half == "pred" else self.true,
+            optional_truth=half == "optional",
             pred=self.pred,
             weight=self.weight,
             time=self.time,

@@ -28,10 +28,10 @@ class Case(NamedTuple):
     def fields(self):
         return {name: self.options[name] for name in ("true", "pred")}
 
-    def check(self, figures):
-        """`figures` are by key, and may have None for NaN."""
+    def check(self, figures, times=1):
+        """`figures` are by key, of the records given so many `times`."""
         suite = self.parsed().suite()
-        suite.update_many(self.true, self.pred)
+        suite.update_many(self.true * times, self.pred * times)
         expected = {key: value for key, value in suite.get().items() if value == value}
         assert {key: figures.get(key) for key in expected} == pytest.approx(expected)
 

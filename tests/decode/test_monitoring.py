@@ -31,6 +31,15 @@ def test_a_record_needs_only_one_of_several_predictions():
     ]
 
 
+@pytest.mark.parametrize("true", ["y", "y[]"])
+def test_an_optional_truth_may_be_missing_but_not_bad(true):
+    fields, suite = mapping(half="optional", true=true, pred=["p[]"])
+    rows = [{"y": [1]}, {}, {"y": None}, {"y": ["unknown"]}, {"y": [0.5]}, {"y": [7]}]
+    samples = screen(read(fields, *({"p": [[0.5, 0.5]], **row} for row in rows)), suite, fields)
+    assert samples.true == [1, None, None, None]
+    assert [rejection.position for rejection in samples.rejected] == [4, 5]
+
+
 def test_no_feature_costs_a_record():
     fields, _ = mapping(model="m", feature=["f"])
     written = [1, "2.5", "red", "007", True, None, "NA", [1], math.inf, 10**400]

@@ -181,3 +181,13 @@ def test_a_misspelt_field_suggests_the_nearest():
 def test_wrong_options_are_not_blamed_on_the_data(items, metric, options, message):
     with pytest.raises(TypeError, match=message):
         consume(items, metric, **options)
+
+
+@pytest.mark.parametrize("write", [float, str, lambda p: [1 - p, p]])
+def test_two_models_are_compared_on_the_records_that_have_both(write):
+    rows = [{"y": "1", "old": write(0.25), "new": write(0.75)}] * 3 + [{"y": 1, "old": 0.5}]
+    skipped = Counter()
+    pair = consume(rows, sm.Paired(sm.Binary()), true="y", pred=["old", "new"], skipped=skipped)
+    assert (pair.n, pair.get()["accuracy"], skipped.total()) == (3, 1, 1)
+    with pytest.raises(TypeError, match="two for Paired"):
+        consume(rows, sm.Binary(), true="y", pred=["old", "new"])

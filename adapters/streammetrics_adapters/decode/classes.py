@@ -183,7 +183,7 @@ class ClassValues(Values):
             widths = {i: self._width for i, truth in enumerate(truths) if truth != ""}
         failed: Failed = {}
         for width in set(widths.values()):
-            rows = [i for i, own in widths.items() if own == width]
+            rows = [i for i, own in widths.items() if own == width and truths[i] is not None]
             own = list(map(truths.__getitem__, rows))
             errors = self.unlisted(own, 0 if self._counts_from_one(own, width) else width)
             failed |= {rows[i]: error for i, error in errors.items()}

@@ -26,7 +26,8 @@ class Fields:
     """Which field plays which role. `pred`, `by` and `id` may be several.
 
     `bounded` is for a monitor. The limits on what one message may expand to apply, and the zero
-    time is NaN, for which the monitor takes the arrival.
+    time is NaN, for which the monitor takes the arrival. With `optional_truth`, a record that has
+    no truth is a sample too, whose truth is None.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Fields:
         model: str | None = None,
         features: Sequence[str] = (),
         bounded: bool = True,
+        optional_truth: bool = False,
     ) -> None:
         self.values = values
         self.models = split_models(values, pred)
@@ -59,9 +61,10 @@ class Fields:
             [path for _, path in self.paths],
             optional=self.features,
             paired=[path.text for role, path in self.paths if role in ("true", "pred")],
+            may_lack=true if optional_truth else None,
             bounded=bounded,
         )
-        self._bounded = bounded
+        self._bounded, self._optional_truth = bounded, optional_truth
         self._guards = {name: values.width_guard() for name in self.models if bounded}
 
     @cached_property
@@ -126,7 +129,10 @@ class Fields:
         widths: dict[int, int] = {}
         lacking: list[set[int]] = []
         for role, name in self._columns:
-            column, failed = self.values.column(role, raw[name], widths)
+            if role == "true" and self._optional_truth:
+                column, failed = self._truths_or_none(raw[name])
+            else:
+                column, failed = self.values.column(role, raw[name], widths)
             read.setdefault(role, {})[name] = column
             if role == "pred" and (guard := self._guards.get(name)):
                 failed |= guard.strays(column, position)
@@ -154,6 +160,15 @@ class Fields:
         for path in self.features:
             samples.features[path.text] = read_features(raw[path.text], self.values.decimal)
         return samples.without(bad)
+
+    def _truths_or_none(self, raw: list[Any]) -> tuple[list[Any], Failed]:
+        rows = [i for i, value in enumerate(raw) if value is not ABSENT and value is not None]
+        column: list[Any] = [None] * len(raw)
+        read, failed = self.values.column("true", [raw[i] for i in rows])
+        _excuse(failed, Empty, read, None)
+        for i, truth in zip(rows, read, strict=True):
+            column[i] = truth
+        return column, {rows[i]: error for i, error in failed.items()}
 
 
 def split_models(values: Values, pred: Names) -> dict[str, list[str]]:

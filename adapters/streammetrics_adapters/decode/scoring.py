@@ -135,6 +135,8 @@ def refused_truths(metric: sm.Metric, field: Field) -> list[Refusal]:
 
 
 def take(values: Any, rows: Any) -> Any:
+    if isinstance(values, tuple):  # the predictions of two models
+        return tuple(take(model, rows) for model in values)
     if isinstance(values, dict):
         return {label: scores[rows] for label, scores in values.items()}
     return values[rows]

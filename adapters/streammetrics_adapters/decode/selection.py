@@ -20,8 +20,8 @@ class Selection:
     """Several paths. A record that is an array is one record an element, unless a path reads it.
 
     The `optional` paths give the last columns, and have no say in what a sample is. `paired` are
-    the texts of the truth's and the predictions' paths, which by default all are. If `bounded`, a
-    record that expands past the limits is refused.
+    the texts of the truth's and the predictions' paths, which by default all are. A record need not
+    have the array of the path `may_lack`. If `bounded`, one that expands too far is refused.
     """
 
     def __init__(
@@ -30,10 +30,11 @@ class Selection:
         *,
         optional: Sequence[Path] = (),
         paired: Collection[str] | None = None,
+        may_lack: str | None = None,
         bounded: bool = False,
     ) -> None:
         self.paths = [*paths, *optional]
-        self._required, self._bounded = paths, bounded
+        self._required, self._may_lack, self._bounded = paths, may_lack, bounded
         # One list of truths goes with one list of predictions, even if only one has its [].
         pair = [path for path in paths if paired is None or path.text in paired]
         listed = [path for path in pair if path.repeats is not None]
@@ -104,8 +105,12 @@ class Selection:
         the size of the lists that all of its samples share.
         """
         arrays = {p: _as_list(find(record, p.repeats)) for p in self.paths if p.repeats is not None}
-        required = [arrays[path] for path in self._required if path in arrays]
-        if not all(isinstance(array, list | tuple) for array in required):
+        required = [
+            arrays[path]
+            for path in self._required
+            if path in arrays and not (path.text == self._may_lack and _is_absent(arrays[path]))
+        ]
+        if not required or not all(isinstance(array, list | tuple) for array in required):
             raise BadValue("has no array where [] says")
         if len(lengths := set(map(len, required))) > 1:
             raise BadValue("has arrays of different lengths")
@@ -137,6 +142,10 @@ class Selection:
             raise TooLarge(TOO_MANY_SAMPLES)
         if self._bounded and scores > MAX_SCORES:
             raise TooLarge(TOO_MANY_SCORES)
+
+
+def _is_absent(value: Any) -> bool:
+    return value is ABSENT or value is None
 
 
 def _as_list(value: Any) -> Any:

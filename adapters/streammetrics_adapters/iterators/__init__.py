@@ -21,7 +21,7 @@ class FeedOptions(TypedDict, total=False):
     """The fields of each item, and what to do with a bad one; see `consume`."""
 
     true: str | None
-    pred: str | None
+    pred: str | Sequence[str] | None
     weight: str | None
     time: str | None
     by: str | Sequence[str] | None

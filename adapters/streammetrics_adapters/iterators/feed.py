@@ -31,7 +31,7 @@ class Feed:
         style: shortcuts.Style,
         *,
         true: str | None = None,
-        pred: str | None = None,
+        pred: str | Sequence[str] | None = None,
         weight: str | None = None,
         time: str | None = None,
         by: str | Sequence[str] | None = None,
@@ -47,6 +47,7 @@ class Feed:
             self.fields = Fields(
                 values, true=true, pred=pred, weight=weight, time=time, by=by, bounded=False
             )
+            check_models(metric, len(self.fields.models))
         elif true or pred or weight or time or by:
             raise TypeError("to read the fields of records, pass both true= and pred=")
         self._adopt(shortcuts.NO_SHAPE_YET if self.fields else shortcuts.for_pairs(_as_tuple))
@@ -104,11 +105,18 @@ def check_wiring(metric: sm.Metric, time: object, by: object, skipped: object) -
         raise TypeError("time= is unused: wrap the metric in Sliding, Tumbling or Fading")
 
 
+def check_models(metric: sm.Metric, count: int) -> None:
+    """`count` is the number of models that `pred=` names."""
+    if count != 1 + isinstance(layers(metric)[-1], sm.Paired):
+        raise TypeError('pred= names one model, or two for Paired, as in pred=["old", "new"]')
+
+
 def arguments(samples: Samples) -> dict[str, Any]:
     """The samples as the arguments of `update_many` and `update_valid`."""
     stamps = {"t": samples.time, "key": samples.key}
     given = {name: column for name, column in stamps.items() if column is not None}
-    return {"y_true": samples.true, "y_pred": samples.pred, "w": samples.weight, **given}
+    pred = (samples.pred, *samples.others.values()) if samples.others else samples.pred
+    return {"y_true": samples.true, "y_pred": pred, "w": samples.weight, **given}
 
 
 def count_refusals(skipped: Counter[str], reasons: Iterable[str] | Mapping[str, int]) -> None:

@@ -81,10 +81,14 @@ def for_records(fields: Fields, example: Any) -> Shortcut | None:
 
     parts: dict[Role, list[str]] = {}
     found = [(role, *_reach(path, example, name)) for role, path in fields.paths]
-    if sum(map(len, fields.models.values())) > 1 or any(value is ABSENT for _, _, value in found):
+    if any(len(parts) > 1 for parts in fields.models.values()):
         return None
-    (_, true, _), (_, pred, prediction) = found[:2]
-    if _is_compound(prediction):
+    if any(value is ABSENT for _, _, value in found):
+        return None
+    if any(_is_compound(value) for role, _, value in found if role == "pred"):
+        if len(fields.models) > 1:
+            return None
+        (_, true, _), (_, pred, _) = found[:2]
         parts["true"] = [f"{name(fields.values.pair)}({true}, {pred})"]
         del found[:2]
     for role, code, value in found:

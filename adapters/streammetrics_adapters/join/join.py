@@ -11,6 +11,7 @@ import msgspec
 
 import streammetrics as sm
 
+from ..breakdown import layers
 from ..budget import Budget
 from ..decode import Fields
 from ..errors import brief
@@ -67,6 +68,8 @@ class Join(Generic[M]):
         self._predictions = Fields(
             values, pred=pred, weight=weight, time=time, by=by, id=id, bounded=False
         )
+        if len(self._predictions.models) > 1 or isinstance(layers(metric)[-1], sm.Paired):
+            raise TypeError("a Join takes one model; a Monitor joins and compares several")
         self._labels = Fields(values, true=true, id=label_id or id, bounded=False)
         self._reader = HalfReader(self._predictions, self._labels, metric)
         if default_label is not None:

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 import streammetrics as sm
 
+from ..breakdown import layers
 from ..decode import BadValue, ClassValues, Label, Path, Role, Values
 from ..decode.arrow import python_values, read_column
 from ..decode.refusals import Empty
-from ..decode.scoring import Refusal, feed, read_field
+from ..decode.scoring import Field, Refusal, feed, read_field
 from ..decode.selection import Selection
 from ..iterators.feed import count_refusals
 from ..tasks import values_for
@@ -48,12 +49,17 @@ class Job:
     skip: bool
     spellings: list[Label] | None = None
 
+    @property
+    def pair(self) -> list[Selected]:
+        """The truth and the predictions, which are the first fields."""
+        return [field for field in self.wanted if field.role in ("true", "pred")]
+
     def spell(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """The labels in a partition's truths and predictions."""
         values = values_for(sm.from_bytes(self.empty))
         assert isinstance(values, ClassValues)
         for batch in filter(len, batches):
-            columns, _ = _pick(batch, self.wanted[:2])
+            columns, _ = _pick(batch, self.pair)
             for (role, _, _), raw in zip(self.wanted, columns, strict=False):
                 read_column(values, role, raw)
         labels = [msgspec.msgpack.encode(label) for label in set(values.labels.values())]
@@ -107,7 +113,13 @@ def _pick(batch: pa.RecordBatch, wanted: list[Selected]) -> tuple[list[Any], lis
 
 
 def _feed(metric: sm.Metric, values: Values, raw: dict[Role, dict[str, Any]]) -> list[Refusal]:
-    fields = {role: read_field(values, role, columns) for role, columns in raw.items()}
+    fields = {role: read_field(values, role, raw[role]) for role in raw if role != "pred"}
+    if isinstance(layers(metric)[-1], sm.Paired):
+        a, b = (read_field(values, "pred", dict([column])) for column in raw["pred"].items())
+        both = (a.values, b.values), a.empty | b.empty, a.refusals + b.refusals
+        fields["pred"] = Field(f"{a.name},{b.name}", *both, a.unlisted or b.unlisted)
+    else:
+        fields["pred"] = read_field(values, "pred", raw["pred"])
     true, pred = fields["true"], fields["pred"]
     refusals = feed(metric, fields, ~(true.empty | pred.empty))
     for field, rows in ((true, true.empty), (pred, pred.empty & ~true.empty)):

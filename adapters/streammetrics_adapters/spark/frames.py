@@ -12,7 +12,7 @@ import streammetrics as sm
 
 from ..breakdown import layers
 from ..decode import ClassValues, Label, Role
-from ..iterators.feed import check_wiring, count_refusals
+from ..iterators.feed import check_models, check_wiring, count_refusals
 from ..tasks import values_for
 from .executors import Job, Part, Selected
 from .paths import resolve
@@ -27,7 +27,7 @@ class Columns(TypedDict):
     """Each is a path, such as "result.score", or an expression. See `evaluate`."""
 
     true: str | Column
-    pred: str | Column
+    pred: str | Column | Sequence[str | Column]
     weight: NotRequired[str | Column | None]
     time: NotRequired[str | Column | None]
     by: NotRequired[str | Column | Sequence[str | Column] | None]
@@ -69,6 +69,7 @@ def check_columns(metric: sm.Metric, columns: Columns) -> None:
         raise TypeError("pass both true= and pred=")
     grouped = bool(_listed(columns.get("by")))
     check_wiring(metric, columns.get("time"), grouped, columns.get("skipped"))
+    check_models(metric, len(_listed(columns["pred"])))
     for layer in layers(metric):
         counts = isinstance(layer, sm.Fading) and not isinstance(layer.half_life, str)
         if counts or isinstance(layer, sm.Rolling):
@@ -108,9 +109,9 @@ def _spellings(selected: DataFrame, metric: sm.Metric, job: Job) -> list[Label] 
     values = values_for(metric)
     if not isinstance(values, ClassValues) or values.known is None:
         return None
-    pair = selected.select("c0", "c1")
+    pair = selected.select(selected.columns[: len(job.pair)])
     found = set()
-    if "string" in pair.schema.simpleString() or "struct<" in pair.schema["c1"].simpleString():
+    if "string" in pair.schema.simpleString() or pair.schema.simpleString().count("struct<") > 1:
         spelled = pair.mapInArrow(job.spell, "label binary").distinct().limit(_MAX_SPELLINGS)
         found = {msgspec.msgpack.decode(label) for (label,) in spelled.collect()}
     return [*values.known, *sorted(found, key=lambda label: (type(label) is not str, str(label)))]

@@ -28,8 +28,7 @@ TASKS = {task.name: task for task in _ALL}
 
 def task_of(metric: sm.Metric) -> Task | None:
     """The task of a suite, however it is wrapped. A single metric has none."""
-    while isinstance(metric, sm.Wrapper):
-        metric = metric.metric
+    metric = _unwrapped(metric)
     for task in _ALL:
         if isinstance(metric, task.suite_type):
             given = {name: metric.settings.get(name) for name in task.options()}
@@ -39,5 +38,11 @@ def task_of(metric: sm.Metric) -> Task | None:
 
 def values_for(metric: sm.Metric) -> Values:
     """The readers that suit a metric made in code, going by the samples that it takes."""
+    if isinstance(plain := _unwrapped(metric), sm.Paired):
+        metric = plain.metric
     task = task_of(metric)
     return task.values_in_code(metric) if task else probe(metric)
+
+
+def _unwrapped(metric: sm.Metric) -> sm.Metric:
+    return _unwrapped(metric.metric) if isinstance(metric, sm.Wrapper) else metric
