@@ -7,7 +7,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from streammetrics.lazy import np
 from streammetrics.metrics import intervals
 from streammetrics.metrics.intervals.basics import UNDEFINED, Interval, student
 from streammetrics.metrics.intervals.dependence import members_of, standard_error
@@ -166,8 +165,7 @@ class PairedBlocks:
         if not (found.complete and found.freedom >= 2):
             return None
         if member.metric._bounds in _KINKED or isinstance(member.metric._state, ErrorSketch):
-            variance = float(np.var(differences(True), ddof=1))
-            found.rescale(found.variance if math.isnan(variance) else variance)
+            found.refine(differences(True))
         return found
 
 

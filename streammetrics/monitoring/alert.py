@@ -1,5 +1,6 @@
 """A rule on a live metric, which can be checked after every sample without crying wolf."""
 
+import dataclasses
 import math
 from collections.abc import Hashable
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.suites import Suite
 from streammetrics.monitoring.drift import Drift
+from streammetrics.monitoring.estimate import Estimate
 from streammetrics.monitoring.evidence import SEVERITY, State, Verdict, judge, judge_fact
 from streammetrics.monitoring.figures import figure_of
 from streammetrics.monitoring.noise import GROWTH, Noise
-from streammetrics.monitoring.rules import Rule
+from streammetrics.monitoring.rules import ESTIMATED, Rule
 from streammetrics.windows.groupby import GroupBy
 from streammetrics.windows.recent import PANES, Fading, Rolling, Sliding
 from streammetrics.windows.wrapper import Wrapper
@@ -19,8 +21,8 @@ from streammetrics.windows.wrapper import Wrapper
 class Alert:
     """A model exactly on the limit fires at most once in 1,000 windows, in all groups together.
 
-    `source` is a suite, a window over one, a `GroupBy` of those, or a `Drift`. Where errors come
-    in runs it learns how much more the figure wavers, which takes about 30 windows.
+    `source` is a suite, a window over one, a `GroupBy` of those, a `Drift` or an `Estimate`.
+    Where errors come in runs it learns how much more the figure wavers, within about 30 windows.
 
     >>> import streammetrics as sm
     >>> window = sm.Rolling(sm.Binary(), size=100)
@@ -33,7 +35,7 @@ class Alert:
     ('firing', 0.7)
     """
 
-    def __init__(self, source: Metric | Drift, rule: str) -> None:
+    def __init__(self, source: Metric | Drift | Estimate, rule: str) -> None:
         self.source = source
         self.rule = Rule.parse(rule, _keys(source))
         self.state: State = "ok"
@@ -62,7 +64,7 @@ class Alert:
         self.state, self.value, _ = worst
         return self.state
 
-    def _assess(self, key: Hashable, source: Metric | Drift, among: int) -> Verdict:
+    def _assess(self, key: Hashable, source: Any, among: int) -> Verdict:
         before = self._verdicts.get(key, _FRESH)
         noise = self._noises.get(key) or self._noises.setdefault(key, Noise())
         verdict = self._verdicts[key] = assess(self.rule, source, before, among, noise)
@@ -94,7 +96,7 @@ def assess(
     `Rolling` that gets rebuilt needs `seen`, the number of samples that its stream has had.
     """
     window = source if isinstance(source, Metric) else source.recent
-    n = window.n
+    n, estimated = window.n, isinstance(source, Estimate)
     if rule.key == "n":
         # The count in a length of time wavers, and would flap about the limit.
         return judge_fact(rule, n, before, rule.limit / 10 if isinstance(window, Sliding) else 0)
@@ -104,6 +106,7 @@ def assess(
     elif not (full or isinstance(window, Sliding)):
         # A mean that grows from nothing forgets its past each time that n grows e² times.
         among *= 1 + math.log(n + 1) / 2
+    rule = dataclasses.replace(rule, key=rule.key.removeprefix(ESTIMATED)) if estimated else rule
     figure = figure_of(source, rule.key)
     if noise is None:
         return judge(rule, figure, before, among)
@@ -130,6 +133,8 @@ def _clock(window: Any, n: int, seen: int | None) -> tuple[float, bool]:
 def _keys(source: object) -> tuple[str, ...]:
     if isinstance(source, Drift):
         return ("drift",)
+    if isinstance(source, Estimate):
+        return ("n", *(ESTIMATED + key for key in source.members), *source.members)
     inner = source.metric if isinstance(source, GroupBy) else source
     while isinstance(inner, Wrapper) and not isinstance(inner, GroupBy):
         inner = inner.metric

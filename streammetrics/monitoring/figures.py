@@ -8,6 +8,7 @@ from streammetrics.metrics.intervals.dependence import members_of, standard_erro
 from streammetrics.metrics.intervals.jackknife import Deviations
 from streammetrics.metrics.metric import Metric
 from streammetrics.monitoring.drift import Drift
+from streammetrics.monitoring.estimate import Estimate
 from streammetrics.states.state import State
 from streammetrics.windows.wrapper import Wrapper
 
@@ -63,7 +64,15 @@ class _DriftFigure(WatchedFigure):
         return self.source._deviations()
 
 
+class _EstimatedFigure(WatchedFigure):
+    def interval(self, level: float) -> Interval:
+        ends: Interval = self.source[self.key].interval(level)
+        return ends
+
+
 def figure_of(source: Any, key: str) -> WatchedFigure:
+    if isinstance(source, Estimate):
+        return _EstimatedFigure(source, key)
     if isinstance(source, Drift):
         return _DriftFigure(source, "")
     return WatchedFigure(source, key if members_of(source) else "")

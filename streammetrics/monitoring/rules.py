@@ -11,13 +11,16 @@ from typing import Self
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RULE = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([^\s%]+)\s*(%?)\s*")
 
+ESTIMATED = "estimated_"
+"""What a rule on an `Estimate` puts before a key."""
+
 # The keys that vary as a proportion does, with their lowest values.
 SHARES = {"mcc": -1.0, "cohen_kappa": -1.0} | {
     prefix + key: 0.0
     for prefix in ("", "macro_", "micro_", "weighted_")
     for key in (
         *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fpr"),
-        *("f1", "jaccard", "roc_auc", "average_precision", "rejected"),
+        *("f1", "jaccard", "npv", "top_k_accuracy", "roc_auc", "average_precision", "rejected"),
     )
 }
 
@@ -57,7 +60,7 @@ class Rule:
             limit = math.nan
         if not math.isfinite(limit):
             raise ValueError(f"rule {text!r}: {number!r} is not a number such as 0.8 or 80%")
-        if limit > 1 and (key in SHARES or key == "drift"):
+        if limit > 1 and (key.removeprefix(ESTIMATED) in SHARES or key == "drift"):
             raise ValueError(f"rule {text!r}: {key} is never above 1; write 0.8 or 80%, not 80")
         return cls(key, comparison, limit)
 

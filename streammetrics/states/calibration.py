@@ -7,9 +7,9 @@ from array import array
 from typing import Any, Self
 
 import cython
-import msgspec
 
-from streammetrics.samples.sample import Sample
+from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, State, Weight
 
 
@@ -31,14 +31,26 @@ class Calibration(State):
         return type(self)(self.bins)
 
     def add(self, sample: Sample) -> None:
-        # Stepping just below the product closes the bins on the right, as scikit-learn's are.
-        position = sample.p * self.bins * (1 - 2.0**-52)
-        at = 3 * cython.cast(cython.Py_ssize_t, position) if 0 < position < self.bins else 0
         self.n += 1
         self.squares += sample.w * sample.w
-        self.sums[at] += sample.w
-        self.sums[at + 1] += sample.w * sample.p
-        self.sums[at + 2] += sample.w * sample.y
+        self.count_one(sample.y, sample.p, sample.w)
+
+    def count_one(self, y: float, p: float, w: float) -> None:
+        # Stepping just below the product closes the bins on the right, as scikit-learn's are.
+        position = p * self.bins * (1 - 2.0**-52)
+        at = 3 * cython.cast(cython.Py_ssize_t, position) if 0 < position < self.bins else 0
+        self.sums[at] += w
+        self.sums[at + 1] += w * p
+        self.sums[at + 2] += w * y
+
+    def add_many(self, batch: Batch) -> None:
+        squares = 0.0
+        for i in range(batch.size):
+            w = batch.w[i]
+            squares += w * w
+            self.count_one(batch.y[i], batch.p[i], w)
+        self.n += batch.size
+        self.squares += squares
 
     def merge(self, other: Any) -> None:
         twin: Calibration = other
@@ -61,7 +73,7 @@ class Calibration(State):
         return self.n, self.squares, self.rows()
 
     def load(self, data: Any) -> None:
-        self.n, self.squares, rows = msgspec.convert(data, _STORED)
+        self.n, self.squares, rows = convert(data, _STORED)
         if len(rows) != self.bins:
             raise ValueError("the number of bins is wrong")
         for i in range(self.bins):

@@ -6,10 +6,10 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import NEGLIGIBLE, Count, State, StoredLabel, Weight
 
 if not cython.compiled:
@@ -127,8 +127,8 @@ class Tally(Tallied):
         return [self.n, *counts, *([] if squares == counts else squares)]
 
     def load(self, data: Any) -> None:
-        n, *sums = msgspec.convert(data, list[Any])
-        self.n, sums = msgspec.convert((n, sums), tuple[Count, list[Weight]])
+        stored = convert(data, _LIST)
+        (self.n,), sums = convert((stored[:1], stored[1:]), _TALLY)
         self.tp, self.fp, self.fn, self.tn = sums[:4]
         squares = sums[4:] or sums
         if len(squares) == 2:  # version 1 kept them for each true class
@@ -137,6 +137,12 @@ class Tally(Tallied):
             units = positive, negative, positive, negative
             squares = [count * unit for count, unit in zip(sums, units, strict=False)]
         self.tp_squares, self.fp_squares, self.fn_squares, self.tn_squares = squares
+
+
+_LIST = list[Any]
+_TALLY = tuple[tuple[Count], list[Weight]]
+_CLASSES = tuple[Count, list[list[Any]]]
+_ROWS = list[tuple[tuple[StoredLabel], list[Weight]]]
 
 
 def _unit(squares: float, weight: float) -> float:
@@ -288,9 +294,8 @@ class ClassTallies(Tallied):
         return self.n, rows
 
     def load(self, data: Any) -> None:
-        self.n, rows = msgspec.convert(data, tuple[Count, list[list[Any]]])
-        for label, *sums in rows:
-            label, sums = msgspec.convert((label, sums), tuple[StoredLabel, list[Weight]])
+        self.n, rows = convert(data, _CLASSES)
+        for (label,), sums in convert([(row[:1], row[1:]) for row in rows], _ROWS):
             t = self.of(label)
             t.tp, t.fp, t.fn = sums[:3]
             squares = sums[3:] or sums

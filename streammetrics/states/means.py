@@ -6,10 +6,10 @@ from __future__ import annotations
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, Finite, State, Weight
 
 if not cython.compiled:
@@ -225,11 +225,10 @@ class Mean(State):
         return sums
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, list[Any])
-        first = msgspec.convert(stored[:8], _MEAN)
+        stored = convert(data, _LIST)
+        first, rest = convert((stored[:8], stored[8:]), _MEAN)
         self.n, self.weight, self.squares, self.undefined, self.total, self.pivot = first[:6]
         self.square2, self.cube3 = first[6:]
-        rest = msgspec.convert(stored[8:], list[float])
         self.square1 = rest[0] if rest else self.total - self.weight * self.pivot
         if len(rest) > 1:
             self.cubes, self.cube1, self.cube2 = rest[1:]
@@ -243,7 +242,9 @@ class Mean(State):
             self.scale_powers(unit, unit * unit)
 
 
-_MEAN = tuple[Count, Weight, Weight, Weight, Finite, Finite, float, float]
+_LIST = list[Any]
+_MEAN = tuple[tuple[Count, Weight, Weight, Weight, Finite, Finite, float, float], list[float]]
+_PEAK = tuple[Count, Finite]
 
 
 class Peak(State):
@@ -278,4 +279,4 @@ class Peak(State):
         return self.n, self.error
 
     def load(self, data: Any) -> None:
-        self.n, self.error = msgspec.convert(data, tuple[Count, Finite])
+        self.n, self.error = convert(data, _PEAK)

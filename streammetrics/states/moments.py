@@ -6,9 +6,9 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import msgspec
 
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.powers import Powers
 from streammetrics.states.state import Count, Finite, State, Weight
 
@@ -138,8 +138,8 @@ class Moments(State):
         return self.n, self.powers.sums[0], self.weight, self.cross, *spreads, self.powers.dump()
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, list[Any])
-        self.n, squares, weight, cross, y, p, error = msgspec.convert(stored[:7], _STORED)
+        stored = convert(data, _LIST)
+        self.n, squares, weight, cross, y, p, error = convert(stored[:7], _STORED)
         self.join(weight, cross, y, p, error)
         if len(stored) > 7:
             (powers,) = stored[7:]
@@ -155,5 +155,6 @@ class Moments(State):
         return [squares * mean for mean in (1, 0, 0, yy, ye, ee, 0, 0, 0, 0, *fourth)]
 
 
+_LIST = list[Any]
 _SPREAD = tuple[Finite, Finite, Weight]
 _STORED = tuple[Count, Weight, Weight, Finite, _SPREAD, _SPREAD, _SPREAD]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Label, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, State, Weight
 
 # A block closes once it has 1 / SHARE of the weight before it. Past MOST they are halved.
@@ -232,7 +232,7 @@ class TwoModels(State):
         return self.n, self.a.dump(), self.b.dump(), self.filling is not None, rows
 
     def load(self, data: Any) -> None:
-        self.n, a, b, last_is_open, rows = msgspec.convert(data, _STORED)
+        self.n, a, b, last_is_open, rows = convert(data, _STORED)
         if len(rows) > MOST + 1:
             raise ValueError("there are too many blocks")
         self.a.load(a)

@@ -6,10 +6,12 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import msgspec
 
 from streammetrics.samples.sample import Batch
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Finite
+
+_SUMS, _PIVOTS = list[float], tuple[Finite, Finite]
 
 
 class Powers:
@@ -90,10 +92,10 @@ class Powers:
         return [self.y0, self.e0, *[self.sums[k] for k in range(1, 15)]]
 
     def load(self, squares: float, data: Any) -> None:
-        stored = msgspec.convert(data, list[float])
+        stored = convert(data, _SUMS)
         if len(stored) != 16:
             raise ValueError("the number of moments is wrong")
-        self.y0, self.e0 = msgspec.convert(stored[:2], tuple[Finite, Finite])
+        self.y0, self.e0 = convert(stored[:2], _PIVOTS)
         self.sums[0] = squares
         for k in range(1, 15):
             self.sums[k] = stored[k + 1]

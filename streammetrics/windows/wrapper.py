@@ -139,6 +139,7 @@ class Wrapper(Stamped[Value]):
     confusion_at = _forwarded("confusion_at")
     error_bound = _forwarded("error_bound")
     per_class = _forwarded("per_class")
+    per_quantile = _forwarded("per_quantile")
     pr_curve = _forwarded("pr_curve")
     precision_at = _forwarded("precision_at")
     recall_at = _forwarded("recall_at")

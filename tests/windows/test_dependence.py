@@ -74,3 +74,12 @@ def test_each_group_has_its_own_allowance(nest):
     assert groups.interval()["calm"] == pytest.approx(fed(sm.Bias(), calm).interval())
     assert np.ptp(groups.interval()["wavering"]) > 3 * np.ptp(groups.interval()["calm"])
     assert np.ptp(groups.snapshot().interval()) > 2 * np.ptp(fed(sm.Bias(), columns).interval())
+
+
+def test_each_output_has_its_own_allowance():
+    rng = np.random.default_rng(0)
+    calm, wavering = errors(rng, SIZE, 0), errors(rng, SIZE, 0.95)
+    columns = [np.column_stack(pair) for pair in zip(calm, wavering, strict=True)]
+    window = fed(sm.Sliding(sm.PerOutput(sm.Bias()), SIZE), columns)
+    for metric in (window, window.snapshot(), copy.copy(window.snapshot())):
+        assert np.ptp(metric.interval()[1]) > 3 * np.ptp(metric.interval()[0])

@@ -102,7 +102,7 @@ def _of_sums(whole: Any, blocks: Blocks, ranges: int) -> Summary:
 
 
 def _of_scores(whole: Any, blocks: Any, ranges: int) -> Summary:
-    edges = _edges(whole, ranges)
+    edges = score_edges(whole, ranges)
     weights = np.zeros((len(blocks), len(edges) + 1, 2))
     for block, row in zip(blocks, weights, strict=True):
         for histogram in block:
@@ -120,7 +120,7 @@ def _of_scores(whole: Any, blocks: Any, ranges: int) -> Summary:
     return replicates
 
 
-def _edges(whole: Histogram, ranges: int) -> Array:
+def score_edges(whole: Histogram, ranges: int) -> Array:
     """Quantiles of each class, closer together in the tails, where the classes overlap."""
     bins = whole.bins()
     if len(bins) <= ranges:
@@ -166,15 +166,18 @@ class Deviations:
         self.variance = sum(d * d for d in self.each)
         self.freedom = total * total / sum(size * size for size in sizes) - 1
 
-    def rescale(self, variance: float) -> None:
-        """Take a better estimate of the variance, and keep the pattern of the blocks."""
-        factor = math.sqrt(variance / self.variance) if self.variance > 0 else 0.0
-        self.each, self.variance = [d * factor for d in self.each], variance
+    def refine(self, halves: Sequence[float]) -> None:
+        """Take the variance, and each block's part in it, from the values of half samples."""
+        changes = np.array(halves) - np.mean(halves)
+        effects = changes @ _halves(len(self.each))
+        if (squares := float(effects @ effects)) > 0:
+            self.variance = float(changes @ changes) / (len(changes) - 1)
+            self.each = (effects * math.sqrt(self.variance / squares)).tolist()
 
     @functools.cached_property
     def robust_freedom(self) -> float:
         """Fewer degrees of freedom where a few blocks give most of the variance."""
-        if not (0 < self.variance < math.inf and any(self.each)):
+        if not 0 < self.variance < math.inf:
             return self.freedom
         return min(self.freedom, 2 / sum((d * d / self.variance) ** 2 for d in self.each))
 
