@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from streammetrics.metrics import areas, intervals
 from streammetrics.metrics.curves import Curves
@@ -12,10 +12,13 @@ from streammetrics.metrics.metric import Metric
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.classes import MAX_CLASSES, ClassReader
 from streammetrics.samples.sample import Label
+from streammetrics.samples.scores import ABSENT, ScoreRules
 from streammetrics.samples.settings import choice, whole
-from streammetrics.states.histogram import ClassHistograms, Histogram
+from streammetrics.states.class_histograms import ClassHistograms
+from streammetrics.states.histogram import Histogram
 
 T = TypeVar("T")
+Predictions = Literal["probability", "logit", "score"]
 
 
 class _Ranking(Metric[float], Curves):
@@ -30,6 +33,7 @@ class _Ranking(Metric[float], Curves):
         *,
         positive: Label | None = None,
         average: Average | None = None,
+        predictions: Predictions = "probability",
         max_classes: int = MAX_CLASSES,
         classes: Iterable[Label] | None = None,
         ignore: Label | None = None,
@@ -39,6 +43,9 @@ class _Ranking(Metric[float], Curves):
         )
         limit = whole(max_classes, "max_classes")
         settings = {"positive": binary.positive, "average": average, "max_classes": limit}
+        choice(predictions, "predictions", Predictions)
+        # Only the order of one class's scores matters, so without `average` any kind will do.
+        settings["predictions"] = "probability" if average is None else predictions
         settings |= {"classes": binary.classes, "ignore": binary.ignore}
         if average is None:
             super().__init__(binary, Histogram(), self._value, self._interval_of, **settings)
@@ -48,9 +55,14 @@ class _Ranking(Metric[float], Curves):
             raise ValueError("pass positive= for one class or average= for all, not both")
         super().__init__(
             ClassReader(
-                limit, needs_scores=True, keeps_scores=True, classes=binary.classes, ignore=ignore
+                limit,
+                needs_scores=True,
+                keeps_scores=True,
+                rules=ScoreRules(predictions, advice="for logits pass predictions='logit'"),
+                classes=binary.classes,
+                ignore=ignore,
             ),
-            ClassHistograms(),
+            ClassHistograms(ABSENT if predictions == "score" else 0.0),
             functools.partial(_averaged, self._value, average),
             functools.partial(_averaged_interval, self._value, self._interval_of, average),
             **settings,

@@ -66,6 +66,8 @@ class Ranges(Memory):
 
     def __init__(self) -> None:
         self.used = self.ordered = self.room = 0
+        if not cython.compiled:
+            self.reserve(0)
 
     def reserve(self, room: cython.Py_ssize_t) -> None:
         if cython.compiled:

@@ -50,7 +50,7 @@ class Budget:
         self.sizes: list[int] = []
         self._waiting: list[State] = []
         self._share = inf
-        self._step = 0
+        self._step = self._measured = 0
 
     def __del__(self) -> None:
         if self.cache is not None:
@@ -72,18 +72,18 @@ class Budget:
         return credit if credit >= 0 else self._step
 
     def _begin_round(self, states: list[State]) -> None:
-        if self.cache is None and sum(self.sizes) > COMPACT_AT:
-            self.cache, self._share = ReadCache(), inf
-        else:
-            self._share = fair_share(self.sizes, self.limit)
-        self.sizes, self._waiting = [], states
+        self._share = fair_share(self.sizes, self.limit)
+        self.sizes, self._waiting, self._measured = [], states, 0
         # The scores that come in a round take about an eighth of the limit, or less.
         self._step = max(int(min(self.limit / 256, 250_000)) // max(len(states), 1), 16)
 
     def _visit(self, state: State) -> bool:
+        if self.cache is None and self._measured > COMPACT_AT:
+            self.cache = ReadCache()
         if self.cache is not None:
             state.compact(self.cache)
         size = state.nbytes()
+        self._measured += size
         self.sizes.append(fit(state, self._share) if size > self._share else size)
         return self.sizes[-1] < size
 

@@ -152,7 +152,8 @@ class Pane(State):
 
     def pack(self) -> None:
         if self.state is not None and self.packed is None:
-            self.packed, self.size = msgspec.msgpack.encode(self.state.dump()), 0
+            # The copy lacks the encoder's spare room.
+            self.packed, self.size = bytes(memoryview(msgspec.msgpack.encode(self.state.dump()))), 0
             self.nbytes()
 
     def compact(self, cache: Any) -> None:

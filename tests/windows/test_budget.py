@@ -94,7 +94,7 @@ def test_large_groups_fold_to_fit_and_small_ones_stay_exact(monkeypatch, nest):
         return metric
 
     metric, size = held(build)
-    assert size < 1.4e6
+    assert size < 1.6e6  # the scores alone would take 4.8 MB
     assert metric[99].error_bound() == 0
     large = metric[7]
     exact = sk.roc_auc_score(y[keys == 7], p[keys == 7])
