@@ -98,13 +98,14 @@ def headline(metric: sm.Metric) -> list[str]:
 
 
 def contest(champion: str, challenger: str, pair: Any, key: str | None = None) -> Contest:
-    """What an `sm.Paired` of a suite shows. The verdict goes by `key`, or by the task's first."""
-    intervals, values = pair.interval(), pair.get()
+    """What an `sm.Paired` suite or its window shows. `key` decides, by default the task's first."""
+    plain = pair.snapshot()
+    intervals, values = plain.interval(), plain.get()
     verdicts = {each: _VERDICTS[pair.winner(each)] for each in intervals}
-    key = key or headline(pair.metric)[0]
+    key = key or headline(plain.metric)[0]
     differences = {each: values[each] for each in intervals}
     return Contest(
-        champion, challenger, key, verdicts[key], pair.n, differences, intervals, verdicts
+        champion, challenger, key, verdicts[key], plain.n, differences, intervals, verdicts
     )
 
 

@@ -22,8 +22,8 @@ def test_piped_it_runs_its_own_broker_reports_and_leaves_nothing_behind(tmp_path
         [*DEMO, "--seconds", "4"], capture_output=True, text=True, env=env, timeout=120
     )
     assert done.returncode == 0, done.stderr
-    assert re.search(r"3 s  champion: F1 .* challenger: F1 ", done.stdout)
-    assert re.search(r"^roc_auc +0\.[89]\d+ .* 0\.[89]\d+", done.stdout, re.MULTILINE)
+    assert re.search(r"3 s  F1 ", done.stdout)
+    assert re.search(r"^roc_auc +0\.[789]\d+ .* 0\.[89]\d+", done.stdout, re.MULTILINE)
     assert done.stderr == ""
     assert list(tmp_path.iterdir()) == []
 
@@ -35,14 +35,14 @@ def test_at_a_terminal_it_stays_up_until_ctrl_c_and_clears_its_sessions(mosquitt
         os.close(theirs)
         try:
             line = next(line for line in screen if b"Until Ctrl-C" in line).decode()
-            url = re.search(r"http://\S+", line)[0] + "api/v1/monitors/challenger"
+            url = re.search(r"http://\S+", line)[0] + "api/v1/monitors/parts"
             with build_opener(ProxyHandler({})).open(url) as answer:
                 assert json.load(answer)["messages"]["received"] > 0
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0
     log = (mosquitto.folder / "mosquitto.log").read_text()
-    assert re.findall(r" as demo\w+champion \(p\d, c(\d)", log) == ["0", "1"]
+    assert re.findall(r" as demo\w+monitor \(p\d, c(\d)", log) == ["0", "1"]
 
 
 def test_an_absent_broker_is_one_line(capsys):

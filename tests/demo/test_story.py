@@ -1,35 +1,32 @@
 import itertools
-import json
 
 from streammetrics_adapters.demo import plant
+from streammetrics_adapters.demo.show import findings
 from streammetrics_adapters.demo.stage import settings
-from streammetrics_adapters.monitor.figures import Received
-from streammetrics_adapters.monitor.keeper import Keeper
-from streammetrics_adapters.mqtt.session import Batch
-from streammetrics_adapters.mqtt.topics import covers
+from tests.monitor.conftest import clocks  # noqa: F401
+from tests.monitor.fed import Fed
 
 
-def test_the_stuck_site_alone_fires_before_the_report_and_recovers_once_mended(tmp_path):
-    """The demo's own monitors hear the whole story, on a clock that does not wait."""
-    story = list(itertools.islice(plant.steps(), 50 * plant.PARTS_PER_SECOND))
-    for model in plant.MODELS:
-        options = settings(model, "run", state=str(tmp_path))
-        keeper = Keeper(options, lambda *_: None)
-        figures, told = keeper.figures, []
+def test_the_monitor_names_the_stuck_sensor_and_the_better_model(clocks, tmp_path):  # noqa: F811
+    """The demo's own monitor hears the whole story, on a clock that does not wait."""
+    options = settings("run", state=str(tmp_path))
+    fields = ["name", "topic", "label_topic", "true", "pred", "id", "by", "feature", "window"]
+    given = {name: getattr(options, name) for name in [*fields, "reference", "alert"]}
+    story, firing = itertools.islice(plant.steps(), 55 * plant.PARTS_PER_SECOND), {}
+    with Fed(**given) as monitor:
         for second, steps in itertools.groupby(story, lambda step: int(step.second)):
-            heard = [
-                (f"run/{topic}", json.dumps(body).encode())
-                for step in steps
-                for topic, body in step.messages
-                if any(covers(f, f"run/{topic}") for f in options.topic + options.label_topic)
-            ]
-            now, n = 1_700_000_000 + second, len(heard)
-            keeper.apply(Received(now, Batch(bytes(n), [0] * n, *zip(*heard, strict=True))))
-            scores = figures.scores
-            events = figures.alerting.check(
-                now, total=scores.total, window=scores.window, groups=scores.groups
-            )
-            told += [(event.state, event.group, second) for event in events]
-        keeper.close()
-        assert [event[:2] for event in told] == [("firing", "east"), ("resolved", "east")]
-        assert plant.STICKS_AT < told[0][2] < 22 < plant.MENDED_AT < told[1][2]
+            messages = [message for step in steps for message in step.messages]
+            monitor.send([body for topic, body in messages if topic != "labels"], "run/parts/any")
+            clocks.sleep(1)
+            monitor.send([body for topic, body in messages if topic == "labels"], "run/labels")
+            if second == 29:  # when the demo reports
+                lines, [contest] = findings(monitor), monitor.view().contests
+            alerts = monitor.supervisor.view().alerts
+            firing[second] = {(a.key, a.group) for a in alerts if a.state == "firing"}
+    assert not any(firing[second] for second in (*range(plant.STICKS_AT), 54))
+    assert firing[29] >= {("f1", "east"), ("drift(temperature)", "east")}
+    assert {alert for alerts in firing.values() for alert in alerts} <= {
+        (key, group) for key in ("f1", "drift(temperature)") for group in ("east", None)
+    }
+    assert "recent parts with temperature " in lines[-1]
+    assert (contest.challenger, contest.verdict) == ("neighbours", "better")

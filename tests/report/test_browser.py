@@ -1,15 +1,22 @@
 """The page from a real server, in Chromium and Firefox, and the report."""
 
 import contextlib
+import csv
+import socket
+import threading
+import time
 
 import numpy as np
 import pytest
+import uvicorn
 from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 import streammetrics as sm
 from streammetrics_adapters.records.frame import Frame
 from streammetrics_adapters.report import html_report
-from streammetrics_adapters.server.app import serve
+from streammetrics_adapters.server.app import application, serve
 from tests.brokers import wait_for
 from tests.monitor.fed import MARKUP, SHOWN, Fed, column, scored
 from tests.report import firefox
@@ -22,6 +29,21 @@ def report(browser, folder, models, **options):
     path = folder / "report.html"
     path.write_text(html_report(models, **options), encoding="utf-8")
     return visit(browser, path.as_uri())
+
+
+@contextlib.contextmanager
+def hosted(app):
+    """The address of a user's own server."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @pytest.fixture(params=["chromium", "firefox"])
@@ -171,3 +193,30 @@ def test_a_report_leads_from_a_segment_to_its_worst_samples_and_their_file(chrom
         heading, first, *_ = download.value.path().read_text().splitlines()
     assert heading == "Id,Truth,Prediction,Loss,heat"
     assert first.startswith(f"'{worst},")
+
+
+def test_under_a_prefix_an_alerts_link_leads_to_the_stuck_sensor_and_its_samples(chromium):
+    random, now = np.random.default_rng(0), time.time()
+
+    def parts(age, stuck):
+        good = zip(scored(1200), random.normal(60, 10, 1200).round(1).tolist(), strict=True)
+        for i, (record, heat) in enumerate(good):
+            fault = {"heat": 68.0, "p": 1 - record["p"]} if stuck and i % 4 == 0 else {}
+            yield record | {"id": f"{age}-{i}", "t": now - age - i / 100, "heat": heat} | fault
+
+    options = {"id": "id", "time": "t", "feature": "heat", "window": "10m", "reference": "1200"}
+    with Fed(**options, alert="drift(heat) > 0.1") as monitor:
+        monitor.send(parts(1800, stuck=False)).send(parts(0, stuck=True))
+        wait_for(lambda: monitor.send([]).view().alerting.state == "firing")
+        host = Starlette(routes=[Mount("/ml/quality", application([monitor]))])
+        with hosted(host) as url, visit(chromium, f"{url}/ml/quality") as page:
+            page.locator(".card").get_by_role("button", name="drift(heat)").click()
+            expect(panel(page, "Features").locator("tbody tr")).to_contain_text(["firing"])
+            assert max(filter(None, traces(page, "Feature over time")["drift"]["y"])) > 0.1
+            panel(page, "Segments").get_by_role("button", name="heat = 68").click()
+            expect(panel(page, "Worst samples").locator("td").first).to_contain_text("0-")
+            with page.expect_download() as download:
+                page.get_by_role("link", name="Download all").click()
+            rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert len(rows) > 250
+    assert {float(row["heat"]) for row in rows} == {68}

@@ -49,7 +49,7 @@ def test_the_header_and_the_card_show_that_a_stream_has_stopped(screen):
         expect(card.locator(".notice")).to_contain_text("failingMost messages are rejected.")
 
         altered.fields = {}
-        monitor.report("connecting", "connection refused")
+        monitor.report("connecting", "mqtt://localhost:1883", "connection refused")
         screen.refresh()
         expect(header).to_have_text("● not connected")
         expect(card).to_contain_text(re.compile(r"last message \d+ s ago"))
@@ -120,10 +120,13 @@ def test_axes_stay_readable_with_a_sample_of_1970_with_one_point_and_with_none(s
         page = screen.show(monitor.send([{"y": 1, "p": 0.9, "t": now}]))
         assert all(map(clock.fullmatch, ticks(page, "F1 over time")))
 
-        monitor.send([{"y": 1, "p": 0.9, "t": "1970-01-02T00:00:00Z"}, *scored(300)])
+        monitor.send([{"y": 1, "p": 0.9, "t": f"{year}-06-02T00:00:00Z"} for year in (1970, 2004)])
+        monitor.send(scored(300))
         page = screen.show(monitor, history="36500d")
         assert all(map(clock.fullmatch, ticks(page, "F1 over time")))
-        expect(panel(page, "F1 over time")).to_contain_text(re.compile("dated 19(69|70)"))
+        expect(panel(page, "F1 over time")).to_contain_text(
+            re.compile("Some samples are dated (1970|2004)")
+        )
 
 
 def test_the_threshold_stays_where_it_was_put_and_so_does_the_monitor(screen):
@@ -222,6 +225,9 @@ def test_a_group_opens_with_its_own_values_in_view_on_a_phone(screen):
         groups.get_by_role("button", name="east").click()
         expect(tile(card, "F1")).to_have_text(f1)
         assert in_view(card.locator(".tiles"))
+
+        page.locator("[name=samples]").select_option("All time")
+        expect(card).to_contain_text("500 samples in all")
 
         page = screen.show(monitor, group="eats")
         expect(card).to_contain_text("has no group 'eats'; did you mean 'east'?")

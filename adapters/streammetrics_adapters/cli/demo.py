@@ -19,7 +19,7 @@ def command(
         int, typer.Option(metavar="N", min=1, help="When to print the report.")
     ] = 30,
 ) -> None:
-    """Watch two models over MQTT, until a sensor sticks and the alert fires.
+    """Watch two models over MQTT, find a stuck sensor, and see which model is better.
 
     After the report it goes on until Ctrl-C at a terminal, and otherwise exits.
     """

@@ -1,1 +1,1 @@
-"""The demo: two models, a broker and their monitors, all in one process."""
+"""The demo: two models, a broker and their monitor, all in one process."""

@@ -8,14 +8,17 @@ from contextlib import nullcontext
 from streammetrics.metrics.tables import figure
 
 from ..monitor import api
+from ..monitor.status import Watched
+from ..report import sampling
 from ..terminal import display, print_report
-from .plant import LABEL_DELAY
-from .stage import RULE, Stage
+from .plant import LABEL_DELAY, MODELS, SENSORS
+from .stage import RULES, Stage
 
 INTRODUCTION = f"""\
-Two river models judge the parts made at four sites, and publish their scores
-over MQTT. The truth follows {LABEL_DELAY} s later, on a topic of its own. Each model has a
-monitor, with the alert '{RULE}' overall and for each site.
+Two river models judge the parts made at four sites by their {" and ".join(SENSORS)}:
+'{MODELS[0]}' is in service, and '{MODELS[1]}' challenges it. Their scores go over MQTT, and
+the truth follows {LABEL_DELAY} s later. One monitor watches both, with these alerts:
+{", ".join(RULES)}
 
 Training the models…"""
 
@@ -37,7 +40,7 @@ async def show(stage: Stage, seconds: int) -> None:
 
 
 async def _narrate(stage: Stage, seconds: float, table: bool = True) -> None:
-    """Play the story, under the monitors' live table or, where that cannot be, with a log."""
+    """Play the story, under the monitor's live table or, where that cannot be, with a log."""
     service, terminal = stage.service, sys.stdout.isatty()
     with display(service.monitors, service.url) if terminal and table else nullcontext():
         async for step in stage.play(seconds):
@@ -48,20 +51,28 @@ async def _narrate(stage: Stage, seconds: float, table: bool = True) -> None:
 
 
 def _progress(stage: Stage) -> str:
-    views = [monitor.view() for monitor in stage.service.monitors]
-    return "  ".join(
-        f"{view.name}: F1 {figure(view.window['f1'].get())}, {api.state(view):8}" for view in views
-    ).rstrip()
+    [view] = [monitor.view() for monitor in stage.service.monitors]
+    firing = [alert.text for alert in view.alerting.alerts if alert.state == "firing"]
+    line = f"F1 {figure(view.shown['f1'].get())}, {api.state(view)}"
+    return f"{line}: {'; '.join(firing)}" if firing else line
+
+
+def findings(monitor: Watched) -> list[str]:
+    """What the monitor has found out by itself: the alerts that fire, and where the loss lies."""
+    view = monitor.view()
+    lines = [f"Alert: {alert.text}" for alert in view.alerting.alerts if alert.state == "firing"]
+    for segment in sampling.diagnosis(monitor, view, None, None).segments[:1] if lines else ():
+        lines.append(
+            f"Cause: the {segment.n:,} recent parts with {segment.name}. Their loss is "
+            f"{figure(segment.loss)}, against {figure(segment.loss_elsewhere)} for the others."
+        )
+    return lines
 
 
 def _report(stage: Stage) -> None:
-    views, notes = [monitor.view() for monitor in stage.service.monitors], []
-    for monitor in stage.service.monitors:
-        groups = sorted(monitor.groups(), key=lambda site: site.name)
-        sites = ", ".join(f"{site.name} {site.values['f1']:.2f}" for site in groups)
-        notes.append(f"{monitor.name}, recent F1: {sites}")
-    for view in views:
-        firing = [alert for alert in view.alerting.alerts if alert.state == "firing"]
-        notes += [f"{view.name}, alert firing: {alert.text}" for alert in firing]
-    print("\nFinal report, of all the parts whose labels have come\n")
-    print_report({view.name: view.total for view in views}, notes=notes)
+    [monitor] = stage.service.monitors
+    view = monitor.view()
+    challengers = {name: monitor.model(name) for name in view.models[1:]}
+    models = {MODELS[0]: view.shown} | {n: m for n, m in challengers.items() if m is not None}
+    print(f"\nFinal report, of the last {monitor.settings.window} whose labels have come\n")
+    print_report(models, notes=findings(monitor), contests=view.contests)

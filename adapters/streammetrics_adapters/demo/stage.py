@@ -1,4 +1,4 @@
-"""Setting the demo up: a broker, a monitor for each model, and a publisher that plays the story."""
+"""Setting the demo up: a broker, a monitor of both models, and a publisher that plays the story."""
 
 import asyncio
 import secrets
@@ -18,27 +18,28 @@ from ..mqtt.broker import Broker
 from ..service.config import Config
 from ..service.process import Service, running
 from .broker import embedded
-from .plant import MODELS, PARTS_PER_SECOND, Step
+from .plant import MODELS, PARTS_PER_SECOND, SENSORS, Step
 
-RULE = "f1 < 0.75"
-_LAST_MESSAGES = 0.3  # seconds for them to reach the monitors, so that a report has them all
+RULES = ["f1 < 0.7", *(f"drift({sensor}) > 0.2" for sensor in SENSORS)]
+_LAST_MESSAGES = 0.3  # seconds for them to reach the monitor, so that a report has them all
 
 
-def settings(model: str, run: str, **where: Any) -> Settings:
+def settings(run: str, **where: Any) -> Settings:
     """`run` keeps this demo apart from others on the same broker."""
     return Settings(
-        name=model,
-        client_id=f"{run}{model}",
-        topic=[f"{run}/{model}/+"],
+        name="parts",
+        client_id=f"{run}monitor",
+        topic=[f"{run}/parts/+"],
         label_topic=[f"{run}/labels"],
         task="binary",
         true="bad",
-        pred=["score"],
+        pred=list(MODELS),
         id=["id"],
-        by=["@topic.2"],
+        by=["site"],
+        feature=list(SENSORS),
         window="10s",
-        reference=500,
-        alert=[RULE],
+        reference="8s",
+        alert=RULES,
         alert_topic=f"{run}/alerts",
         **where,
     )
@@ -83,10 +84,10 @@ async def staged(story: Iterator[Step], url: str | None, http: str | None) -> As
         state = stack.enter_context(TemporaryDirectory(prefix="streammetrics-demo-"))
         version = None if url else "3.1.1"  # amqtt has no other
         where = {"broker": address, "mqtt_version": version, "state": state}
-        monitors = [settings(model, run, **where) for model in MODELS]
-        for monitor in monitors if url else ():
+        monitor = settings(run, **where)
+        if url:
             stack.push_async_callback(_end_session, broker, monitor.client_id)
-        service = stack.enter_context(running(Config(monitors, http)))
+        service = stack.enter_context(running(Config([monitor], http)))
         while any(m.connection.state != "live" for m in service.monitors):
             if service.stop.is_set():
                 break

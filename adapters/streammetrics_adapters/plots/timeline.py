@@ -109,9 +109,10 @@ class Timeline:
             usual = statistics.median_low(steps[max(i - 5, 0) : i + 6])
             x += [None, times[i + 1]] if step > 5 * usual else [times[i + 1]]
         y = [None if time is None else points[time] for time in x]
+        sizes = _marker_sizes(y, 0)
         self._traces.append(
             line(x, y, name, shade, dash=dash, width=1.7)
-            | {"mode": "lines+markers", "marker": {"size": _marker_sizes(y, 0)}}
+            | ({"mode": "lines+markers", "marker": {"size": sizes}} if sizes else {})
             | {"hovertemplate": f"<b>{_VALUE}</b><br>%{{x}}"}
         )
 

@@ -45,6 +45,7 @@ def card(view: View, settings: "Settings") -> Card:
         if value is not None and key in remarks:
             remarks[key].append(_estimate(value, view.alerting.estimate_intervals.get(key)))
     notes = [_held(view.window.n, view, settings), f"{amount(view.total.n)} in all, {_pace(view)}"]
+    notes += [f"values of {text.name(name, 40)}, the champion" for name in view.models[:1]]
     waiting = [] if view.window.n or _is_broken(view) else [_awaited(view, settings)]
     notices = [*_faults(view), *waiting, *_alerts(view, view.alerting.alerts)]
     notices += [*map(verdicts.verdict, view.contests), *_notes(view)]
@@ -89,13 +90,14 @@ def group_states(view: View) -> dict[str, str]:
 
 def alert_link(view: View, alert: AlertView) -> Link:
     """The choices that show what an alert is about."""
-    key = alert.key or alert.rule.split()[0]
-    choices = {"monitor": view.name, "group": alert.group or "", "metric": key}
-    return (
-        choices
-        | dict.fromkeys(["since", "until", "segment"], "")
-        | {"feature": feature_of(alert.key)}
-    )
+    # Other alerts have a topic or a challenger in the place of a group.
+    of_group = not (alert.key.startswith("verdict") or " per topic" in alert.rule)
+    return dict.fromkeys(["since", "until", "segment"], "") | {
+        "monitor": view.name,
+        "group": alert.group if of_group and alert.group else "",
+        "metric": alert.key,
+        "feature": feature_of(alert.key),
+    }
 
 
 def feature_of(key: str) -> str:

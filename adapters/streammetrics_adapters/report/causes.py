@@ -49,15 +49,15 @@ class Diagnosis:
             ]
             for segment in self.segments
         ]
-        columns = ["Segment", "Samples", loss, "Elsewhere", "Share of all loss that it adds"]
+        columns = ["Segment", "Samples", loss, "Elsewhere", "Added loss"]
         searched = text.counted(len(self.samples), "sample")
         change = "got worse since the reference" if self._before else "does worse than the rest"
         if rows:
             note = f"Where {self._model} {change}, among {searched}."
         else:
             note = f"Among {searched}, no group or feature {change} by more than chance explains."
-        order = "The most added loss first." if rows else ""
-        return Listing("Segments", note, 3, columns, rows, order)
+        order = "Added loss is a share of all the loss; the most comes first." if rows else ""
+        return Listing("Segments", note, 2, columns, rows, order)
 
     def worst(self, key: str | None) -> Listing:
         """The largest losses in the segment with that key, or among all samples if it is None."""
@@ -67,6 +67,9 @@ class Diagnosis:
         columns = [_HEADINGS.get(name) or text.name(name.partition(":")[2], 40) for name in names]
         rows = list(zip(*(_values(found, name) for name in names), strict=True))
         cells = [list(map(_cell, row)) for row in rows]
+        if TIME in names:  # sorted and aligned as a number, so that it is never wrapped
+            for row, time in zip(cells, found[TIME].tolist(), strict=True):
+                row[names.index(TIME)].value = time
         note, order = ("", "The largest loss first.") if rows else ("There are no mistakes.", "")
         listing = Listing("Worst samples", note, 6, columns, cells, order, anchor="segment")
         listing.scope = _segment_name(key) if key else ""

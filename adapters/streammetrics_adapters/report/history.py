@@ -63,9 +63,12 @@ class HistoryCharts:
         notes = [_lengths(self._periods), "The band is the 95% interval."]
         for i, monitor in enumerate(rivals):
             if monitor is self._monitor:
-                self._draw(timeline, self._group or monitor.name, self._periods, key, i, band=True)
+                name = self._group or next(iter(self._view.models), monitor.name)
+                self._draw(timeline, name, self._periods, key, i, band=True)
             else:
                 self._draw(timeline, monitor.name, self._read(monitor, self._group), key, i)
+        for i, model in enumerate([] if self._group else self._view.models[1:], 1):
+            self._draw(timeline, model, self._read(self._monitor, None, model), key, i)
         if any(period.corrected for period in self._periods):
             notes.append(f"Values are {CORRECTED}.")
         if not self._group:
@@ -82,8 +85,8 @@ class HistoryCharts:
     ) -> Chart:
         """`timeline` as a panel, with the limits of the rules on `keys`."""
         for condition in self._monitor.settings.conditions():
-            if condition.rule.key in keys:
-                timeline.level(condition.rule.limit, str(condition.rule))
+            if condition.key in keys:
+                timeline.level(condition.rule.limit, condition.body)
         drawn = timeline.figure(
             from_zero=keys[0] not in self._view.shown.members, between=self._zoom
         )
@@ -125,9 +128,15 @@ class HistoryCharts:
         shortest = max(preferred, length / MOST_POINTS)
         return next((step for step, seconds in STEPS.items() if seconds >= shortest), "1mo")
 
-    def _read(self, monitor: Watched, group: str | None) -> list[Period]:
-        periods = monitor.history(group, since=self._since, step=STEPS[self._step])
-        return [period for period in periods if period.start < self._until]
+    def _read(self, monitor: Watched, group: str | None, model: str | None = None) -> list[Period]:
+        return monitor.history(
+            group,
+            since=self._since,
+            until=self._until,
+            step=self._step,
+            keys=self._keys,
+            model=model,
+        )
 
     def _timeline(self) -> Timeline:
         """Days are those of the monitor's time zone. Shorter periods show in the reader's."""

@@ -18,19 +18,25 @@ def features(view: View, charts: HistoryCharts, query: Mapping[str, str]) -> Ite
     readings = view.alerting.features
     if not readings:
         return
-    alerts = [alert for alert in reversed(view.alerting.alerts) if alert.state != "ok"]
-    states = {feature_of(alert.key): alert.state for alert in alerts}
-    names = sorted(readings, key=lambda name: (name not in states, -(readings[name].drift or 0)))
+    alerts = {feature_of(a.key): a for a in reversed(view.alerting.alerts) if a.state != "ok"}
+    names = sorted(readings, key=lambda name: (name not in alerts, -(readings[name].drift or 0)))
     rows = [
         [
-            tables.words(name, states.get(name, ""), {"feature": name}),
+            tables.words(name, link={"feature": name}),
             tables.number(_or_nan(readings[name].drift)),
             tables.share(_or_nan(readings[name].missing)),
         ]
         for name in names
     ]
-    order = "Alerts first, then by drift." if states.keys() & names else "Most drifted first."
-    yield Listing("Features", _drift_note(view), 3, ["Feature", "Drift", "Missing"], rows, order)
+    listing = Listing("Features", _drift_note(view), 2, ["Feature", "Drift", "Missing"], rows)
+    listing.order = "Most drifted first."
+    if alerts.keys() & names:  # one group's alert may fire while the whole stream looks well
+        listing.columns.append("Alert")
+        listing.order = "Alerts first, then by drift."
+        for name, row in zip(names, rows, strict=True):
+            alert = alerts.get(name)
+            row.append(tables.words(alert.group or "", alert.state) if alert else tables.words(""))
+    yield listing
 
     wanted = [query.get("feature"), feature_of(query.get("metric", "")), names[0]]
     name = next(each for each in wanted if each in readings)
@@ -40,7 +46,7 @@ def features(view: View, charts: HistoryCharts, query: Mapping[str, str]) -> Ite
     timeline.plain("share missing", {t: r and r.missing for t, r in trail.items()}, colour(1))
     note = "Click a feature to see it here."
     chart = charts.chart(
-        "Feature over time", [note], 3, timeline, f"drift({name})", f"missing({name})"
+        "Feature over time", [note], 2, timeline, f"drift({name})", f"missing({name})"
     )
     chart.scope, chart.anchor = text.name(name, 64), "feature"
     yield chart

@@ -1,7 +1,7 @@
 """The panels that plain metrics fill, on the page and in the report."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -80,9 +80,11 @@ def residuals(points: Points) -> Iterator[Panel]:
         yield Chart("Errors against predictions", note, 3, figures.residuals(points))
 
 
-def every_metric(metric: sm.Metric, whose: str = "") -> Facts:
+def every_metric(metric: sm.Metric, whose: str = "", bare: Container[str] = ()) -> Facts:
     note = f"{text.counted(metric.n, 'sample')}, with 95% intervals."
-    return Facts("All metrics", note, 3, tables.tiles(metric, readings(metric)), scope=whose)
+    note += " Choose a metric to see an interval that is left out." if bare else ""
+    shown = tables.tiles(metric, readings(metric), bare=bare)
+    return Facts("All metrics", note, 3, shown, scope=whose)
 
 
 def is_complete(metric: sm.Metric) -> bool:

@@ -1,5 +1,6 @@
 """The records behind the live page's segments and residuals, which are too costly to read often."""
 
+import math
 import threading
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -33,9 +34,10 @@ _lock = threading.Lock()
 
 def window_span(monitor: Watched, view: View) -> tuple[float | None, float | None]:
     """The times of the window's predictions. A window of samples has no set start."""
+    until = view.as_of and math.nextafter(view.as_of, math.inf)  # the window includes its end
     if monitor.settings.window_size:
-        return None, view.as_of
-    return (view.as_of or view.time) - sm.seconds(monitor.settings.window), view.as_of
+        return None, until
+    return (until or view.time) - sm.seconds(monitor.settings.window), until
 
 
 def diagnosis(monitor: Watched, view: View, group: str | None, zoom: Span | None) -> Diagnosis:

@@ -68,6 +68,12 @@ def health(view: View) -> list[Tile]:
             ),
             Tile("Expired unpaired", amount(messages.expired)),
         ]
+    if messages.wrong_clock:
+        shown.append(
+            Tile("Wrong clock", amount(messages.wrong_clock), ["dated far ahead or behind"])
+        )
+    if messages.uncertain:
+        shown.append(Tile("Uncertain", amount(messages.uncertain), ["may have been sent twice"]))
     if view.alerting.drift is not None:
         shown.append(Tile("Drift", figure(view.alerting.drift)))
     kept = [text.size(storage.bytes)]

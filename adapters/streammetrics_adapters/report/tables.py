@@ -4,7 +4,7 @@ Each table takes one model or several by name. Several stand side by side, with 
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
 
@@ -42,26 +42,31 @@ def count(value: float) -> Cell:
 
 
 def share(value: float) -> Cell:
-    return Cell(text.percent(value), value)
+    return Cell(text.percent(value), float(value))
 
 
 def number(value: float, interval: Span = UNDEFINED) -> Cell:
-    return Cell(figure(value), value, span(interval))
+    return Cell(figure(value), float(value), span(interval))
 
 
 def tiles(
-    metric: Any, keys: Iterable[str], remarks: Mapping[str, Sequence[str]] = {}
+    metric: Any,
+    keys: Iterable[str],
+    remarks: Mapping[str, Sequence[str]] = {},
+    bare: Container[str] = (),
 ) -> list[Tile]:
-    """Accuracy alone misleads, so it stands beside what always the commonest class would score."""
-    values, intervals = measure(metric, keys)
+    """Each key's value and, unless it is to be `bare`, its interval.
+
+    Accuracy alone misleads, so it stands beside what always the commonest class would score.
+    """
     shown = []
-    for key, interval in intervals.items():
-        notes = [span(interval), *remarks.get(key, ())]
+    for key, reading in readings(metric, keys).items():
+        notes = ["" if key in bare else span(reading.interval()), *remarks.get(key, ())]
         if key == "accuracy" and hasattr(metric, "baseline") and metric.n:
             notes.append(f"baseline {figure(metric.baseline())}")
         if key == "coverage":
             notes.append(f"promised {figure(ideal(metric, key))}")
-        shown.append(Tile(text.heading(key), figure(values[key]), notes))
+        shown.append(Tile(text.heading(key), figure(reading.get()), notes))
     return shown
 
 

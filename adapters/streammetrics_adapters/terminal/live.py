@@ -129,7 +129,7 @@ def _screen(monitors: Sequence["Watched"], url: str | None, console: Console) ->
 
 def _groups(monitor: "Watched", view: "View") -> Listing:
     keys, states = headline(view.shown), cards.group_states(view)
-    groups = {group.name: group for group in monitor.groups(keys)}
+    groups = {group.name: group for group in monitor.groups(keys) if group.field is None}
     aim = ideal(view.shown, keys[0])
     return tables.groups({"": groups}, keys, aim, lambda g: tables.words(g, states.get(g, "")))
 
