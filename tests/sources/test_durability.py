@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import msgspec
@@ -97,7 +97,9 @@ def test_kills_keep_the_latest_of_corrected_labels(mosquitto, watch):
             for part in values
         ]
 
-    wait_for(lambda: figures() == [(6000, 4500)] * 2)
+    with suppress(AssertionError):  # the past is computed again a moment later
+        wait_for(lambda: figures() == [(6000, 4500)] * 2)
+    assert figures() == [(6000, 4500)] * 2
 
 
 def test_what_http_confirmed_outlasts_a_kill(watch):
