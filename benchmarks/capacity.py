@@ -44,7 +44,7 @@ class Simulation:
         wall, ticks = time.time, time.monotonic
         time.time, time.monotonic = lambda: wall() + self._skipped, lambda: ticks() + self._skipped
         self.core = Core(build(Settings, options | {"state": folder}))
-        self.longest_pause, self.sent = 0.0, 0
+        self.longest_pause, self.longest_work, self.sent = 0.0, 0.0, 0
         self._random = np.random.default_rng(1)
 
     def stream(self, make: Maker, devices: int, rate: float, seconds: float = SECONDS) -> None:
@@ -80,8 +80,9 @@ class Simulation:
             return history, used_bytes(db) - history
 
     def _timed(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         result = work(*arguments)
+        self.longest_work = max(self.longest_work, time.process_time() - used)
         self.longest_pause = max(self.longest_pause, time.perf_counter() - start)
         return result
 
@@ -160,6 +161,7 @@ def many_devices(folder: str) -> list[Row]:
         row(work, "memory", peak_memory(), 1e9, size),
         row(work, "start, after a crash", seconds, 5, duration),
         row(work, "longest pause", run.longest_pause, 0.25, duration),
+        row(work, "longest pause, in CPU time", run.longest_work, 0.25, duration),
     ]
 
 
@@ -205,16 +207,16 @@ def recomputing(folder: str) -> list[Row]:
         run.core.step()
     run.core.settle()
     run.core.close()
-    start = time.perf_counter()
+    start, used = time.perf_counter(), time.process_time()
     with closing(Core(build(Settings, options | {"state": folder, "threshold": 0.7}))) as core:
         core.settle()
         view, seconds = core.view(), time.perf_counter() - start
+        used = time.process_time() - used
     expected = np.mean([(record["score"] >= 0.7) == record["label"] for record in records])
     assert view.total.n == count
     assert abs(view.total.get()["accuracy"] - expected) < 1e-9
-    return [
-        row(f"a new threshold for {count:,} records in 10 groups", "time", seconds, 10, duration)
-    ]
+    work = f"a new threshold for {count:,} records in 10 groups"
+    return [row(work, "time", seconds, 10, duration), row(work, "CPU time", used, 10, duration)]
 
 
 CASES = [busy_devices, many_devices, many_classes, waiting, recomputing]

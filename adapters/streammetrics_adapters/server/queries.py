@@ -36,7 +36,7 @@ def alerts(monitor: Watched, query: Query) -> object:
     return monitor.supervisor.log(**given) if monitor.supervisor else []
 
 
-def samples(monitor: Any, query: Query) -> bytes:
+def samples(monitor: Watched, query: Query) -> bytes:
     """As CSV: the newest labelled samples or, with `wrong` or `segment`, the worst mistakes."""
     given = _read(
         query, group=str, since=read_time, until=read_time, wrong=_flag, segment=str, limit=_count
@@ -53,7 +53,7 @@ def samples(monitor: Any, query: Query) -> bytes:
         found = monitor.samples(**given, limit=limit)
     if not len(found):
         _check_group(monitor, given.get("group"))
-    columns, text = export.columns(monitor.state.archive.scorer, found), io.StringIO()
+    columns, text = export.columns(monitor.scorer, found), io.StringIO()
     write_csv([list(columns), *zip(*columns.values(), strict=True)], text)
     return text.getvalue().encode()
 

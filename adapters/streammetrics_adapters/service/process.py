@@ -77,9 +77,6 @@ class Runner:
             self.failure = error
 
 
-_Runner = Runner
-
-
 @contextmanager
 def running(config: Config) -> Iterator[Service]:
     """Run the monitors during the block. If all of them failed, its end raises why."""

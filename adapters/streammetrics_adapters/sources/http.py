@@ -105,8 +105,9 @@ def _table(upload: Upload, encoding: str) -> tuple[list[Any], Sequence[int]]:
         "".encode(encoding)
     except LookupError:
         raise InputError(f"the charset {brief(encoding)} is unknown") from None
-    optional = [name for name in upload.optional if name not in upload.required]
-    names = [name for name in [*upload.required, *optional] if not Path(name).in_topic]
+    required = _columns(upload.required)
+    optional = [name for name in _columns(upload.optional) if name not in required]
+    names = [*required, *optional]
     by_line: dict[int, Any] = {}
     for rows in Body(upload.body, encoding=encoding).rows(Wanted(names, optional)):
         _check_count(len(by_line) + len(rows.places) + len(rows.broken))
@@ -117,6 +118,13 @@ def _table(upload: Upload, encoding: str) -> tuple[list[Any], Sequence[int]]:
             by_line[line] = BadValue(re.sub(r"^it | \(got .*\)", "", problem))
     lines = sorted(by_line)
     return list(map(by_line.__getitem__, lines)), lines
+
+
+def _columns(fields: Sequence[str]) -> list[str]:
+    """The columns to read. A row stays one record, so a field with `[]` needs its whole cell."""
+    paths = [Path(part) for field in fields for part in field.split(",")]
+    names = [(p.repeats or [p.text])[0] for p in paths if not p.in_topic]
+    return list(dict.fromkeys(names))
 
 
 def _size(record: Any) -> int:
