@@ -73,3 +73,42 @@ def test_steady_losses_with_heavy_tails_have_no_change_point():
     rig.predict(errors, true=np.zeros(len(errors)))
     rig.wait()
     assert rig.view.change_points == []
+
+
+def test_a_rule_on_an_estimate_fires_before_any_new_label():
+    rig = Harness("estimated_recall < 0.7")
+    scores = rig.rng.beta(0.3, 0.3, 10_000)
+    rig.pairs(rig.rng.random(10_000) < scores, scores)
+    assert rig.jump(1) == []
+    harder = rig.rng.uniform(0.1, 0.6, 5000)
+    rig.predict(harder, time=rig.now + 100)
+    assert rig.jump(100) == [("firing", None)]
+    low, high = rig.view.estimate_intervals["recall"]
+    assert low < harder[harder >= 0.5].sum() / harder.sum() < high < low + 0.15
+
+
+@pytest.mark.parametrize("probabilities", [True, False])
+def test_many_classes_are_estimated_if_they_come_with_probabilities(probabilities, caplog):
+    rig = Harness(task="multiclass")
+
+    def draw(sharpness):
+        rows = rig.rng.dirichlet([sharpness] * 3, 3000)
+        truths = (rig.rng.random((3000, 1)) > rows.cumsum(1)).sum(1).tolist()
+        pred = [dict(enumerate(row)) for row in rows.tolist()]
+        return truths, pred if probabilities else rows.argmax(1).tolist(), rows.max(1).mean()
+
+    rig.pairs(*draw(0.5)[:2])
+    _, pred, accuracy = draw(2)
+    rig.predict(pred, time=rig.now + 100)
+    rig.jump(100)
+    expected = pytest.approx(accuracy, abs=0.03) if probabilities else None
+    assert (rig.view.estimate.get("accuracy"), caplog.text) == (expected, "")
+
+
+def test_early_complaints_do_not_calibrate_an_estimate_while_default_labels_are_out():
+    rig = Harness(default_label="0", id="id", window="1h")
+    scores = rig.rng.random(5000)
+    rig.pairs(rig.rng.random(5000) < scores / 2, scores)
+    rig.total.update_many([1] * 5000, scores)
+    rig.jump(1)
+    assert rig.view.estimate["precision"] == pytest.approx(0.375, abs=0.03)

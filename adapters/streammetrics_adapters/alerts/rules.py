@@ -10,6 +10,7 @@ from streammetrics.monitoring.alert import assess
 from streammetrics.monitoring.evidence import Verdict, judge
 
 from ..signals.baseline import Group
+from ..signals.estimates import ESTIMATED
 from ..signals.figures import Share
 from ..signals.signals import Signals
 from ..signals.storage import Storage
@@ -75,7 +76,8 @@ class Judge:
             verdict = _of_contest(condition, subject.contests.get(str(group)), before)
         elif (figure := self._figure(condition, group, subject, elapsed)) is not None:
             # The engine judges every share of records as it does that of rejected ones.
-            rule = replace(condition.rule, key="rejected") if condition.is_share else condition.rule
+            key = "rejected" if condition.is_share else condition.rule.key.removeprefix(ESTIMATED)
+            rule = replace(condition.rule, key=key)
             verdict = judge(rule, figure, before, among)
         if verdict is None:  # having no value does not end an alert
             return before._replace(value=math.nan) if before.state == "firing" else Verdict()

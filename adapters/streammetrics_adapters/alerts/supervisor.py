@@ -60,6 +60,7 @@ class Supervisor:
             options,
             options.drift_reference(),
             records,
+            watched=[condition.key for condition in conditions],
             per_group=per_group,
             storage=storage,
             drifting=self._drifting,

@@ -3,20 +3,19 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Generator
 from functools import partial
-from typing import Any
 
 import msgspec
 
 import streammetrics as sm
-from streammetrics.monitoring import Estimate
 
 from ..options import Options
 from ..records.frame import FEATURE, PRED, Array, Records
 from .baseline import Group
 from .baselines import Baselines
 from .changes import Changes, StoredLosses
+from .estimates import ESTIMATED, Estimator
 from .jobs import Job, Jobs
 from .reading import Observer, excerpts
 from .reference import FIRST_THOUSAND, FIRST_WEEK, Reference
@@ -25,10 +24,6 @@ from .summary import POSITIVE_SHARE, Figures, Summary, drift_key, missing_key
 from .trail import Trail
 from .view import FeatureReading, Point, ReferenceView, defined
 from .window import PredictionWindow
-
-ESTIMATED = ("accuracy", "precision", "recall", "f1", "roc_auc")
-# With fewer labels than this, an estimate says more about them than about the predictions.
-MIN_LABELLED = 200
 
 _SHARE_OF_A_CORE = 0.06
 # Seconds between rounds of work: while predictions come, and once they have stopped.
@@ -57,11 +52,12 @@ class Signals:
         reference: Reference | None,
         records: Records,
         *,
+        watched: Collection[str],
         per_group: Collection[str],
         storage: Storage,
         drifting: Callable[[str], Collection[Group]],
     ) -> None:
-        """`per_group` has the keys that are wanted for each group.
+        """`watched` has the keys of the rules, and `per_group` those that hold for each group.
 
         `drifting` gives the groups that have a firing alert on the drift of a column.
         """
@@ -75,7 +71,6 @@ class Signals:
         self.trail = Trail()
         self.latest = Point(0.0)
         self.intervals: dict[str, tuple[float | None, float | None]] = {}
-        self.estimate: Estimate | None = None
         self.figures: Figures = {}
         self.group_figures: Figures = {}
         self.reference = ReferenceView()
@@ -83,7 +78,7 @@ class Signals:
         self.grouped: Baselines | None = None
         self.size = 0
         """How many predictions the window holds."""
-        self._labelled: Any = None
+        self._estimator = Estimator(options, watched)
         self._now = self._elapsed = 0.0
         self._last_round, self._busy_until = -math.inf, math.inf
         self._oldest, self._newest = records.extent() or _NO_RECORDS
@@ -119,7 +114,7 @@ class Signals:
         self, now: float, elapsed: float, mature: float | None, labelled: sm.Metric, groups: int
     ) -> None:
         """Do a little. `elapsed` is a clock that never jumps; `labelled` calibrates estimates."""
-        self._now, self._elapsed, self._labelled = now, elapsed, labelled
+        self._now, self._elapsed, self._estimator.labelled = now, elapsed, labelled
         try:
             if self._is_round_due():
                 self._oldest, self._newest = self._records.extent() or _NO_RECORDS
@@ -183,27 +178,28 @@ class Signals:
     def _empty_summary(self, past: bool = False) -> Callable[[], Summary]:
         assert self.whole
         baselines, features = self.whole.columns, self._options.feature
-        blank = self._options.suite() if self._observer.task.output == "scores" else None
+        estimates = self._estimator.empty if self._estimator.is_ready else lambda: None
+        return lambda: Summary(self._observer, baselines, features, past=past, estimate=estimates())
 
-        def empty() -> Summary:
-            estimate = None if blank is None else Estimate(blank)
-            return Summary(self._observer, baselines, features, past=past, estimate=estimate)
-
-        return empty
+    def _figures(self, summary: Summary) -> Generator[None, None, Figures]:
+        figures = yield from summary.figures()
+        estimated = self._estimator.figures(summary.estimate)
+        yield
+        return figures | {key: {None: figure} for key, figure in estimated.items()}
 
     def _measure_window(self) -> Job:
         now = self._now
         stretch = yield from self._window.locate(now)
         summary = yield from self._window.summarise(stretch, self._empty_summary())
-        self.figures = yield from summary.figures()
-        self.size, self.estimate = summary.sizes[None], self._calibrated(summary)
-        yield
-        point = self._point(now, self.size, self.figures, self.estimate)
-        self.latest = Point(now) if self._has_drained(self.size) else point
+        figures, size = (yield from self._figures(summary)), summary.sizes[None]
+        point = Point(now) if self._has_drained(size) else self._point(now, size, figures)
+        ends = {key: figures[ESTIMATED + key][None].interval() for key in point.estimate}
+        self.intervals = {key: (defined(low), defined(high)) for key, (low, high) in ends.items()}
+        self.figures, self.size, self.latest = figures, size, point
         self.trail.remove(self._now)  # points from a clock that was ahead
         # One blank point is enough to break a chart's line.
-        if not all(point.is_blank for point in [self.latest, *self.trail.points[-1:]]):
-            self.trail.add(self.latest)
+        if not all(each.is_blank for each in [point, *self.trail.points[-1:]]):
+            self.trail.add(point)
 
     def _has_drained(self, size: int) -> bool:
         """Whether the window holds far fewer predictions than it used to, as after an outage.
@@ -215,13 +211,7 @@ class Signals:
         self._usual_size, self._measured = max(self._usual_size, size), self._elapsed
         return not size or size < min(self._usual_size / 2, _PLENTY)
 
-    def _calibrated(self, summary: Summary) -> Estimate | None:
-        if summary.estimate is None or self._labelled.n < MIN_LABELLED or not summary.estimate.n:
-            return None
-        summary.estimate.labelled = self._labelled.snapshot()
-        return summary.estimate
-
-    def _point(self, time: float, size: int, figures: Figures, estimate: Estimate | None) -> Point:
+    def _point(self, time: float, size: int, figures: Figures) -> Point:
         def value(key: str) -> float | None:
             figure = figures.get(key, {}).get(None)
             if figure is None:
@@ -230,10 +220,10 @@ class Signals:
             few = figure.n < min(size / 2, _PLENTY) and not figure.interval(0.999)[0]
             return None if few else defined(figure.get())
 
-        values = estimate.get() if estimate else {}
+        keys = [key for key in self._estimator.keys if ESTIMATED + key in figures]
         return Point(
             time,
-            {key: defined(values[key]) for key in ESTIMATED if key in values},
+            {key: defined(figures[ESTIMATED + key][None].get()) for key in keys},
             value("drift"),
             value(POSITIVE_SHARE),
             {
@@ -275,10 +265,8 @@ class Signals:
                     excerpts(self._records, since, until, 4, _RECORDS_PER_POINT)
                 )
                 if summary.sizes[None]:
-                    figures = yield from summary.figures()
-                    self.trail.add(
-                        self._point(until, summary.sizes[None], figures, self._calibrated(summary))
-                    )
+                    figures = yield from self._figures(summary)
+                    self.trail.add(self._point(until, summary.sizes[None], figures))
             until = since
             yield
 

@@ -14,13 +14,14 @@ from ..records.frame import FEATURE, GROUP, PRED, WEIGHT, Frame, Mask
 from ..tasks import Task
 from ..tasks.binary import BinaryTask
 from .baseline import Baseline, Group
+from .estimates import EstimatedFigure
 from .figures import Distance, Share
 from .jobs import Job
 from .reading import Observer
 
 POSITIVE_SHARE = "positive_share"
 
-Figures = dict[str, Mapping[Group, Distance | Share]]
+Figures = dict[str, Mapping[Group, Distance | Share | EstimatedFigure]]
 """By a rule's key, such as `drift(vibration)`, and then by group."""
 
 
@@ -106,7 +107,7 @@ class Summary:
                 if len(own) == len(more) == 1:
                     own += more
         if self.estimate is not None and other.estimate is not None:
-            self.estimate.recent.merge(other.estimate.recent)
+            self.estimate.merge(other.estimate)
 
     def figures(self) -> Generator[None, None, Figures]:
         figures: Figures = {}

@@ -1,7 +1,7 @@
 """The window of predictions. It ends now, since it waits for no labels."""
 
 import math
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import streammetrics as sm
 
 from ..options import Options
 from ..records.frame import TIME, Array, Records
-from .baseline import Baseline
 from .jobs import Job
 from .reading import find_latest, pieces
 from .summary import Summary
@@ -92,7 +91,7 @@ class PredictionWindow:
             since, until = index * self._width, (index + 1) * self._width
             if until <= oldest or since > newest:
                 continue
-            if index not in panes or not _is_current(panes[index], whole.baselines, since):
+            if index not in panes or not _is_current(panes[index], whole, since):
                 pane = _Pane(empty(), [baseline.n for baseline in whole.baselines.values()])
                 yield from self.read(Stretch(since, until), pane.summary)
                 panes[index] = pane
@@ -101,9 +100,11 @@ class PredictionWindow:
         return whole
 
 
-def _is_current(pane: _Pane, baselines: Mapping[str, Baseline], since: float) -> bool:
+def _is_current(pane: _Pane, whole: Summary, since: float) -> bool:
     """A pane leaves out the reference's own records, so it is read again if that grew into it."""
-    pairs = zip(baselines.items(), pane.reference_sizes, strict=True)
+    if pane.summary.estimate is None and whole.estimate is not None:
+        return False
+    pairs = zip(whole.baselines.items(), pane.reference_sizes, strict=True)
     return all(
         pane.summary.baselines[column] is baseline
         and (baseline.n == n or (n > 0 and baseline.last < since))
