@@ -112,3 +112,18 @@ def test_early_complaints_do_not_calibrate_an_estimate_while_default_labels_are_
     rig.total.update_many([1] * 5000, scores)
     rig.jump(1)
     assert rig.view.estimate["precision"] == pytest.approx(0.375, abs=0.03)
+
+
+def test_the_trail_follows_dropped_records_and_keeps_its_estimates_through_an_import():
+    rig = Harness()
+    for minute in range(10):
+        scores = rig.rng.random(500) if minute != 5 else np.full(500, 0.99)
+        rig.pairs(rig.rng.random(500) < scores, scores)
+        rig.wait(59)
+    assert max(point.positive_share or 0 for point in rig.view.trail) > 0.7
+    rig.records.keep(lambda records: records["pred"] != 0.99)
+    rig.supervisor.records_changed()
+    rig.restart()
+    rig.jump(1)
+    assert max(point.positive_share or 0 for point in rig.view.trail) < 0.6
+    assert sum(bool(point.estimate) for point in rig.view.trail if point.time < START + 290) >= 3

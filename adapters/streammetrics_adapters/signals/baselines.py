@@ -11,6 +11,7 @@ from .jobs import Job, finish
 from .reading import Observer, find_first, pieces
 from .reference import Reference
 from .storage import Storage, Versioned
+from .view import ReferenceView
 
 _SAVE_EVERY = 300.0
 
@@ -156,6 +157,17 @@ class Baselines:
                 yield
             for baseline in baselines.values():
                 baseline.cursor = math.inf
+
+    def describe(self) -> ReferenceView:
+        reference, baseline = self.reference, self.columns[PRED]
+        if not any(each.ready().any() for each in self.columns.values()):
+            daily = reference.is_period and reference.spans_days
+            need = "holds a whole day" if daily else "is complete"
+            return ReferenceView(f"{reference}; drift has no value until the reference {need}")
+        if reference.file or not baseline.last or not baseline.has_start:  # it has no times
+            return ReferenceView(str(reference), n=baseline.n)
+        since = baseline.progress["start"][0] if reference.is_period else baseline.oldest
+        return ReferenceView(str(reference), float(since), baseline.last, baseline.n)
 
     def store_if_due(self, elapsed: float) -> Job:
         if self._unsaved and elapsed >= self._save_due:

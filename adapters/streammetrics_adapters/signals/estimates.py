@@ -1,32 +1,41 @@
 """A monitor's estimates of its quality, from the predictions alone."""
 
-import functools
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Generator
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import streammetrics as sm
+from streammetrics.metrics.intervals import quantile, wilson
 from streammetrics.monitoring import Estimate
+from streammetrics.monitoring.rules import SHARES
 
+from ..budget import Budget
 from ..options import Options
 
 ESTIMATED = "estimated_"
 # With fewer labels than this, an estimate says more about them than about the predictions.
 MIN_LABELLED = 200
+_SHARE_OF_A_CORE = 0.02
 
 
 class EstimatedFigure(NamedTuple):
-    """One key of an estimate that no longer changes, in the form that a rule can judge."""
+    """One key of an estimate with its 95% interval, in the form that a rule can judge."""
 
-    value: float
-    n: int
-    intervals: Callable[[float], dict[str, tuple[float, float]]]
     key: str
+    value: float
+    low: float
+    high: float
+    n: int
 
     def get(self) -> float:
         return self.value
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        return self.intervals(level)[self.key]
+        """Scaled to another level: for a share, through the sample size that Wilson's implies."""
+        value, low, usual, z = self.value, self.low, quantile(0.95), quantile(level)
+        if SHARES.get(self.key) == 0 and 0 < low < value < 1:
+            return wilson(value, usual**2 * low * (1 - low) / (value - low) ** 2, z)
+        return value + (low - value) * z / usual, value + (self.high - value) * z / usual
 
 
 class Estimator:
@@ -43,6 +52,8 @@ class Estimator:
         wanted = dict.fromkeys([*options.description().headline, *ruled])
         self.keys = [key for key in wanted if key in self.members]
         self.labelled: sm.Metric[Any] | None = None
+        self._budget = Budget(_SHARE_OF_A_CORE, burst=1.0)
+        self._latest: dict[str, EstimatedFigure] = {}
 
     @property
     def is_ready(self) -> bool:
@@ -57,13 +68,29 @@ class Estimator:
         estimate.recent = self._blank.recent.empty()
         return estimate
 
-    def figures(self, estimate: Estimate | None) -> dict[str, EstimatedFigure]:
-        """By the key of a rule, such as `estimated_recall`."""
+    def figures(
+        self, estimate: Estimate | None
+    ) -> Generator[None, None, dict[str, EstimatedFigure]]:
+        """By the key of a rule, such as `estimated_recall`. They may be those of the last call.
+
+        With many classes the intervals take too long for one step, so a thread works them out.
+        """
         if estimate is None or self.labelled is None or not estimate.n:
-            return {}
-        estimate.labelled = self.labelled.snapshot()
-        values, intervals = estimate.get(), functools.cache(estimate.interval)
+            self._latest = {}
+        elif not (self._latest and self._budget.wait()):
+            estimate.labelled = self.labelled.snapshot()
+            worker = ThreadPoolExecutor(1, "estimate")
+            result = worker.submit(self._measure, estimate)
+            worker.shutdown(wait=False)
+            while not wait([result], 0.005).done:
+                yield
+            self._latest = result.result()
+        return self._latest
+
+    def _measure(self, estimate: Estimate) -> dict[str, EstimatedFigure]:
+        with self._budget.spending():
+            values, intervals = estimate.get(), estimate.interval()
         return {
-            ESTIMATED + key: EstimatedFigure(values[key], estimate.n, intervals, key)
+            ESTIMATED + key: EstimatedFigure(key, values[key], *intervals[key], estimate.n)
             for key in self.keys
         }

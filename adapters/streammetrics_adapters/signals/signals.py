@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection
 from functools import partial
 
 import msgspec
@@ -17,18 +17,18 @@ from .baselines import Baselines
 from .changes import Changes, StoredLosses
 from .estimates import ESTIMATED, Estimator
 from .jobs import Job, Jobs
+from .points import PLENTY, point_of
 from .reading import Observer, excerpts
 from .reference import FIRST_THOUSAND, FIRST_WEEK, Reference
 from .storage import Storage
-from .summary import POSITIVE_SHARE, Figures, Summary, drift_key, missing_key
+from .summary import Figures, Summary, drift_key, missing_key
 from .trail import Trail
-from .view import FeatureReading, Point, ReferenceView, defined
+from .view import Point, ReferenceView, defined
 from .window import PredictionWindow
 
 _SHARE_OF_A_CORE = 0.06
 # Seconds between rounds of work: while predictions come, and once they have stopped.
 _ROUND, _IDLE_ROUND = 1.0, 10.0
-_PLENTY = 500
 _NO_RECORDS = math.inf, -math.inf
 _FIRST_HOUR = 3600.0
 _PAST_POINTS, _RECORDS_PER_POINT = 120, 50_000
@@ -41,6 +41,7 @@ class StoredSignals(msgspec.Struct):
     losses: StoredLosses
     reference: Reference | None = None
     oldest: float = math.inf
+    outdated_since: float = math.inf
 
 
 class Signals:
@@ -86,6 +87,7 @@ class Signals:
         self._oldest_lately = deque([self._oldest], 60)
         self._usual_size, self._measured = 0.0, 0.0
         self._old_arrivals, self._past_due = 0, True
+        self._outdated_since = math.inf
         self._group_inputs: object = None
         self._failure = ""
 
@@ -106,9 +108,9 @@ class Signals:
         self._refill_trail(max(since, min(self._oldest_lately)))
 
     def _refill_trail(self, since: float) -> None:
-        self.trail.remove(since)
+        self.trail.remove(since, (self._records.extent() or _NO_RECORDS)[0])
         self._jobs.cancel("past")
-        self._past_due = True
+        self._outdated_since, self._past_due = min(self._outdated_since, since), True
 
     def work(
         self, now: float, elapsed: float, mature: float | None, labelled: sm.Metric, groups: int
@@ -168,31 +170,29 @@ class Signals:
         now, whole, rebuilds = self._now, self.whole, self.whole.rebuilds
         stretch = yield from self._window.locate(now)
         yield from whole.update(stretch.since, now)
-        self.reference = _describe(whole)
+        self.reference = whole.describe()
         self._past_due |= whole.rebuilds > rebuilds or self._old_arrivals > 1000
         if self._past_due and "past" not in self._jobs:
             self._past_due, self._old_arrivals = False, 0
             self._jobs.start("past", partial(self._measure_past, stretch.since))
         yield from whole.store_if_due(self._elapsed)
 
-    def _empty_summary(self, past: bool = False) -> Callable[[], Summary]:
+    def _empty_summary(self) -> Callable[[], Summary]:
         assert self.whole
-        baselines, features = self.whole.columns, self._options.feature
-        estimates = self._estimator.empty if self._estimator.is_ready else lambda: None
-        return lambda: Summary(self._observer, baselines, features, past=past, estimate=estimates())
-
-    def _figures(self, summary: Summary) -> Generator[None, None, Figures]:
-        figures = yield from summary.figures()
-        estimated = self._estimator.figures(summary.estimate)
-        yield
-        return figures | {key: {None: figure} for key, figure in estimated.items()}
+        summary = partial(Summary, self._observer, self.whole.columns, self._options.feature)
+        if not self._estimator.is_ready:
+            return summary
+        return lambda: summary(estimate=self._estimator.empty())
 
     def _measure_window(self) -> Job:
         now = self._now
         stretch = yield from self._window.locate(now)
         summary = yield from self._window.summarise(stretch, self._empty_summary())
-        figures, size = (yield from self._figures(summary)), summary.sizes[None]
-        point = Point(now) if self._has_drained(size) else self._point(now, size, figures)
+        figures, size = (yield from summary.figures()), summary.sizes[None]
+        estimated = yield from self._estimator.figures(summary.estimate)
+        figures |= {key: {None: figure} for key, figure in estimated.items()}
+        drained = self._has_drained(size)
+        point = Point(now) if drained else point_of(now, size, figures, self._options.feature)
         ends = {key: figures[ESTIMATED + key][None].interval() for key in point.estimate}
         self.intervals = {key: (defined(low), defined(high)) for key, (low, high) in ends.items()}
         self.figures, self.size, self.latest = figures, size, point
@@ -209,28 +209,7 @@ class Signals:
         if size and self._window.seconds:
             self._usual_size *= 0.5 ** ((self._elapsed - self._measured) / self._window.seconds)
         self._usual_size, self._measured = max(self._usual_size, size), self._elapsed
-        return not size or size < min(self._usual_size / 2, _PLENTY)
-
-    def _point(self, time: float, size: int, figures: Figures) -> Point:
-        def value(key: str) -> float | None:
-            figure = figures.get(key, {}).get(None)
-            if figure is None:
-                return None
-            # Just after the reference is complete, few of the window's values are compared.
-            few = figure.n < min(size / 2, _PLENTY) and not figure.interval(0.999)[0]
-            return None if few else defined(figure.get())
-
-        keys = [key for key in self._estimator.keys if ESTIMATED + key in figures]
-        return Point(
-            time,
-            {key: defined(figures[ESTIMATED + key][None].get()) for key in keys},
-            value("drift"),
-            value(POSITIVE_SHARE),
-            {
-                name: FeatureReading(value(drift_key(FEATURE + name)), value(missing_key(name)))
-                for name in self._options.feature
-            },
-        )
+        return not size or size < min(self._usual_size / 2, PLENTY)
 
     def _measure_groups(self, groups: int) -> Job:
         assert self.grouped
@@ -251,7 +230,9 @@ class Signals:
         self._group_inputs = inputs
 
     def _measure_past(self, until: float) -> Job:
-        """Fill the gaps in the trail from the records, newest first."""
+        """Fill the trail's gaps, and replace its outdated points, newest first."""
+        assert self.whole
+        features = self._options.feature
         oldest, newest = self._records.extent() or (until, until)
         until = min(until, math.nextafter(newest, math.inf))
         # A few records with a wrong date must not stretch the steps.
@@ -259,25 +240,25 @@ class Signals:
         step = max(self._window.seconds, (until - oldest) / _PAST_POINTS, 60)
         while until > oldest:
             since = until - step
-            if not self.trail.has(since, until):
-                summary = self._empty_summary(past=True)()
-                yield from summary.read(
-                    excerpts(self._records, since, until, 4, _RECORDS_PER_POINT)
-                )
-                if summary.sizes[None]:
-                    figures = yield from self._figures(summary)
-                    self.trail.add(self._point(until, summary.sizes[None], figures))
+            if until > self._outdated_since or not self.trail.has(since, until):
+                summary = Summary(self._observer, self.whole.columns, features, past=True)
+                frames = excerpts(self._records, since, until, 4, _RECORDS_PER_POINT)
+                yield from summary.read(frames)
+                figures, size = (yield from summary.figures()), summary.sizes[None]
+                self.trail.replace(since, point_of(until, size, figures, features))
             until = since
             yield
+        self._outdated_since = math.inf
 
     def dump(self) -> StoredSignals:
-        oldest = min(self._oldest_lately)
-        return StoredSignals(self.trail.points, self.changes.dump(), self._chosen, oldest)
+        times = min(self._oldest_lately), self._outdated_since
+        return StoredSignals(self.trail.points, self.changes.dump(), self._chosen, *times)
 
     def load(self, stored: StoredSignals) -> None:
         self.trail = Trail(stored.trail)
         self.changes.load(stored.losses)
         self._oldest_lately.append(stored.oldest)
+        self._outdated_since = stored.outdated_since
         if stored.reference != self._chosen:
             self._refill_trail(self._oldest)
 
@@ -285,16 +266,3 @@ class Signals:
         self._jobs.close()
         for baselines in self._baselines():
             baselines.flush()
-
-
-def _describe(baselines: Baselines) -> ReferenceView:
-    text = str(baselines.reference)
-    baseline = baselines.columns[PRED]
-    if not any(each.ready().any() for each in baselines.columns.values()):
-        daily = baselines.reference.is_period and baselines.reference.spans_days
-        need = "holds a whole day" if daily else "is complete"
-        return ReferenceView(f"{text}; drift has no value until the reference {need}")
-    if baselines.reference.file or not baseline.last:  # those have no times
-        return ReferenceView(text, n=baseline.n)
-    since = baseline.progress["start"][0] if baselines.reference.is_period else baseline.oldest
-    return ReferenceView(text, float(since), baseline.last, baseline.n)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable
 from operator import attrgetter
 
+import msgspec
+
 from .view import Point
 
 MAX_POINTS = 300
@@ -22,6 +24,16 @@ class Trail:
         while len(points) > MAX_POINTS:
             del points[_least_needed([point.time for point in points])]
         self.points = points
+
+    def replace(self, since: float, point: Point) -> None:
+        """Put one point in the place of those from `since` up to it, or none if it is blank.
+
+        An estimate cannot be made again as it was at the time, so the last of them is kept.
+        """
+        old = [each for each in self.points if since < each.time <= point.time and each.estimate]
+        self.remove(since, point.time)
+        if not point.is_blank:
+            self.add(msgspec.structs.replace(point, estimate=old[-1].estimate) if old else point)
 
     def remove(self, since: float, until: float = math.inf) -> None:
         if self.has(since, until):

@@ -31,7 +31,8 @@ class Point(msgspec.Struct, frozen=True):
 
     @property
     def is_blank(self) -> bool:
-        return self.drift is self.positive_share is None and not (self.estimate or self.features)
+        readings = [self.drift, self.positive_share, *(f.missing for f in self.features.values())]
+        return not self.estimate and all(reading is None for reading in readings)
 
 
 class ReferenceView(msgspec.Struct, frozen=True):
