@@ -31,7 +31,7 @@ class Bins(msgspec.Struct, dict=True):
         found = found[np.isfinite(found)]
         if 2 * len(found) <= len(values):
             common = Counter(values.tolist()).most_common(categories)
-            return cls(categories=[category for category, _ in common])
+            return cls(categories=[c.item() if isinstance(c, np.generic) else c for c, _ in common])
         # The first edge lies below all values, so that a move out of the range is seen either way.
         edges = np.unique(np.quantile(found, np.linspace(0, 1, ranges + 1)[1:], method="lower"))
         return cls(edges=[math.nextafter(found.min(), -math.inf), *edges.tolist()])
