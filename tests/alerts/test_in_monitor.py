@@ -8,7 +8,7 @@ import pytest
 
 from streammetrics_adapters.cli import main
 from tests.brokers import wait_for
-from tests.monitor.fed import Fed
+from tests.monitor.fed import Fed, scored
 
 WRONG = [{"y": 1, "p": 0.1}] * 200
 
@@ -57,3 +57,37 @@ def test_a_stuck_sensor_and_a_missing_one_fire_with_no_labels_and_after_a_crash(
     with Fed(alert=rules, **options) as monitor:
         wait_for(lambda: firing(monitor) == set(rules[:2]))
         assert monitor.view().alerting.features["tool"].missing == 2000 / 3500
+
+
+@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("window", ["1h", 200])
+def test_an_import_of_bad_predictions_fires_nothing(tmp_path, window, running):
+    rules = ["accuracy < 0.9", "positive_share < 50%"]
+    options = {"state": str(tmp_path), "alert": rules, "time": "t", "window": window, "id": "id"}
+    path = tmp_path / "old.csv"
+    path.write_text("id,y,p,t\n" + "".join(f"{i},1,0.1,{time.time() - i}\n" for i in range(600)))
+    with Fed(**options) as monitor:
+        monitor.start() if running else monitor.close()
+        with pytest.raises(SystemExit, match="0"):
+            main(["import", "default", str(path), "--state", str(tmp_path)])
+    with Fed(**options) as monitor:
+        wait_for(lambda: firing(monitor) or monitor.view().alerting.positive_share == 0)
+        assert (monitor.view().total.n, monitor.supervisor.log()) == (600, [])
+        live = [
+            r | {"id": f"{k}-{i}", "t": time.time()} for k in "abc" for i, r in enumerate(WRONG)
+        ]
+        assert "accuracy < 0.9" in firing(monitor.send(live))
+
+
+def test_rules_on_coverage_and_on_a_challenger_named_by_a_field():
+    rules = ["coverage < 0.7 overall", "verdict = worse", "verdict = better"]
+    records = [record | {"id": i} for i, record in enumerate(scored(4000))]
+    with Fed(alert=rules, id="id", label_topic="labels", model="m") as monitor:
+        monitor.send(record | {"m": "old"} for record in records)
+        monitor.send(record | {"m": "new", "p": 1 - record["p"]} for record in records)
+        monitor.send(records[::2], "labels")
+        wait_for(lambda: firing(monitor) == set(rules[:2]))
+        values = {
+            (alert.group, round(alert.value, 1)) for alert in monitor.view().alerting.alerts[:2]
+        }
+    assert values == {(None, 0.5), ("new", -1.0)}

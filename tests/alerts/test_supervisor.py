@@ -211,6 +211,14 @@ def test_imported_records_raise_no_alert_and_live_ones_then_do(window):
     assert rig.wait() == [("firing", None)]
 
 
+def test_live_trouble_fires_at_once_in_a_window_of_sound_imported_records():
+    rig = Harness("accuracy < 0.9", window="7d")
+    rig.accuracy(0.95, n=10_000, live=False)
+    assert rig.wait() == []
+    rig.accuracy(0.3, n=2000)
+    assert rig.wait() == [("firing", None)]
+
+
 def test_thousands_of_alerts_are_all_listed_logged_and_published_over_a_restart():
     rig = Harness("silence > 10s per group", "accuracy < 0.9 overall", by="device")
     rig.predict(np.zeros(3000), np.arange(3000).astype(str))
@@ -308,6 +316,7 @@ def test_rules_on_the_verdict_name_the_challenger():
     def play(**skills):
         truth = rig.rng.random(3000) < 0.5
         scores = lambda skill: 1 / (1 + np.exp(-rig.rng.normal(skill * (2 * truth - 1))))  # noqa: E731
+        rig.predict(truth * 1.0)
         for name, skill in skills.items():
             contests[name].update_many(truth, (scores(1), scores(skill)))
         return rig.wait()

@@ -6,12 +6,12 @@ from typing import Literal
 
 import streammetrics as sm
 from streammetrics.monitoring import Rule
-from streammetrics.monitoring.rules import SHARES
+from streammetrics.monitoring.rules import ESTIMATED
 
 from ..errors import brief, nearest
 from ..options import Options
 from ..records.frame import FEATURE, PRED
-from ..signals.estimates import ESTIMATED, Estimator
+from ..signals.estimates import Estimator
 from ..signals.summary import has_positives
 
 Kind = Literal["metric", "silence", "rejected", "coverage", "signal", "estimate", "verdict"]
@@ -104,7 +104,7 @@ def _parse_body(text: str, options: Options) -> Condition:
         key = rule.key
     body = key + str(rule).removeprefix(rule.key)
     condition = Condition(body=body, key=key, kind=kinds[rule.key], rule=rule)
-    if (condition.is_share or rule.key.removeprefix(ESTIMATED) in SHARES) and rule.limit > 1:
+    if condition.is_share and rule.limit > 1:
         raise ValueError(f"rule {text!r}: {key} is never above 1; write 0.8 or 80%, not 80")
     if condition.kind == "coverage" and not options.id:
         raise ValueError(f"rule {text!r}: {key} is for labels that come apart, paired by --id")

@@ -17,6 +17,11 @@ class LivePredictions(msgspec.Struct):
         self.first, self.last = min(self.first, first), max(self.last, last)
 
     def could_fill(self, n: float, end: float, seconds: float) -> bool:
-        """Whether a window of `n` samples may be of live predictions. `seconds` 0 is any length."""
-        overlaps = self.first <= end and (not seconds or self.last >= end - 2 * seconds)
-        return overlaps and n <= self.count
+        """Whether a window of `n` samples may be of live predictions.
+
+        A window of `seconds` holds only the recent past, so half is enough. One of samples, whose
+        `seconds` are 0, may reach back any length of time.
+        """
+        if not seconds:
+            return self.first <= end and n <= self.count
+        return self.first <= end and self.last >= end - 2 * seconds and n <= 2 * self.count

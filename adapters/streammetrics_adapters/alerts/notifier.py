@@ -39,7 +39,6 @@ class Notifier:
         published = bool(options.alert_topic and getattr(options, "broker", True))
         self.outbox = EventOutbox(storage, self._log, published)
         self.incidents = Incidents(conditions, saved.incidents)
-        self.imported = saved.imported
         self.recent = self.log(None, EVENTS_SHOWN)
         channels: dict[str, Channel] = {
             f"notify {position}": AppriseChannel(url, position)
@@ -90,7 +89,6 @@ class Notifier:
             incidents=self.incidents.rules,
             waiting={name: d.waiting() + messages for name, d in self._deliveries.items()},
             mutes=self._mutes.all,
-            imported=self.imported,
         )
         self._storage.put("alerts", saved)
         self._log.commit(state)

@@ -8,9 +8,9 @@ from typing import Any
 import streammetrics as sm
 from streammetrics.monitoring.alert import assess
 from streammetrics.monitoring.evidence import Verdict, judge
+from streammetrics.monitoring.rules import ESTIMATED
 
 from ..signals.baseline import Group
-from ..signals.estimates import ESTIMATED
 from ..signals.figures import Share
 from ..signals.signals import Signals
 from ..signals.storage import Storage

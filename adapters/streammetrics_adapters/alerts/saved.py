@@ -40,7 +40,6 @@ class SavedAlerts(Versioned):
     waiting: dict[str, list[Message]] = {}
     """The messages that each channel has yet to deliver."""
     mutes: list[Mute] = []
-    imported: bool = False
 
 
 class Snapshot(Versioned):

@@ -9,6 +9,8 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from streammetrics.monitoring.evidence import Verdict
+
 from ..records.frame import GROUP, TIME, Array, Frame, Records
 from ..signals.baseline import Group
 from ..signals.jobs import Job, Jobs
@@ -75,6 +77,8 @@ class Supervisor:
         self._notifier = Notifier(options, conditions, self._standings, self._mutes, storage, kept)
         self._turns = Jobs(_GROUPS_SHARE)
         self._subject: Subject | None = None
+        self._sound_at: dict[tuple[str, Group], float] = {}
+        """How many live predictions had come when each rule first held, after an import."""
         self._checking = threading.RLock()
 
         # The message path only notes what came. The next check does the work.
@@ -133,9 +137,7 @@ class Supervisor:
         """Records of the time `since` or later were imported or dropped."""
         with self._checking:
             self._signals.records_changed(since)
-            if not self._notifier.imported:
-                self._notifier.imported = True
-                self._notifier.save(force=True)
+            self._sound_at = {}
 
     def check(self, now: float, subject: Subject) -> list[Event]:
         """Apply the rules, and tell of the alerts that began or ended. Raises what `save` does."""
@@ -203,19 +205,26 @@ class Supervisor:
         if subject.ready or condition.kind not in _NEED_WINDOWS:
             before = self._standings.verdict(condition, group)
             verdict = self._judge.verdict(condition, group, before, subject, self._elapsed, groups)
-            past = verdict.state == "firing" and self._is_of_the_past(condition, subject)
+            past = self._is_of_the_past(condition, group, verdict, subject)
             self._standings.record(condition, group, verdict, "in imported records" if past else "")
 
-    def _is_of_the_past(self, condition: Condition, subject: Subject) -> bool:
-        if not self._notifier.imported or condition.kind in ("silence", "rejected"):
-            return False
-        if condition.key == "n":
+    def _is_of_the_past(
+        self, condition: Condition, group: Group, verdict: Verdict, subject: Subject
+    ) -> bool:
+        """Whether the verdict is firing, and imported records may be the reason."""
+        if condition.kind in ("silence", "rejected") or condition.key == "n":
             return False
         if condition.kind in _NEED_WINDOWS:
             n, end = subject.window.n, self._now if subject.as_of is None else subject.as_of
         else:
             n, end = self._signals.size, self._now
-        return not self._live.could_fill(n, end, self._judge.seconds)
+        if self._live.could_fill(n, end, self._judge.seconds):
+            return False
+        # If the imported records were within the limit, it is later, live ones that broke it.
+        count, key = self._live.count, (condition.name, group)
+        if verdict.state == "ok" and not math.isnan(verdict.value):
+            self._sound_at.setdefault(key, count)
+        return verdict.state == "firing" and self._sound_at.get(key, count) == count
 
     def _look(self) -> AlertingView:
         alerts, signals, latest = self._standings.alerts(), self._signals, self._signals.latest

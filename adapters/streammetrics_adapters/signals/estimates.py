@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import streammetrics as sm
 from streammetrics.metrics.intervals import quantile, wilson
 from streammetrics.monitoring import Estimate
-from streammetrics.monitoring.rules import SHARES
+from streammetrics.monitoring.rules import ESTIMATED, SHARES
 
 from ..budget import Budget
 from ..options import Options
 
-ESTIMATED = "estimated_"
 # With fewer labels than this, an estimate says more about them than about the predictions.
 MIN_LABELLED = 200
 _SHARE_OF_A_CORE = 0.02

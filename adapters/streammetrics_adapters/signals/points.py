@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from streammetrics.monitoring.rules import ESTIMATED
+
 from ..records.frame import FEATURE
-from .estimates import ESTIMATED
 from .summary import POSITIVE_SHARE, Figures, drift_key, missing_key
 from .view import FeatureReading, Point, defined
 

@@ -9,13 +9,14 @@ from functools import partial
 import msgspec
 
 import streammetrics as sm
+from streammetrics.monitoring.rules import ESTIMATED
 
 from ..options import Options
 from ..records.frame import FEATURE, PRED, Array, Records
 from .baseline import Group
 from .baselines import Baselines
 from .changes import Changes, StoredLosses
-from .estimates import ESTIMATED, Estimator
+from .estimates import Estimator
 from .jobs import Job, Jobs
 from .points import PLENTY, point_of
 from .reading import Observer, excerpts
@@ -103,6 +104,8 @@ class Signals:
         self._busy_until = math.inf
         self._choose_reference()
         self._window.records_changed()
+        self.figures, self.group_figures, self._last_round = {}, {}, -math.inf
+        self._jobs.cancel("window")
         for baselines in self._baselines():
             baselines.records_changed(since, min(self._oldest_lately))
         self._refill_trail(max(since, min(self._oldest_lately)))
