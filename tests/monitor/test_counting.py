@@ -11,6 +11,7 @@ from streammetrics_adapters.decode import Fields
 from streammetrics_adapters.monitor.health import MAX_REASONS
 from streammetrics_adapters.monitor.windows import Windows
 from streammetrics_adapters.records import join
+from streammetrics_adapters.sources.source import Batch, Kind
 from tests.monitor.streams import HIT, JOINED, MISS, everywhere, labels, predictions, reasons
 
 
@@ -185,6 +186,28 @@ def test_with_no_label_topic_an_id_counts_once_in_its_group_with_its_latest_labe
     fed = monitor(id="id", by="g").send(sent, "p/a")
     assert (fed.view().messages.duplicate, fed.view().messages.conflicting) == (1, 1)
     assert everywhere(fed, "accuracy") == [(2500, 2499 / 2500)] * 3
+
+
+def test_labels_may_come_apart_without_a_topic_of_their_own(monitor, clocks):
+    fed = monitor(id="id", by="g").send(
+        [{"id": 1, "g": "a"} | HIT, {"id": 1, "g": "b"} | MISS], "p/a"
+    )
+    clocks.sleep(60)
+    assert (fed.view().as_of, fed.view().labelling) == (clocks.wall, None)
+    fed.send([{"id": 2, "g": "a", "s": 0.9}, {"id": 1, "g": "c"} | MISS], "p/a")
+    assert (fed.view().messages.pending, fed.view().total.get()["accuracy"]) == (1, 1 / 3)
+    fed.submit(Batch(["l"] * 2, labels([1, 2]), {"l": Kind.LABEL}, decoded=True))
+    fed.settle()
+    assert everywhere(fed, "accuracy") == [(4, 1)] * 3
+
+
+def test_a_truth_that_goes_missing_from_messages_with_an_id_is_noticed(monitor, clocks):
+    assert "check --true" in monitor(id="id").send(predictions([0]), "p/a").view().notices[0].text
+    fed = monitor(id="id")
+    for i in range(1, 60):
+        fed.send([{"id": i, "s": 0.9, "y" if i < 20 else "renamed": 1}], "p/a", settle=False)
+        clocks.sleep(1)
+    assert [n.text[:19] for n in fed.view().notices if n.fault] == ["No labels have come"]
 
 
 def test_one_label_scores_a_week_of_horizons_but_not_any_number(monitor, monkeypatch):

@@ -34,6 +34,8 @@ class Meta(msgspec.Struct):
     former_models: dict[str, str] = {}
     epoch: int = 0
     """How often an option has changed that the figures rest on."""
+    halves: bool = False
+    """Whether a prediction or a label has ever come without the other."""
     as_of: float | None = None
     correction: Correction | None = None
     sealed_below: int = 0
@@ -60,6 +62,11 @@ class Archive:
         self.store = RecordStore(db, self._lost)
         self.history = History(db, settings.timezone, on_damage)
         self.scorer = Scorer(settings, self.meta.models, self.meta.epoch > 0)
+
+    @property
+    def apart(self) -> bool:
+        """Whether labels come apart from their predictions, so that the window waits for them."""
+        return self.settings.always_apart or (self.meta.halves and self.settings.apart)
 
     def read(
         self, chunks: Sequence[Chunk], since: float, until: float, names: Iterable[str] | None

@@ -39,12 +39,12 @@ class Chores:
         """Move the window, and look for work. Unless `ages`, no record expires for its age."""
         state, held = self._state, time.monotonic() < self._held_until
         self._waits_end, self._ages, state.now = waits_end and not held, ages, now
-        if not state.settings.apart:
+        if not state.archive.apart:
             state.recent.advance(now)
         elif not held and (hurry or not self._surveying.wait()):
             with self._surveying.spending():
                 self._survey(now)
-        if self._waits_end and state.settings.apart:
+        if self._waits_end and state.archive.apart:
             self._jobs.setdefault("waits", self._end_waits(now))
         if "history" not in self._jobs and not held:
             self._jobs["history"] = self._keep_history(now, hurry)

@@ -140,7 +140,7 @@ class Filer:
             unfiled = records.take(is_unfiled(records))
             positions.append(unfiled[POSITION].astype(np.int64))
             parts.append(scorer.samples(unfiled))
-            if self._archive.settings.apart and i % (1 + len(chunks) // 32) == 0:
+            if self._archive.apart and i % (1 + len(chunks) // 32) == 0:
                 settled = (
                     is_prediction(records)
                     & records.has(scorer.champion)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ..errors import brief
+from ..records.frame import LABEL
 from ..text import counted, duration, name
 from .intake import Entry, Flow, Rejected
 from .maturity import Delays
@@ -96,7 +97,7 @@ class Health(msgspec.Struct):
     unpaired: Unpaired = msgspec.field(default_factory=Unpaired)
     delays: Delays = msgspec.field(default_factory=Delays)
 
-    def receive(self, entry: Entry, started: float) -> None:
+    def receive(self, entry: Entry, started: float, optional: bool) -> None:
         """Count a live batch. The monitor has been running since `started`."""
         self.redelivered += entry.redelivered
         self.uncertain += entry.uncertain
@@ -110,7 +111,10 @@ class Health(msgspec.Struct):
             }
         self.arrivals[second] = self.arrivals.get(second, 0) + entry.received
         self.predictions.add(now, entry.predictions, started)
-        self.labels.add(now, entry.labels, started)
+        # Where the truth may be left out, it must not go missing unseen.
+        truths = entry.parts[0].get(LABEL, ()) if entry.predictions.accepted and optional else ()
+        along = len(truths) - truths.count(None)
+        self.labels.add(now, Flow(entry.labels.accepted + along, entry.labels.rejected), started)
 
     def reject(self, now: float, rejections: Sequence[Rejected]) -> list[Reason]:
         """Count the rejections. Returns the reasons that are new."""
@@ -187,7 +191,9 @@ class Health(msgspec.Struct):
                 cause = f"{latest.reason}; {latest.hint}" if latest.hint else latest.reason
                 text = f"{bad:,} of the last {all:,} {what} were rejected: {cause}"
                 yield Notice(text, min(traffic.seconds[0][0], now), fault=True)
-            if silence := traffic.silence(now, started):
+            # Labels that stop together with the predictions are not a second fault.
+            quiet = traffic is self.labels and self.predictions.silence(now, started)
+            if not quiet and (silence := traffic.silence(now, started)):
                 usual = duration(max(traffic.longest_pause, 1.0))
                 length = duration(round(silence))
                 text = f"No {what} have come for {length}; usually no pause is over {usual}."

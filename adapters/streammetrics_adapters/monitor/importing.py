@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -35,7 +35,6 @@ class Importer:
     control: Control
     settings: Settings
     skip_bad: bool
-    on_batch: Callable[[], None] = lambda: None
     counts: Counter[str] = field(default_factory=Counter)
     """The numbers of predictions and labels that were read, and of empty and bad rows."""
     examples: list[str] = field(default_factory=list)
@@ -56,41 +55,41 @@ class Importer:
                 self.control.request("changed", since=self.since)
 
     def _read_log(self, source: Source) -> None:
-        """Where labels come apart, a log may hold predictions, labels or both."""
-        settings, before = self.settings, self.counts["predictions"]
-        may_have_labels = settings.apart and source.size and settings.true not in settings.pred
-        has_labels = may_have_labels and _has(source, self._intake.labels)
-        if not has_labels or _has(source, Fields(settings.values(), pred=settings.pred[:1])):
-            ids = _RowIds()
-            for samples in self._samples(source, self._intake.predictions):
-                samples.id = samples.id or ids.of(samples)
-                self.since = min([self.since, *(samples.time or [time.time()])])
-                self._send(samples, "predictions")
-        if has_labels:
-            self._read_labels(source, count_empty=self.counts["predictions"] == before)
+        """With an id, a log may hold predictions, labels or both."""
+        settings, intake, ids = self.settings, self._intake, _RowIds()
+        fields = intake.logs
+        if settings.id:
+            fields = settings.fields(settings.values(), "pred")
+            # A pipe can be read only once, and is taken to hold what a message does.
+            if not source.size:
+                fields = intake.predictions
+            elif settings.true not in settings.pred and _has(source, settings.true, settings):
+                if not _has(source, settings.pred[0], settings):
+                    return self._read_labels(source)
+                fields = intake.logs
+        for samples in self._samples(source, fields):
+            samples.id = samples.id or ids.of(samples)
+            self.since = min([self.since, *(samples.time or [time.time()])])
+            self._send(samples, "predictions")
+        return None
 
-    def _read_labels(self, source: Source, count_empty: bool = True) -> None:
-        for samples in self._samples(source, self._intake.labels, count_empty):
+    def _read_labels(self, source: Source) -> None:
+        for samples in self._samples(source, self._intake.labels):
             self._send(samples, "labels")
 
-    def _samples(
-        self, source: Source, fields: Fields, count_empty: bool = True
-    ) -> Iterator[Samples]:
+    def _samples(self, source: Source, fields: Fields) -> Iterator[Samples]:
         for batch in read_samples([source], fields):
             samples = _with_times(self._intake.screened(batch.samples, fields), fields)
             for rejection in samples.rejected:
-                self._note(batch, rejection, count_empty)
+                self._note(batch, rejection)
             samples.rejected = []
-            samples.id = samples.id and [
-                _ESCAPE.sub("", id) if "'" in id else id for id in samples.id
-            ]
+            samples.id = samples.id and [_ESCAPE.sub("", i) if "'" in i else i for i in samples.id]
             if len(samples):
                 yield samples
-            self.on_batch()
 
-    def _note(self, batch: FileBatch, rejection: Rejection, count_empty: bool) -> None:
+    def _note(self, batch: FileBatch, rejection: Rejection) -> None:
         if rejection.empty:
-            self.counts["empty"] += count_empty
+            self.counts["empty"] += 1
             return
         # To skip the dates that have two readings would drop the start of every month.
         if not self.skip_bad or rejection.code == "ambiguous":
@@ -129,8 +128,9 @@ class _RowIds:
         return [f"row {number:x}" for number in sums.tolist()]
 
 
-def _has(source: Source, fields: Fields) -> bool:
-    """Whether a file has the columns that `fields` names."""
+def _has(source: Source, field: str, settings: Settings) -> bool:
+    """Whether a file has the column of a field."""
+    fields = Fields(settings.values(), model=field)
     try:
         return next(read_samples([source], fields), None) is not None
     except InputError:

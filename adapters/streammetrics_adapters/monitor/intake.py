@@ -9,8 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ..decode import Fields, Path, Rejection, Samples, screen
-from ..decode.paths import ABSENT
+from ..decode import Fields, Rejection, Samples, screen
 from ..errors import as_flags, brief
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT
 from ..sources.source import Batch, Kind, Receipt
@@ -83,13 +82,12 @@ class Intake:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._suite = settings, settings.suite()
         values = settings.values()
-        self.predictions = settings.fields(values, "pred" if settings.apart else None)
-        # Where an id is unique only within its group, a label must name the group too.
-        scope, id = settings.keying().scope, settings.label_id or settings.id
-        self.labels = Fields(values, true=settings.true, id=id, by=scope)
-        # Without topics to tell them apart, a prediction may bring its label along.
-        along = settings.apart and not (settings.topic or settings.label_id)
-        self._truth = Path(settings.true) if along and settings.true not in settings.pred else None
+        self.labels = settings.fields(values, "true")
+        self.logs = settings.fields(values, "optional" if settings.id else None)
+        """For predictions that may bring their labels along."""
+        # Where labels have a topic of their own, a "label" beside a score may be the predicted one.
+        alone = settings.id and (settings.label_topic or settings.true in settings.pred)
+        self.predictions = settings.fields(values, "pred") if alone else self.logs
 
     def read(self, now: float, batch: Batch) -> tuple[Entry, bytes, Receipt]:
         """The entry, as it is and as it is stored.
@@ -112,18 +110,15 @@ class Intake:
         entry.topics = [t for t in set(batch.topics) if Kind.PREDICTION in batch.kinds[t]]
         entry.redelivered, entry.uncertain = batch.redelivered, batch.uncertain
         rejected = sorted(predictions.rejected + labels.rejected, key=lambda r: r.position)
-        whole = len(set(labels.position).intersection(predictions.position)) if len(labels) else 0
-        return entry, encode(entry), Receipt(entry.size - whole, rejected)
+        return entry, encode(entry), Receipt(entry.size, rejected)
 
     def entry(
         self, now: float, predictions: Samples, labels: Samples, topics: Sequence[str] = ()
     ) -> Entry:
         """The entry for samples that have been read and screened."""
-        settings = self._settings
-        halves = (predictions, settings.by), (labels, settings.keying().scope)
         return Entry(
             now,
-            [_columns(samples, by) for samples, by in halves if len(samples)],
+            [_columns(half, self._settings.by) for half in (predictions, labels) if len(half)],
             predictions=Flow(len(predictions), len(predictions.rejected)),
             labels=Flow(len(labels), len(labels.rejected)),
             rejected=_by_reason(predictions.rejected + labels.rejected, topics),
@@ -154,13 +149,6 @@ class Intake:
         labels = self._read(batch, places(Kind.LABEL), self.labels)
         if either := {topic for topic in kinds if kinds[topic] == Kind.PREDICTION | Kind.LABEL}:
             _excuse_lone_halves(predictions, labels, [topic in either for topic in batch.topics])
-        elif self._truth and batch.decoded and len(predictions):
-            truths = self._truth.column(batch.payloads, batch.topics)
-            if along := {i for i in predictions.position if truths[i] is not ABSENT}:
-                labels = self._read(batch, sorted(along.union(places(Kind.LABEL))), self.labels)
-                labels.rejected = [
-                    r for r in labels.rejected if not (r.empty and r.position in along)
-                ]
         if len(labels) and not self._settings.id:
             reason = "a label that comes alone needs --id, by which to find its prediction"
             labels = Samples((), labels.rejected + [Rejection(i, reason) for i in labels.position])
@@ -208,7 +196,7 @@ def _columns(samples: Samples, by: Sequence[str]) -> dict[str, list[Any]]:
         ID: samples.id,
         MODEL: samples.model,
     }
-    if by:
+    if by and samples.key:
         values = [samples.key] if len(by) == 1 else map(list, zip(*samples.key, strict=True))
         columns |= {BY + field: column for field, column in zip(by, values, strict=True)}
     columns |= {FURTHER + field: column for field, column in samples.others.items()}

@@ -24,7 +24,6 @@ from ..mqtt.broker import Broker
 from ..records import database
 from ..records.database import Journal
 from ..records.frame import ARRIVAL, BY, ID, LABEL, TIME, WEIGHT, Frame, column
-from ..records.index import IdIndex, hashes_of
 from ..records.store import STATUS, Status
 from ..sources.mqtt import MqttOptions
 from ..sources.mqtt.routing import Router
@@ -132,7 +131,7 @@ def _counts(state: State, snapshot: dict[str, bytes]) -> None:
 
 
 def _halves(db: sqlite3.Connection, state: State) -> None:
-    settings, index = state.settings, IdIndex(db)
+    settings = state.settings
     names = [STATUS, ID, TIME, ARRIVAL, LABEL, state.archive.scorer.champion, WEIGHT]
     names += [BY + field for field in settings.by]
     entries = db.execute("SELECT id, entry FROM ids")
@@ -144,9 +143,7 @@ def _halves(db: sqlite3.Connection, state: State) -> None:
             name: column(values)
             for name, values in zip(names, zip(*rows, strict=True), strict=True)
         }
-        records = Frame(columns | {STATUS: columns[STATUS].astype(np.uint8)})
-        keying = settings.keying()
-        index.add(hashes_of(keying.keys(*keying.split(records))), state.store.append(records))
+        state.joiner.restore(Frame(columns | {STATUS: columns[STATUS].astype(np.uint8)}))
 
 
 def _rows(
@@ -156,7 +153,7 @@ def _rows(
     count, id = len(settings.by), id.replace("␀", "\0")
     if not predictions:
         yield Status.EARLY, id, since, since, label, None, None, *[None] * count
-    if settings.by and not settings.apart:  # the group was a part of the id
+    if settings.by and not settings.label_topic:  # the group was a part of the id
         id, _, group = id.rpartition(" of ")
         predictions = {group[1:-1]: None}
     for group, half in predictions.items():

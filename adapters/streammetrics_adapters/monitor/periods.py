@@ -145,8 +145,8 @@ def period(
 def mature_before(archive: Archive, as_of: float | None) -> float:
     """Periods that end by this time hold no prediction that is newer than the window."""
     settings, end = archive.settings, -math.inf if as_of is None else as_of
-    if not settings.apart or settings.default_label is not None:
-        return end if settings.apart else math.inf
+    if not archive.apart or settings.default_label is not None:
+        return end if archive.apart else math.inf
     since = math.nextafter(end, math.inf)
     pending = archive.store.overlapping(since, math.inf)
     cut = archive.read([chunk for chunk in pending if chunk.first < since], since, math.inf, [TIME])

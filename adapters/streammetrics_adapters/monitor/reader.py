@@ -83,7 +83,7 @@ class Reader:
     def view(self) -> View:
         with self._reading() as state:
             now, health, settings = self._now(), state.health, self.settings
-            if not settings.apart and not self.clock.stepped_back:
+            if not state.archive.apart and not self.clock.stepped_back:
                 state.recent.advance(now)
             windows, models = state.recent.windows, tuple(state.meta.models)
             counts = (state.store.counts + state.meta.retired).tolist()
@@ -108,7 +108,7 @@ class Reader:
                 rejections=health.rejections(),
                 rate=health.rate(now),
                 last_message=health.last_message,
-                labelling=self._labelling(counts) if settings.apart else None,
+                labelling=self._labelling(counts) if state.archive.apart else None,
                 connection=self.connection,
                 notices=self._all_notices(now, counts),
                 group_count=len(windows.groups.get(None, ())),
@@ -164,6 +164,13 @@ class Reader:
             text = (
                 f"No wait of {settings.wait} is over yet. Until then the window is empty, and the "
                 "total rests only on the labels that were sent."
+            )
+            notices.append(Notice(text, state.started))
+        unlabelled = counts[Status.WAITING] and counts[Status.WAITING] == sum(counts)
+        if unlabelled and settings.topic and not settings.always_apart:
+            text = (
+                f"The predictions have no {settings.true!r}, so they wait for labels by POST or by "
+                "import. If they should have their labels, check --true."
             )
             notices.append(Notice(text, state.started))
         if self._disk_bytes > 1.2 * settings.max_disk_bytes and not state.retention.can_free():

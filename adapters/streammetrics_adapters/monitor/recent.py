@@ -48,9 +48,9 @@ class Recent:
     def restart(self, now: float) -> None:
         """Begin with empty windows, which are not `ready` until they have been rebuilt."""
         as_of = self._archive.meta.as_of
-        self.end = now if not self._settings.apart else -math.inf if as_of is None else as_of
+        self.end = now if not self._archive.apart else -math.inf if as_of is None else as_of
         self.windows = Windows(self._scorer, self.end, self.correction)
-        self.stale, self.ready = True, False
+        self.stale, self.ready, self._next = True, False, None
 
     @property
     def is_settled(self) -> bool:
@@ -62,7 +62,7 @@ class Recent:
         scorer, before, after = self._scorer, changes.before, changes.after
         earliest = self._start(self.windows.end)
         if corrected.any():
-            times, latest = after[TIME][corrected], self.end if self._settings.apart else math.inf
+            times, latest = after[TIME][corrected], self.end if self._archive.apart else math.inf
             self.stale |= bool(((earliest <= times) & (times <= latest)).any())
         for challenger in (None, *scorer.challengers):
             if challenger:
@@ -81,7 +81,7 @@ class Recent:
     def advance(self, end: float) -> None:
         """Move the window's end on. Where labels come apart, that lets stored samples in."""
         windows, self.end = self.windows, max(self.end, end)
-        if self._settings.apart and self.end > windows.end:
+        if self._archive.apart and self.end > windows.end:
             since = max(np.nextafter(windows.end, math.inf), self._start(self.end))
             chunks = self._archive.store.overlapping(since, self.end)
             if self._next is not None or len(chunks) > 4 * _CHUNKS_A_STEP:
@@ -153,7 +153,7 @@ class Recent:
                         numbers[i : i + _CHUNKS_A_STEP][-1],
                         i / len(numbers),
                     )
-                    until = windows.end if self._settings.apart else self.end + _OUT_OF_ORDER
+                    until = windows.end if self._archive.apart else self.end + _OUT_OF_ORDER
                     if not (chunks := [c for c in step if c.last >= since and c.first <= until]):
                         continue
                     samples = self._samples(chunks, since, until)
@@ -164,6 +164,8 @@ class Recent:
                     else:
                         self._gathered = [newest_of_each_group([*self._gathered, samples], size)]
                     yield
+                    if self._next is not windows:  # the windows were restarted meanwhile
+                        return
             if size:
                 windows.add_all(newest_of_each_group(self._gathered, size))
             self.windows, self.ready = windows, True
@@ -187,7 +189,7 @@ class Recent:
             windows.add(samples)
 
     def _within(self, samples: Frame, windows: Windows) -> Frame:
-        return samples.take(samples[TIME] <= windows.end) if self._settings.apart else samples
+        return samples.take(samples[TIME] <= windows.end) if self._archive.apart else samples
 
     def _start(self, end: float) -> float:
         length = self._settings.window_seconds

@@ -126,7 +126,7 @@ class Scorer:
     def correction(self, predictions: Frame) -> Correction | None:
         """The weights that make the labelled ones among mature `predictions` stand for them all."""
         settings = self.settings
-        if not settings.apart or settings.default_label is not None or not len(predictions):
+        if settings.default_label is not None or not len(predictions):
             return None
         if self.task.output not in ("scores", "classes"):
             return None

@@ -70,11 +70,8 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
             raise InputError(
                 "--label-topic needs --id, the field that a label shares with its prediction"
             )
-        if not self.apart and (
-            self.label_id or self.default_label is not None or self.match_within
-        ):
-            needed = "--label-topic" if self.topic else "--id"
-            raise InputError(f"--label-id, --default-label and --match-within go with {needed}")
+        if not self.id and (self.label_id or self.default_label is not None or self.match_within):
+            raise InputError("--label-id, --default-label and --match-within need --id")
         if self.model and not self.id:
             raise InputError("--model needs --id, since models are compared on the ids they share")
         if self.champion and not self.model:
@@ -117,11 +114,17 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     @property
     def apart(self) -> bool:
         """Whether labels may come in other messages than their predictions."""
-        return bool(self.id and (self.label_topic or not self.topic))
+        return bool(self.id)
+
+    @property
+    def always_apart(self) -> bool:
+        """Whether the options say that they do. Otherwise the first lone half shows it."""
+        named = self.label_topic or self.label_id or self.match_within
+        return bool(named or self.default_label is not None)
 
     def keying(self) -> Keying:
         within = sm.seconds(self.match_within) if self.match_within else 0.0
-        return Keying(within, () if self.apart else tuple(self.by))
+        return Keying(within, () if self.always_apart or not self.id else tuple(self.by))
 
     @property
     def results_topic(self) -> str | None:

@@ -27,7 +27,7 @@ from ..records.frame import (
     concatenate,
 )
 from ..records.index import IdIndex
-from ..records.join import CROWDED, Changes, Joiner
+from ..records.join import CROWDED, Changes, Joiner, initial_statuses
 from ..records.store import FILED, POSITION, STATUS, Status, is_scored
 from . import archive
 from .archive import Archive
@@ -57,10 +57,10 @@ class State:
         self.archive = Archive(db, settings, lambda text: self.notice(self.now, "damage", text))
         self.now, self.meta, self.store = now, self.archive.meta, self.archive.store
         self._fields = Intake(settings).predictions
-        self._joiner = Joiner(self.store, IdIndex(db), settings.keying(), settings.by)
+        self.joiner = Joiner(self.store, IdIndex(db), settings.keying(), settings.by)
         self.recent = Recent(self.archive, now)
         self.filer = Filer(self.archive, self.recent, self._stored_total(), now)
-        self.retention = Retention(self.archive, self._joiner, self.filer)
+        self.retention = Retention(self.archive, self.joiner, self.filer)
         self.version = self.revisions = 0
         """The first rises with any change to the records, and the second when the past changes."""
         if self.meta.options != settings.stored():
@@ -77,12 +77,16 @@ class State:
         parts = []
         for entry in entries:
             if live:
-                health.receive(entry, self.started)
+                health.receive(entry, self.started, self.settings.apart)
             self._reject(entry.time, entry.rejected)
             parts += [(entry.time, part) for part in entry.parts]
         if not parts:
             return Frame({})
-        changes = self._joiner.add(self._dated(self._records(parts), now, live))
+        rows = self._dated(self._records(parts), now, live)
+        if not self.archive.apart and (initial_statuses(rows) != Status.LABELLED).any():
+            self.meta.halves, self.meta.as_of = True, None
+            self.recent.restart(now)
+        changes = self.joiner.add(rows, self.archive.apart)
         health.duplicate += changes.duplicates
         health.conflicting += len(changes.conflicts)
         for id, first, second in changes.conflicts[-1:]:
@@ -91,20 +95,20 @@ class State:
             self.notice(now, "conflict", text)
         if changes.crowded:
             self._reject(now, [Rejected(CROWDED, changes.crowded, "", "", "")])
-        if live and self.settings.apart:
+        if live and self.archive.apart:
             self._note_pairing(now, changes)
         samples = self._count(now, changes)
         joined = changes.after.take(
             changes.after.has(scorer.champion) & ~changes.before.has(scorer.champion)
         )
         predictions = concatenate([changes.added.take(changes.added.has(scorer.champion)), joined])
-        whole = len(predictions) == len(samples) and not self.settings.apart
+        whole = len(predictions) == len(samples) and not self.archive.apart
         return samples if whole else scorer.view(predictions)
 
     def expire(self, now: float) -> bool:
         """End some of the waits that are over, and return whether there were any."""
         settings = self.settings
-        changes = self._joiner.expire(now - settings.wait_seconds, settings.default_truth())
+        changes = self.joiner.expire(now - settings.wait_seconds, settings.default_truth())
         if changes is not None:
             self._count(now, changes)
         elif settings.default_label is not None:
@@ -136,7 +140,7 @@ class State:
             rows = selection.rows(self.archive.scorer, records)
             self.filer.invalidate(records[TIME][rows & is_scored(records)])
             if rows.any():
-                self._joiner.remove(chunk.number, rows)
+                self.joiner.remove(chunk.number, rows)
             dropped += int(rows.sum())
         if selection.is_span:
             self.archive.history.delete_sealed(selection.since, selection.until)
@@ -149,7 +153,7 @@ class State:
         self.store.flush()
         self.meta.time = now
         self.meta.as_of = (
-            self.recent.end if self.settings.apart and math.isfinite(self.recent.end) else None
+            self.recent.end if self.archive.apart and math.isfinite(self.recent.end) else None
         )
         self.meta.correction = self.recent.correction
         archive.save(self.db, "meta", self.meta, twice=True)
@@ -303,7 +307,7 @@ class State:
             for name in [*filter(None, [new.champion]), *seen] if new.model else new.pred:
                 self._enrol(name)
         if meta.keying != new.keying():
-            self._joiner.reindex()
+            self.joiner.reindex()
         changed = [name for name in _SHOWN_IN_FIGURES if getattr(old, name) != getattr(new, name)]
         rescored = (
             old.description() != new.description() or champion != self.archive.scorer.champion
@@ -328,4 +332,4 @@ class State:
                     self.filer.invalidate(
                         records[TIME][np.isin(records[STATUS], (Status.DEFAULTED, Status.REFUSED))]
                     )
-                self._joiner.reopen_waits(chunk.number)
+                self.joiner.reopen_waits(chunk.number)

@@ -1,8 +1,8 @@
 """Pairing predictions with labels by id, in either order.
 
 A record is one id in one group, with a column for each model's prediction. The first prediction of
-a model stands, and the latest label counts, for every group that predicted the id. A label that
-comes before its prediction waits as a record of its own.
+a model stands, and the latest label counts, for every group that predicted the id if it came
+alone. A label that comes before its prediction waits as a record of its own.
 """
 
 import math
@@ -111,24 +111,34 @@ class Joiner:
         self._store, self._index, self._keying = store, index, keying
         self._groups = [BY + name for name in by]
 
-    def add(self, rows: Frame) -> Changes:
-        """Take predictions, with or without their labels, and labels alone, as they arrived."""
-        rows = rows.having({STATUS: _initial_statuses(rows)})
+    def add(self, rows: Frame, apart: bool) -> Changes:
+        """Take predictions, with or without their labels, and labels alone, as they arrived.
+
+        `apart` says whether any prediction or label has ever come without the other.
+        """
+        rows = rows.having({STATUS: initial_statuses(rows)})
         if ID not in rows:
             return Changes(rows.having({POSITION: self._store.append(rows)}))
         keying = self._keying
-        stems, times = keying.split(rows)
+        scoped = bool(keying.scope) and not apart
+        stems, times = keying.split(rows, scoped)
         hashes = hashes_of(keying.keys(stems, times))
         near = [hashes_of(keying.keys(stems, times, s)) for s in ((-1, 1) if keying.within else ())]
         stored = self._store.get(self._index.find(np.concatenate([hashes, *near])))
-        changes, kept, columns = self._join_plainly(rows, stems, stored) or _Step(
-            keying, self._groups, stored, rows
-        ).run(stems, times)
+        outcome = self._join_plainly(rows, stems, stored)
+        if outcome is None:
+            outcome = _Step(keying, self._groups, stored, rows, scoped).run(stems, times)
+        changes, kept, columns = outcome
         self._store.update(changes.after[POSITION], {n: changes.after[n] for n in columns})
-        positions = self._store.append(changes.added)
-        self._index.add(hashes[kept], positions)
-        changes.added = changes.added.having({POSITION: positions})
+        changes.added = changes.added.having({POSITION: self._store.append(changes.added)})
+        self._index.add(hashes[kept], changes.added[POSITION])
+        if scoped:  # a correction may yet come with the id alone
+            self._index.add(self._hashes(changes.added, False), changes.added[POSITION])
         return changes
+
+    def restore(self, records: Frame) -> None:
+        """Store records that have their statuses already."""
+        self._index.add(*self._entries(records.having({POSITION: self._store.append(records)})))
 
     def _join_plainly(self, rows: Frame, stems: list[str], stored: Frame) -> _Outcome | None:
         """The usual batch, a column at a time: new predictions, and first labels. Else None."""
@@ -211,22 +221,28 @@ class Joiner:
             self._index.add(*self._entries(self._store.read(number, [ID, *self._groups])))
 
     def _entries(self, records: Frame) -> tuple[Array, Array]:
+        """All the hashes by which records may be looked up, with their positions."""
         records = records.take(records.has(ID))
-        keys = self._keying.keys(*self._keying.split(records))
-        return hashes_of(keys), records[POSITION].astype(np.int64)
+        hashes = [self._hashes(records, scoped) for scoped in {False, bool(self._keying.scope)}]
+        return np.concatenate(hashes), np.tile(records[POSITION].astype(np.int64), len(hashes))
+
+    def _hashes(self, records: Frame, scoped: bool) -> Array:
+        return hashes_of(self._keying.keys(*self._keying.split(records, scoped)))
 
 
 class _Step:
     """Joins one batch of `rows` with the `stored` records that may share their ids."""
 
-    def __init__(self, keying: Keying, groups: list[str], stored: Frame, rows: Frame) -> None:
+    def __init__(
+        self, keying: Keying, groups: list[str], stored: Frame, rows: Frame, scoped: bool
+    ) -> None:
         self._keying, self._groups, self._stored, self._rows = keying, groups, stored, rows
         self._models = [name for name in rows.columns if name.startswith(PRED)]
         self._by_stem: dict[str, list[_Record]] = defaultdict(list)
         self._new: list[_Record] = []
         self.changes = Changes()
         self.columns = [STATUS, LABEL, *self._models, *([LABEL_TIME] if keying.within else ())]
-        stems, times = keying.split(stored)
+        stems, times = keying.split(stored, scoped)
         self._old = list(self._records(stored, times, stored[LABEL_TIME].tolist(), new=False))
         for stem, record in zip(stems, self._old, strict=True):
             self._by_stem[stem].append(record)
@@ -241,7 +257,7 @@ class _Step:
                 continue
             label = None if record.label is None else replace(record)
             record.label, record.status = None, _WAITING
-            self.changes.duplicates += self._add_prediction(record, others)
+            self.changes.duplicates += self._add_prediction(record, others, label is not None)
             if label:
                 self._add_label(label, others, id, arrival)
         changed = [record for record in self._old if record.changed]
@@ -251,12 +267,12 @@ class _Step:
         self.changes.added = self._updated(self._rows.take(kept), self._new)
         return _Outcome(self.changes, kept, self.columns)
 
-    def _add_prediction(self, new: _Record, others: list[_Record]) -> bool:
-        """Returns whether the prediction is a duplicate."""
+    def _add_prediction(self, new: _Record, others: list[_Record], whole: bool) -> bool:
+        """Returns whether it is a duplicate. A `whole` one has a label of its own to follow."""
         siblings = 0
         for other in others:
             if other.id_time == new.id_time and other.status not in _LABELS_ALONE:
-                if other.group == new.group or _within(other.group, new.group):
+                if _same_group(other.group, new.group):
                     pairs = zip(other.predictions, new.predictions, strict=True)
                     merged = tuple([given if had is None else had for had, given in pairs])
                     if merged == other.predictions or other.status == _COUNTED:
@@ -264,13 +280,14 @@ class _Step:
                     other.predictions, other.changed = merged, True
                     return False
                 siblings += 1
-        if siblings >= MAX_GROUPS_AN_ID:
+        if siblings >= MAX_GROUPS_AN_ID and not whole:
             self.changes.crowded += 1
             return False
         for other in others:
             real = other.label is not None and other.status != Status.DEFAULTED
             alone = other.status in _LABELS_ALONE
-            if real and (alone or other.id_time == new.id_time) and self._suits(new, other):
+            shared = alone or (other.id_time == new.id_time and not whole)
+            if real and shared and self._suits(new, other):
                 new.label, new.label_time, new.status = other.label, other.label_time, _LABELLED
                 if alone:
                     other.status, other.changed = _MATCHED, True
@@ -288,7 +305,7 @@ class _Step:
                 if other.id_time != new.id_time:
                     continue
                 is_known = True
-            elif self._suits(other, new):
+            elif self._suits(other, new) and (alone or _same_group(other.group, new.group)):
                 is_used = True
             else:
                 continue
@@ -341,9 +358,7 @@ class _Step:
         return frame.having({name: columns[name] for name in self.columns})
 
 
-def _initial_statuses(rows: Frame) -> Array:
-    if STATUS in rows:
-        return rows[STATUS]
+def initial_statuses(rows: Frame) -> Array:
     predicted = np.zeros(len(rows), bool)
     for name in rows.columns:
         if name.startswith(PRED):
@@ -352,8 +367,8 @@ def _initial_statuses(rows: Frame) -> Array:
     return np.where(predicted, labelled, Status.EARLY).astype(np.uint8)
 
 
-def _within(stored: tuple[Any, ...], given: tuple[Any, ...]) -> bool:
-    """Whether two groups agree but for the fields that `--by` did not name when one was stored."""
-    return None in stored and all(
-        old in (None, new) for old, new in zip(stored, given, strict=True)
+def _same_group(stored: tuple[Any, ...], given: tuple[Any, ...]) -> bool:
+    """A field that `--by` did not name when a record was stored agrees with any value."""
+    return stored == given or (
+        (None in stored) and all(old in (None, new) for old, new in zip(stored, given, strict=True))
     )

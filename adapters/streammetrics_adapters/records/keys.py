@@ -19,17 +19,17 @@ class Keying(msgspec.Struct, frozen=True):
     within: float = 0.0
     """Ids match if they differ only in a time, and by at most so many seconds."""
     scope: tuple[str, ...] = ()
-    """The grouping fields within which an id is unique, where each message has both halves."""
+    """The grouping fields. A prediction that brings its label is also looked up within its group,
+    because thousands of devices may each count their messages from 1."""
 
-    def split(self, records: Frame) -> tuple[list[str], Sequence[float]]:
+    def split(self, records: Frame, scoped: bool = False) -> tuple[list[str], Sequence[float]]:
         """The part of each id that must be equal, and the time in it, which must be near."""
         stems: list[str] = records[ID].tolist()
         times: Sequence[float] = [0.0] * len(stems)
         if self.within and stems:
             stems, times = map(list, zip(*map(stem_and_time, stems), strict=True))
-        if self.scope:
-            groups = [as_objects(records[BY + field]).tolist() for field in self.scope]
-            stems = list(map(repr, zip(stems, *groups, strict=True)))
+        for field in self.scope if scoped else ():
+            stems = list(map("{}\0{}".format, stems, as_objects(records[BY + field]).tolist()))
         return stems, times
 
     def keys(self, stems: list[str], times: Sequence[float], shift: int = 0) -> list[str]:
