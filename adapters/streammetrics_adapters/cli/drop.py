@@ -35,7 +35,7 @@ def command(
     from ..decode.fields import combine
     from ..monitor import control, export
     from ..monitor.history import OVERALL
-    from ..monitor.selection import Selection
+    from ..monitor.selection import RecordFilter
     from ..records.frame import TIME
     from ..records.store import is_scored
 
@@ -47,7 +47,7 @@ def command(
         ids = [
             [[read_id(part)] for part in text.split(",", max(fields - 1, 0))] for text in id or ()
         ]
-        selection = Selection(
+        selection = RecordFilter(
             since=start,
             until=end,
             group=group,

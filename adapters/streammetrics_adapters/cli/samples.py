@@ -42,7 +42,7 @@ def command(
     To correct labels, edit them in the file and pass it to import --labels.
     """
     from ..monitor import control, export
-    from ..monitor.selection import Selection
+    from ..monitor.selection import RecordFilter
     from ..records.frame import Frame
 
     check_table_file(output)
@@ -52,7 +52,7 @@ def command(
         if (wrong or worst) and not archive.scorer.task.has_loss:
             raise InputError(f"{name} has no --threshold, so none of its scores is a mistake")
         start, end = span(since, until, archive.settings)
-        selection = Selection(since=start, until=end, group=group, wrong=wrong)
+        selection = RecordFilter(since=start, until=end, group=group, wrong=wrong)
         parts = export.selected(archive, selection, labelled=not unlabelled)
         if (first := next(parts, None)) is None and not unlabelled:
             export.check_group(group, export.group_names(archive))

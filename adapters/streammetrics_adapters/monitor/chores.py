@@ -30,6 +30,10 @@ class Chores:
         """Put off what depends on all labels being there, because an import is under way."""
         self._held_until = time.monotonic() + seconds
 
+    @property
+    def is_held(self) -> bool:
+        return time.monotonic() < self._held_until
+
     def interrupt(self) -> None:
         """Abandon the jobs that are under way. They leave nothing half done, and begin anew."""
         while self._jobs:
@@ -37,7 +41,7 @@ class Chores:
 
     def tick(self, now: float, hurry: bool, *, waits_end: bool, ages: bool) -> None:
         """Move the window, and look for work. Unless `ages`, no record expires for its age."""
-        state, held = self._state, time.monotonic() < self._held_until
+        state, held = self._state, self.is_held
         self._waits_end, self._ages, state.now = waits_end and not held, ages, now
         if not state.archive.apart:
             state.recent.advance(now)

@@ -24,7 +24,7 @@ from .checkpointer import RECORDS_AT_ONCE, Checkpointer, Journalled
 from .chores import Chores
 from .intake import Entry, Intake, encode
 from .reader import Reader
-from .selection import Selection
+from .selection import RecordFilter
 from .settings import Settings
 from .status import Connection, Notice
 
@@ -180,7 +180,7 @@ class Core(Reader):
         self._chores.hold()
         self._backlog &= self.supervisor is not None  # the waits of imported records may be over
 
-    def drop(self, selection: Selection) -> int:
+    def drop(self, selection: RecordFilter) -> int:
         """Delete records for good, and return how many."""
         with self.working():
             self._chores.interrupt()
@@ -282,7 +282,7 @@ class Core(Reader):
             groups=windows.groups.get(None, {}),
             as_of=windows.end if math.isfinite(windows.end) else None,
             undefined=windows.correction.undefined if windows.correction else (),
-            ready=recent.is_settled,
+            ready=recent.is_settled and not self._chores.is_held,
             coverage=coverage.overall,
             group_coverage=coverage.groups.get,
             contests=windows.pairs,

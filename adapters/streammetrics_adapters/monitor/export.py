@@ -28,7 +28,7 @@ from .archive import Archive
 from .filing import unfiled_samples
 from .history import OVERALL
 from .scoring import Scorer
-from .selection import Selection
+from .selection import RecordFilter
 
 Columns = dict[str, list[Any]]
 _PERIODS_AT_ONCE = 5000
@@ -92,7 +92,7 @@ def check_group(group: str | None, names: list[str]) -> None:
 
 
 def selected(
-    archive: Archive, selection: Selection, labelled: bool | None = None
+    archive: Archive, selection: RecordFilter, labelled: bool | None = None
 ) -> Iterator[Frame]:
     """The selected records as the scorer views them: those with a label, those without, or all."""
     for chunk in archive.store.overlapping(selection.since, selection.until):

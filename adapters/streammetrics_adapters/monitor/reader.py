@@ -22,7 +22,7 @@ from . import periods
 from .clock import Clock
 from .history import OVERALL
 from .scoring import Scorer
-from .selection import Selection
+from .selection import RecordFilter
 from .settings import Settings
 from .state import State
 from .status import Connection, Group, Labelling, Messages, Notice, Period, Storage, View
@@ -82,7 +82,7 @@ class Reader:
 
     def view(self) -> View:
         with self._reading() as state:
-            now, health, settings = self._now(), state.health, self.settings
+            now, health = self._now(), state.health
             if not state.archive.apart and not self.clock.stepped_back:
                 state.recent.advance(now)
             windows, models = state.recent.windows, tuple(state.meta.models)
@@ -249,7 +249,7 @@ class Reader:
         limit: int = 100_000,
         reach: float = 5e6,
     ) -> Frame:
-        selection = Selection(
+        selection = RecordFilter(
             since=_or(since, -math.inf), until=_or(until, math.inf), group=group, wrong=wrong
         )
         parts, found, scorer = [], 0, self.state.archive.scorer

@@ -19,7 +19,7 @@ import msgspec
 from ..errors import InputError, brief
 from ..records import database
 from .intake import Entry
-from .selection import Selection
+from .selection import RecordFilter
 
 if TYPE_CHECKING:
     from .core import Core
@@ -133,7 +133,7 @@ _ACTIONS: dict[str, Any] = {
     "changed": lambda core, since: core.records_changed(since),
     "checkpoint": lambda core: core.checkpoint(),
     "counts": _counts,
-    "drop": lambda core, selection: core.drop(msgspec.convert(selection, Selection)),
+    "drop": lambda core, selection: core.drop(msgspec.convert(selection, RecordFilter)),
     "import": lambda core, entry: core.add_imported(msgspec.msgpack.decode(entry, type=Entry)),
     "mute": _mute,
     "saved": lambda core, name: core.saved(name),

@@ -10,7 +10,7 @@ from ..records.store import is_prediction
 from .scoring import Scorer
 
 
-class Selection(msgspec.Struct, frozen=True, kw_only=True):
+class RecordFilter(msgspec.Struct, frozen=True, kw_only=True):
     """The predictions that meet all the conditions that are given."""
 
     since: float = -math.inf
@@ -24,7 +24,7 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_span(self) -> bool:
         """Whether it is all of a stretch of time."""
-        return self == Selection(since=self.since, until=self.until)
+        return self == RecordFilter(since=self.since, until=self.until)
 
     def rows(self, scorer: Scorer, records: Frame) -> Mask:
         times, viewed = records[TIME], scorer.view(records)

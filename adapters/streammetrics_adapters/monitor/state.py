@@ -37,7 +37,7 @@ from .intake import FURTHER, MODEL, Entry, Intake, Rejected
 from .recent import Recent
 from .retention import Retention
 from .scoring import MAX_MODELS, stored_column
-from .selection import Selection
+from .selection import RecordFilter
 from .settings import Settings
 
 MAX_SKEW = 300.0
@@ -132,7 +132,7 @@ class State:
         self.recent.restart(now)
         self.notice(now, "clock", "The clock was set back, so the window was computed again.")
 
-    def drop(self, selection: Selection) -> int:
+    def drop(self, selection: RecordFilter) -> int:
         """Delete records for good, and return how many."""
         dropped = 0
         for chunk in self.store.overlapping(selection.since, selection.until):
