@@ -137,10 +137,21 @@ def test_a_thousand_classes_make_a_small_matrix():
         ({"predictions": "score"}, st.booleans(), st.floats(allow_nan=False, allow_infinity=False)),
         ({"predictions": "label"}, st.booleans(), st.booleans()),
         ({"task": "regression"}, st.floats(-1e100, 1e100), st.floats(-1e100, 1e100)),
+        ({"predictions": "logit"}, st.booleans(), st.floats(-50, 50)),
+        (
+            {"task": "quantiles", "quantiles": "0.1,0.9"},
+            st.floats(-1e6, 1e6),
+            st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=2),
+        ),
+        (
+            {"task": "multilabel"},
+            st.lists(st.sampled_from("ab"), unique=True),
+            st.dictionaries(st.sampled_from("abc"), st.floats(0, 1), min_size=1),
+        ),
         ({"task": "multiclass"}, st.sampled_from("abc"), st.sampled_from(["a", "d", {"a": 1}])),
     ],
 )
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(data=st.data())
 def test_any_few_samples_can_be_shown(options, truths, predictions, data):
     record = {

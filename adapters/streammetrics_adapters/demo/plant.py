@@ -71,11 +71,11 @@ def _run(models: dict[str, Any], parts: Iterator[tuple[Any, bool]]) -> Iterator[
         yield Step(messages, number / PARTS_PER_SECOND, news.get(second))
 
 
-def _readings(x: dict[str, float]) -> dict[str, float]:
+def _readings(x: dict[Any, float]) -> dict[str, float]:
     return {"vibration": round(4 + x["1"], 3), "temperature": round(60 + 10 * x["2"], 2)}
 
 
-def _scaled(readings: dict[str, float]) -> dict[str, float]:
+def _scaled(readings: dict[str, float]) -> dict[Any, float]:
     """Both on one scale, as a search for neighbours needs."""
     return readings | {"temperature": readings["temperature"] / 10}
 

@@ -42,7 +42,8 @@ class Diagnosis:
         loss = text.heading(self._task.loss_name)
         rows = [
             [
-                tables.words(segment.name, link={"segment": segment.key}),
+                # The row goes by its field, since a range's ends move from one update to the next.
+                Cell(segment.name, segment.field, link={"segment": segment.key}),
                 tables.count(segment.n),
                 *map(tables.number, (segment.loss, segment.loss_elsewhere)),
                 tables.share(segment.explained),

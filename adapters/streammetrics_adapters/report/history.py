@@ -26,7 +26,7 @@ STEPS = {step: sm.seconds(step) for step in _SHORT_STEPS} | {"1w": 7 * DAY, "1mo
 MOST_POINTS = 130
 
 OUTDATED = Caveat("under earlier options", "square-open")
-IMMATURE = Caveat("labels still coming", "circle-open")
+IMMATURE = Caveat("labels still coming", "circle-open", in_legend=False)
 
 _UNZOOMED = {"since": "", "until": ""}
 
@@ -69,6 +69,8 @@ class HistoryCharts:
                 self._draw(timeline, monitor.name, self._read(monitor, self._group), key, i)
         for i, model in enumerate([] if self._group else self._view.models[1:], 1):
             self._draw(timeline, model, self._read(self._monitor, None, model), key, i)
+        if self._view.labelling:
+            notes.append("Hollow points still lack labels.")
         if any(period.corrected for period in self._periods):
             notes.append(f"Values are {CORRECTED}.")
         if not self._group:
