@@ -75,9 +75,6 @@ def measure(
     return Measurement(values, {key: parts[key].interval() for key in list(parts)[:intervals]})
 
 
-scores = measure
-
-
 def ideal(metric: sm.Metric, key: str) -> float:
     """The value that `key` should be near: either infinity, a bias of 0, or a band's promise."""
     if (higher_is_better := readings(metric)[key].higher_is_better) is not None:

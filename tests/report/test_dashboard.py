@@ -270,3 +270,13 @@ def test_the_card_gives_the_challengers_verdict_and_one_table_holds_both_models(
     assert [cell.state for cell in f1] == ["", "", "best", "better"]
     assert legend(panels["F1 over time"])[:2] == ["p", "q"]
     assert [name[0] for name in legend(panels["ROC"])] == ["p", "q"]
+
+
+def test_features_show_before_any_label_has_come():
+    with Fed(id="id", label_topic="labels", feature="heat", time="t") as monitor:
+        heat = [{"heat": 1.5}, {}, {"heat": 2.5}, {"heat": 3.5}]
+        monitor.send(record | {"id": i} | heat[i % 4] for i, record in enumerate(scored(400)))
+        wait_for(lambda: monitor.send([]).view().alerting.features)
+        _, panels = show(monitor)
+    assert panels["Features"].rows[0][2].text == "25.0%"
+    assert panels["Feature over time"].figure["data"][1]["y"][-1] == 0.25

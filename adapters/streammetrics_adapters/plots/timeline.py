@@ -125,12 +125,12 @@ class Timeline:
             | {"hovertext": escaped(label), "hoverinfo": "text", "showlegend": False}
         )
 
-    def level(self, height: float, label: str) -> None:
+    def level(self, height: float, label: str, shade: str = RED) -> None:
         """A limit, drawn across the whole width."""
-        words = {"text": escaped(label), "font": {"color": RED}}
+        words = {"text": escaped(label), "font": {"color": shade}}
         self._levels.append(
             {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": height, "y1": height}
-            | {"line": {"color": RED, "width": 1, "dash": "dash"}}
+            | {"line": {"color": shade, "width": 1, "dash": "dash"}}
             | {"label": words | {"textposition": "start", "yanchor": "top", "padding": 4}}
         )
 

@@ -111,6 +111,9 @@ def _cell(value: Any) -> Cell:
         )
     if isinstance(value, dict):  # scores by class or label, or forecasts by quantile
         largest = heapq.nlargest(3, value, key=value.__getitem__)
-        parts = [f"{key}: {value[key]:.4g}" for key in largest]
+        parts = [
+            str(key) if set(value.values()) == {1} else f"{key}: {value[key]:.4g}"
+            for key in largest
+        ]
         return tables.words(", ".join(parts + ["…"] * (len(value) > 3)))
     return tables.words(str(value))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..breakdown import Span
-from .content import Control
+from .content import Dropdown
 
 _LAST_TIME = 2e11
 
@@ -13,7 +13,7 @@ class Choices:
 
     def __init__(self, query: Mapping[str, str]) -> None:
         self.query = query
-        self.controls: list[Control] = []
+        self.controls: list[Dropdown] = []
 
     def choose(
         self,
@@ -28,7 +28,7 @@ class Choices:
         if value is None or value not in options:
             value = next(iter(options)) if default is None else default
         if len(options) > 1:
-            self.controls.append(Control(title, name, list(options.items()), value, resets))
+            self.controls.append(Dropdown(title, name, list(options.items()), value, resets))
         return value
 
     def zoom(self) -> Span | None:

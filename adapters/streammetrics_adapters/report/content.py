@@ -51,7 +51,7 @@ class Card(Struct):
     """Whether the panels are about this card."""
 
 
-class Control(Struct):
+class Dropdown(Struct):
     """A choice, which the page keeps in its address under `name`."""
 
     title: str
@@ -126,7 +126,7 @@ class Page(Struct):
     title: str
     cards: Sequence[Card]
     panels: Sequence[Panel] = ()
-    controls: Sequence[Control] = ()
+    controls: Sequence[Dropdown] = ()
     status: Callout | None = None
     """Whether the streams are live, for the header."""
     monitor: str = ""

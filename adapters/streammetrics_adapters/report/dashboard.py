@@ -113,7 +113,9 @@ class Dashboard:
         together = {"": text.name(tuple(fields), 40)}
         opened = self._every_group.get(self._group or "")
         options = together | fields if len(fields) > 1 else together
-        by = self._choices.choose("By", options, opened.field if opened else None, ["group", "segment"])
+        by = self._choices.choose(
+            "By", options, opened.field if opened else None, ["group", "segment"]
+        )
         self._groups = {n: g for n, g in self._every_group.items() if (g.field or "") == by}
         listed = sorted(self._groups) if len(self._groups) <= GROUPS_LISTED else []
         listed += [self._group] if self._group and self._group not in listed else []

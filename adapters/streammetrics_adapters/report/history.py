@@ -1,5 +1,6 @@
 """The live page's charts over time: which stretch they show, in which periods, and how."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 
@@ -8,9 +9,9 @@ from streammetrics.metrics.tables import figure
 
 from .. import text
 from ..alerts.view import Point
-from ..breakdown import UNDEFINED
+from ..breakdown import UNDEFINED, ideal
 from ..monitor.status import Period, View, Watched
-from ..plots.drawing import RED, colour
+from ..plots.drawing import GREY, RED, colour
 from ..plots.timeline import Caveat, Timeline, ends_thin, without_strays
 from .cards import CORRECTED
 from .choices import Choices
@@ -43,7 +44,8 @@ class HistoryCharts:
         choices: Choices,
     ) -> None:
         self._monitor, self._view, self._group, self._keys = monitor, view, group, keys
-        self._extent = monitor.extent() or (view.time, view.time)
+        earliest = min((point.time for point in view.alerting.trail), default=view.time)
+        self._extent = monitor.extent() or (earliest, view.time)
         self._zoom = choices.zoom()
         options = RANGES | ({"zoomed": "Zoomed in"} if self._zoom else {})
         chosen = choices.choose("History", options, self._default_range(), list(_UNZOOMED))
@@ -69,6 +71,8 @@ class HistoryCharts:
                 self._draw(timeline, monitor.name, self._read(monitor, self._group), key, i)
         for i, model in enumerate([] if self._group else self._view.models[1:], 1):
             self._draw(timeline, model, self._read(self._monitor, None, model), key, i)
+        if (aim := ideal(self._view.shown, key)) and math.isfinite(aim):
+            timeline.level(aim, "promised", GREY)
         if self._view.labelling:
             notes.append("Hollow points still lack labels.")
         if any(period.corrected for period in self._periods):
@@ -78,9 +82,11 @@ class HistoryCharts:
         return self.chart(f"{text.heading(key)} over time", notes, width, timeline, key)
 
     def trail(self, view: View) -> list[Point]:
-        """The readings that need no labels, which may be far newer than the last scored period."""
-        until = self._until if self._zoom else self._extent[1] + self._length
-        return [point for point in view.alerting.trail if self._since <= point.time <= until]
+        """The readings that need no labels. They go back from their own newest, not history's."""
+        points = view.alerting.trail
+        newest = points[-1].time if points else view.time
+        since, until = self._zoom or (newest - self._length, newest)
+        return [point for point in points if since <= point.time <= until]
 
     def chart(
         self, title: str, notes: Iterable[str], width: int, timeline: Timeline, *keys: str
@@ -169,7 +175,10 @@ class HistoryCharts:
     def _add_stream(self, timeline: Timeline, key: str, index: int) -> list[str]:
         """Draw what belongs to the whole stream, and return the notes that explain it."""
         alerting, notes = self._view.alerting, []
-        estimates = {point.time: point.estimate.get(key) for point in self.trail(self._view)}
+        until = self._until if self._zoom else self._extent[1] + self._length
+        estimates = {
+            p.time: p.estimate.get(key) for p in alerting.trail if self._since <= p.time <= until
+        }
         if any(value is not None for value in estimates.values()):
             timeline.plain("estimate", estimates, colour(index), dash="dot")
             notes.append("The estimate is from scores alone.")

@@ -22,13 +22,13 @@ _REMEMBERED = 4
 
 
 @dataclass
-class _Entry:
+class _CachedDiagnosis:
     diagnosis: Diagnosis
     version: object
     budget: Budget
 
 
-_entries: WeakKeyDictionary[Watched, dict[object, _Entry]] = WeakKeyDictionary()
+_entries: WeakKeyDictionary[Watched, dict[object, _CachedDiagnosis]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -49,7 +49,7 @@ def diagnosis(monitor: Watched, view: View, group: str | None, zoom: Span | None
         if entry is None or (entry.version != version and not entry.budget.wait()):
             budget = Budget(_SHARE, burst=0.1) if entry is None else entry.budget
             with budget.spending():
-                entry = _Entry(_diagnose(monitor, view, group, zoom), version, budget)
+                entry = _CachedDiagnosis(_diagnose(monitor, view, group, zoom), version, budget)
         entries[group, zoom] = entry
         if len(entries) > _REMEMBERED:
             del entries[next(iter(entries))]
