@@ -126,7 +126,6 @@ def test_one_failure_on_fifty_machines_is_one_message_and_its_end_is_another(ser
                 rig.wait(1 if machine < 20 else 20)
             if machine == 25:
                 rig.restart()
-                rig.supervisor.page_url = "https://quality.example/"
     wait_for(lambda: server.posts and server.posts[-1]["state"] == "resolved")
     rig.supervisor.close()
     firing, resolved = {post["id"]: post for post in server.posts}.values()
@@ -134,6 +133,7 @@ def test_one_failure_on_fifty_machines_is_one_message_and_its_end_is_another(ser
     assert (firing["group"], firing["worst_groups"][0]) == (None, {"group": "m1", "value": 0})
     assert firing["link"] == "https://quality.example/?monitor=model&metric=accuracy"
     assert (firing["incident"], firing["examples"][0]) == (resolved["incident"], "None-1")
+    assert resolved["link"] == firing["link"]
     assert (resolved["group"], resolved["group_count"]) == (None, 50)
 
 

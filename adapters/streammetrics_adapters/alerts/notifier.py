@@ -36,9 +36,11 @@ class Notifier:
     ) -> None:
         self._standings, self._mutes, self._storage = standings, mutes, storage
         self._log = EventLog(storage, saved.event_count, saved.unpaged)
+        # A monitor's settings extend these options, and with no broker nothing takes the events.
         published = bool(options.alert_topic and getattr(options, "broker", True))
         self.outbox = EventOutbox(storage, self._log, published)
         self.incidents = Incidents(conditions, saved.incidents)
+        self.incidents.page_url = saved.page_url
         self.recent = self.log(None, EVENTS_SHOWN)
         channels: dict[str, Channel] = {
             f"notify {position}": AppriseChannel(url, position)
@@ -89,6 +91,7 @@ class Notifier:
             incidents=self.incidents.rules,
             waiting={name: d.waiting() + messages for name, d in self._deliveries.items()},
             mutes=self._mutes.all,
+            page_url=self.incidents.page_url,
         )
         self._storage.put("alerts", saved)
         self._log.commit(state)

@@ -40,6 +40,8 @@ class SavedAlerts(Versioned):
     waiting: dict[str, list[Message]] = {}
     """The messages that each channel has yet to deliver."""
     mutes: list[Mute] = []
+    page_url: str | None = None
+    """For the messages that a start makes before the page is served."""
 
 
 class Snapshot(Versioned):

@@ -110,7 +110,8 @@ class Supervisor:
 
     @page_url.setter
     def page_url(self, url: str | None) -> None:
-        self._notifier.incidents.page_url = url
+        with self._checking:
+            self._notifier.incidents.page_url, self._standings.unsaved = url, True
 
     def heard(
         self, now: float, topics: Collection[str], labels: int, accepted: int, rejected: int

@@ -21,6 +21,11 @@ _SMALLEST = 10
 _FEWEST_BEFORE = 100
 
 
+def dot(first: Array, second: Array) -> float:
+    """Unlike `@`, it starts no BLAS threads, which cost far more on a busy machine."""
+    return float((first * second).sum())
+
+
 class Selector(NamedTuple):
     """The values from `low` to `high`, or those equal to `category`, or else the missing ones."""
 
@@ -147,7 +152,7 @@ def _added(sums: Array, losses: Array) -> tuple[Array, Array]:
     n, (sizes, inside, squares) = len(losses), sums
     others = np.maximum(n - sizes, 1)
     mean = (losses.sum() - inside) / others
-    spread = (losses @ losses - squares) / others - mean**2
+    spread = (dot(losses, losses) - squares) / others - mean**2
     added = (inside - sizes * mean) / n
     second_moment = (squares - 2 * mean * inside + sizes * mean**2) / n
     variance = (second_moment - added**2) / n + (sizes / n) ** 2 * spread / others
@@ -166,10 +171,10 @@ def _run_factor(inside: Mask, losses: Array) -> float:
     lags = len(losses) // 10
     size = 1 << (len(losses) + lags).bit_length()
     first, second = (
-        np.fft.irfft(np.abs(np.fft.rfft(series, size)) ** 2)[:lags] / (series @ series)
+        np.fft.irfft(np.abs(np.fft.rfft(series, size)) ** 2)[:lags] / dot(series, series)
         for series in (residuals, inside - inside.mean())
     )
-    return max(2 * float(first @ second) - 1, 1.0)
+    return max(2 * dot(first, second) - 1, 1.0)
 
 
 def _refined(selector: Selector, samples: Frame, losses: Array) -> Selector:

@@ -26,7 +26,7 @@ from ..records.frame import (
 from ..tasks import Task
 from ..text import name
 from .bins import numbers
-from .search import Selector, find_segment
+from .search import Selector, dot, find_segment
 
 LOSS = "loss"
 # A segment that adds less than this share of what the largest adds is not worth a reader's time.
@@ -116,7 +116,7 @@ def _weights(frame: Frame) -> Array:
 
 def _mean_loss(frame: Frame, rows: Mask) -> float:
     weights = _weights(frame)[rows]
-    return float(weights @ frame[LOSS][rows] / weights.sum()) if weights.sum() else 0.0
+    return float(dot(weights, frame[LOSS][rows]) / weights.sum()) if weights.sum() else 0.0
 
 
 def _added_loss(frame: Frame, inside: Mask) -> float:
@@ -128,7 +128,7 @@ def _added_loss(frame: Frame, inside: Mask) -> float:
 
 
 def _describe(selector: Selector, samples: Frame, added: float) -> Segment:
-    inside, total = selector.select(samples), float(_weights(samples) @ samples[LOSS])
+    inside, total = selector.select(samples), dot(_weights(samples), samples[LOSS])
     return Segment(
         **selector._asdict(),
         n=int(inside.sum()),
