@@ -19,6 +19,7 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
+from streammetrics_adapters.sources.files import json_lines
 from tests.evaluation.running import BINARY, REGRESSION, evaluate, run, write
 
 ROWS = [{"y": i % 3 // 2, "p": (i * 37 % 64) / 64} for i in range(60)]
@@ -200,6 +201,29 @@ def test_an_array_is_read_in_parts_and_its_records_keep_their_lines(expected):
 def test_a_column_of_json_may_change_its_type(odd):
     figures = evaluate(lines([*ROWS, {"y": 1, "p": 0.5} | odd, *ROWS]), BINARY).figures
     assert figures["n"] == 121
+
+
+@pytest.mark.usefixtures("batches")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *("", "null", "7", '{"y": 1}', '{"y": 1, "p": 0.5', '{"y": 1, "p": NaN}'),
+        *('{"y": 1, "p": 0.1, "p": 0.9}', '{"y": 1.0, "p": 1}', '[{"y": 1, "p": 0.5}]'),
+    ],
+)
+def test_an_odd_line_of_json_reads_the_same_on_any_number_of_cores(odd, monkeypatch):
+    text, results = f"{lines(ROWS)}{odd}\n{lines(ROWS)}", []
+    for cores in (1, 8):
+        monkeypatch.setattr(json_lines, "thread_count", lambda cores=cores: cores)
+        results.append(evaluate(text, f"{BINARY} --skip-bad"))
+    assert results[0] == results[1]
+    assert results[0].figures["n"] >= 120
+
+
+def test_a_list_of_groups_shares_one_prediction():
+    text = lines([{"y": 1, "p": [0.2, 0.8], "g": ["a", "b"]}])
+    groups = evaluate(text, f"{BINARY} --by g[]").figures["groups"]
+    assert [group["accuracy"] for group in groups.values()] == [1, 1]
 
 
 def test_nulls_in_parquet_are_counted_and_a_bad_value_names_its_row():

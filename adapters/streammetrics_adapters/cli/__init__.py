@@ -119,6 +119,7 @@ def _tune_for_one_job() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # nor is there a need to look for garbage at the exit
+    bytes(30 << 20)  # once glibc has freed a large block, it reuses memory for the smaller ones
     sys.setswitchinterval(0.0005)  # the reading threads need the interpreter often, and briefly
 
 

@@ -14,8 +14,8 @@ from ..decode.arrow import Array, is_text, read_column
 from ..decode.arrow_types import pc
 from ..decode.labels import ISO_TIME, MAX_LENGTH
 from ..decode.scoring import Field, Mask, refusals_in
-from ..records.hashing import absorb, mixed, text_bytes
 from ..sources.files.arrays import text_array
+from .hashing import absorb, mixed, text_bytes
 from .keys import Keys
 
 

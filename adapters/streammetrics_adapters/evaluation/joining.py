@@ -13,12 +13,12 @@ from ..decode.refusals import Ambiguous
 from ..decode.scoring import Field, read_field, refused_truths
 from ..errors import InputError, brief
 from ..options import Options
-from ..records.hashing import mixed
 from ..sources.files.conventions import Conventions
 from ..sources.files.inputs import Source
 from ..sources.files.rows import Rows
 from ..text import counted, is_date
 from .files import file_batches
+from .hashing import mixed
 from .ids import read_ids, with_keys
 from .keys import Keys, read_keys
 from .labels import LabelIndex, NearestIndex

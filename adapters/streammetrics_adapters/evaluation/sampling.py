@@ -7,6 +7,7 @@ import numpy as np
 
 from ..decode.arrow import Array
 from ..decode.scoring import Mask
+from .hashing import mixed
 
 
 class RowSample:
@@ -18,7 +19,7 @@ class RowSample:
         """The chance of each row to be in the sample."""
         self._parts: list[dict[Any, Array]] = []
         self._size = 0
-        self._random = np.random.default_rng(0)
+        self._drawn = 0
 
     def add(self, among: Mask, pick: Callable[[Array], dict[Any, Array]]) -> None:
         """Offer some rows of a batch. `pick` gives the columns of those that are chosen."""
@@ -40,7 +41,10 @@ class RowSample:
 
     def _choose(self, count: int, rate: float) -> Array:
         """The gaps between chosen rows are geometric, so only those rows cost time."""
-        gaps = self._random.exponential(-1 / np.log1p(-rate), int(1.1 * count * rate) + 100)
+        start, self._drawn = self._drawn, self._drawn + int(1.1 * count * rate) + 100
+        # SplitMix64, since `numpy.random` takes longer to import than all of this takes to run.
+        bits = mixed(np.arange(start, self._drawn, dtype=np.uint64) * 0x9E3779B97F4A7C15)
+        gaps = np.log(((bits >> 11) + 1) / 2**53) / np.log1p(-rate)
         rows: Array = (gaps.astype(np.int64) + 1).cumsum() - 1
         return rows[: rows.searchsorted(count)]
 

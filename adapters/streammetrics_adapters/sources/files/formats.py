@@ -56,12 +56,10 @@ def read_file(raw: Any, encoding: str, wanted: Wanted, stack: ExitStack) -> Iter
     for magic, kind in _UNREAD.items():
         if start.startswith(magic):
             raise Unrelated(f"it is {kind}; save the table as CSV or Parquet")
-    return read_text(stream, encoding, wanted, stack, is_file=raw.seekable())
+    return read_text(stream, encoding, wanted, stack)
 
 
-def read_text(
-    stream: Any, encoding: str, wanted: Wanted, stack: ExitStack, *, is_file: bool = False
-) -> Iterator[Rows]:
+def read_text(stream: Any, encoding: str, wanted: Wanted, stack: ExitStack) -> Iterator[Rows]:
     """The rows of CSV or JSON."""
     start = stream.peek(PEEK)[:PEEK]
     text = io.TextIOWrapper(stream, encoding)
@@ -80,8 +78,7 @@ def read_text(
     if _JSON.match(first):
         from .json_lines import read_json_lines
 
-        # A thread that waits on a pipe would not heed Ctrl-C.
-        return read_json_lines(first, blocks, wanted, ahead=is_file)
+        return read_json_lines(first, blocks, wanted)
     from .delimited import read_delimited
 
     return read_delimited(first, blocks, wanted)

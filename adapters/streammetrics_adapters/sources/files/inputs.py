@@ -2,12 +2,13 @@
 
 import io
 import lzma
+import os
 import sys
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ class Source:
                     for name, value in given.items():
                         if name not in rows.columns or _is_absent(rows.columns[name]):
                             rows.columns[name] = repeated_text(value or "", len(rows.places))
-                    self.done = raw.tell() if self.size else 0
+                    self._note_progress(raw)
                     yield rows
             except InputError as error:
                 comma = "," if str(error).startswith("line ") else ":"
@@ -72,6 +73,11 @@ class Source:
         if self.size is None:
             copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._copy = _Copying(self._open(stack), copy)
+
+    def _note_progress(self, raw: Any) -> None:
+        # Another thread may be reading, and `tell` would then corrupt the buffer's position.
+        with suppress(OSError):
+            self.done = os.lseek(raw.fileno(), 0, os.SEEK_CUR)
 
     def _open(self, stack: ExitStack) -> Any:
         if self._copy:

@@ -21,7 +21,7 @@ def read_json_document(text: TextIO, wanted: Wanted) -> Iterator[Rows]:
     for records, lines in _records(text):
         records = [[record] for record in records] if marks_the_array else records
         paths = paths or find_paths(wanted, records)
-        yield pick(paths, records, lines, {})
+        yield pick(paths, wanted, records, lines, {})
     if not paths:
         raise EmptyFile
 

@@ -2,12 +2,14 @@
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from ...decode import BadValue, Path
 from ...decode.messages import decode_many, narrow_decoder
@@ -16,19 +18,29 @@ from ...errors import brief
 from .arrays import number_array
 from .nested import pick
 from .rows import MAX_ROW, Rows, Unrelated, Wanted, count_lines, match, require
-from .threads import read_ahead
+from .threads import in_parallel, thread_count
+
+_ARROW_TYPES = {int: pa.int64(), float: pa.float64()}
 
 
-def read_json_lines(
-    first: bytes, blocks: Iterator[bytes], wanted: Wanted, ahead: bool
-) -> Iterator[Rows]:
-    """With `ahead`, another thread draws the blocks."""
-    counted = ((block, count_lines(block)) for block in chain([first], blocks))
-    start, narrow = 1, None
+def read_json_lines(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> Iterator[Rows]:
+    start, threads = 1, thread_count()
+    narrow: _BlockDecoder | None = None
     paths: dict[str, Path] = {}
-    for block, count in read_ahead(counted) if ahead else counted:
+
+    def prepared(numbered: tuple[int, bytes]) -> tuple[bytes, int, Any]:
+        # msgspec is twice as fast as Arrow, but runs on one core only, so they share the blocks.
+        i, block = numbered
+        return block, count_lines(block), narrow.table(block) if narrow and i % threads else None
+
+    for block, count, table in chain(
+        [prepared((0, first))], in_parallel(prepared, enumerate(blocks))
+    ):
         numbers: Sequence[int] = range(start, start + count)
-        start += len(numbers)
+        start += count
+        if table is not None and len(table) == count:
+            yield Rows({name: table[name].chunk(0) for name in paths}, numbers)
+            continue
         if narrow and (rows := narrow.rows(block, numbers)):
             yield rows
             continue
@@ -38,10 +50,10 @@ def read_json_lines(
         if not paths and not any(isinstance(r, dict | list) and r for r in records[:4]):
             raise Unrelated(f"line {numbers[0]}: it {refused.get(0, 'is empty')}")
         paths = paths or find_paths(wanted, records)
-        rows = pick(paths, records, numbers, refused)
+        rows = pick(paths, wanted, records, numbers, refused)
         for i in refused:
             rows.broken[numbers[i]] += f" (got {brief(lines[i][:200].decode(errors='replace'))})"
-        narrow = _BlockDecoder(paths, rows)
+        narrow = _BlockDecoder(paths, wanted, rows)
         yield rows
 
 
@@ -56,7 +68,8 @@ def _decode(lines: list[bytes]) -> tuple[list[Any], dict[int, BadValue]]:
 class _BlockDecoder:
     """Decodes a block at once, and only the wanted keys. It is made for blocks like `rows`."""
 
-    def __init__(self, paths: dict[str, Path], rows: Rows) -> None:
+    def __init__(self, paths: dict[str, Path], wanted: Wanted, rows: Rows) -> None:
+        self._wanted = wanted
         self._paths, keys = paths, top_keys(list(paths.values()))
         self._decoder: Any = narrow_decoder(keys)
         self._types: list[Any] = []
@@ -72,6 +85,22 @@ class _BlockDecoder:
             record = msgspec.defstruct("Record", fields, rename=rename, kw_only=True, gc=False)
             self._decoder = msgspec.json.Decoder(record)
 
+    def table(self, block: bytes) -> Any:
+        """An Arrow table, if the wanted fields are all numbers and the block has nothing odd."""
+        if not self._types or Any in self._types or not block.startswith(b"{"):
+            return None
+        import pyarrow.json
+
+        schema = pa.schema(zip(self._paths, map(_ARROW_TYPES.get, self._types), strict=True))
+        with suppress(pa.ArrowException):
+            table = pyarrow.json.read_json(
+                pa.py_buffer(block),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block)),
+                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+            ).combine_chunks()
+            return None if any(column.null_count for column in table.columns) else table
+        return None
+
     def rows(self, block: bytes, lines: Sequence[int]) -> Rows | None:
         """None for a block with anything odd in it."""
         try:
@@ -79,7 +108,7 @@ class _BlockDecoder:
             if len(records) != len(lines):
                 return None
             if not self._types:
-                return pick(self._paths, records, lines, {})
+                return pick(self._paths, self._wanted, records, lines, {})
             return Rows(
                 {name: self._column(i, records) for i, name in enumerate(self._paths)}, lines
             )

@@ -18,7 +18,7 @@ class Routes:
     """Which columns of a table to read, and the way from them to the wanted fields."""
 
     def __init__(self, wanted: Wanted, header: Sequence[str]) -> None:
-        self._header = header
+        self._wanted, self._header = wanted, header
         self.columns = match(wanted.names, header)
         """The place in the header of each column to read."""
         self._direct = list(self.columns)
@@ -26,6 +26,8 @@ class Routes:
         """For each path into a column: that column, and the rest of the path."""
         for name in missing(wanted.names, self.columns):
             for end in reversed([i for i, character in enumerate(name) if character in ".["]):
+                if name[:end].endswith(".data") and f"{name[: end - 4]}shape" in header:
+                    continue  # a flat tensor is read together with its shape
                 if end and "*" not in name and (outer := match([name[:end]], header)):
                     self.columns |= outer
                     self._inner[name] = name[:end], name[end:]
@@ -47,7 +49,7 @@ class Routes:
         cells = zip(*(python_values(rows.columns[top]) for top in keys), strict=True)
         records = [dict(zip(keys.values(), row, strict=True)) for row in cells]
         paths = {name: Path(keys[top] + rest) for name, (top, rest) in routes.items()}
-        rows = pick(paths, records, rows.places, {}, rows)
+        rows = pick(paths, self._wanted, records, rows.places, {}, rows)
         for name in sorted(self._unseen) if len(rows.places) else ():
             if all(value is ABSENT for value in rows.columns[name]):
                 raise InputError(f"there is no column {brief(name)}; {nearest(name, self._header)}")
@@ -57,13 +59,15 @@ class Routes:
 
 def pick(
     paths: dict[str, Path],
+    wanted: Wanted,
     records: list[Any],
     places: Sequence[int],
     refused: dict[int, BadValue],
     like: Rows | None = None,
 ) -> Rows:
     """The samples in decoded records, of which each may hold several. It adds to `refused`."""
-    position, _, columns = Selection(list(paths.values())).pick(records, (), refused)
+    paired = [path.text for name, path in paths.items() if name in wanted.paired]
+    position, _, columns = Selection(list(paths.values()), paired=paired).pick(records, (), refused)
     like = like or Rows({}, ())
     return Rows(
         dict(zip(paths, columns, strict=True)),

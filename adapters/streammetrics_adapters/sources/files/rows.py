@@ -33,6 +33,8 @@ class Wanted:
     names: Sequence[str]
     optional: Sequence[str] = ()
     """Those of `names` that a file may lack."""
+    paired: Collection[str] = ()
+    """Those of `names` that are the truth and the predictions, whose lists may run in parallel."""
     numbers: set[str] = field(default_factory=set)
     """A hint: these hold numbers with a decimal point, so text may be parsed as it is read."""
     categories: set[str] = field(default_factory=set)

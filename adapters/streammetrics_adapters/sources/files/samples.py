@@ -52,7 +52,8 @@ def _read(source: Source, fields: Fields) -> Iterator[FileBatch]:
         if values.is_number(role) or (role == "pred" and values.parts)
     ]
     times = [path.text for role, path in fields.paths if role == "time"]
-    for rows in source.rows(Wanted(list(dict.fromkeys(required + features)), features)):
+    paired = [path.text for role, path in fields.paths if role in ("true", "pred")]
+    for rows in source.rows(Wanted(list(dict.fromkeys(required + features)), features, paired)):
         if len(rows.places):
             conventions.settle(rows, numbers, times)
         samples = fields.read_columns({k: python_values(v) for k, v in rows.columns.items()})

@@ -1,11 +1,11 @@
-"""64-bit hashes of texts, a column at a time. They are stored, so they must never change."""
+"""64-bit hashes of texts, a column at a time."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from .frame import Array
+from ..decode.arrow import Array
 
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
