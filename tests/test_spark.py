@@ -22,7 +22,7 @@ from pyspark.ml.linalg import Vectors  # noqa: E402
 from pyspark.sql import SparkSession, functions  # noqa: E402
 
 from streammetrics_adapters.spark import Sink, evaluate  # noqa: E402
-from streammetrics_adapters.spark.executors import Job, Part, Selected  # noqa: E402
+from streammetrics_adapters.spark.executors import Job, Partial, Selected  # noqa: E402
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17"),
@@ -138,7 +138,7 @@ def test_the_rest_of_the_contract_on_an_executor_alone(name):
     wanted = [Selected(role, path, path) for role, path in case.fields().items()]
     job = Job(case.in_code().to_bytes(), wanted, skip=True)
     (result,) = job.score(iter([pa.RecordBatch.from_pylist(case.records)]))
-    part = msgspec.msgpack.decode(result["part"][0].as_py(), type=Part)
+    part = msgspec.msgpack.decode(result["part"][0].as_py(), type=Partial)
     case.check(sm.from_bytes(part.state).get())
 
 

@@ -99,6 +99,11 @@ def test_a_pair_suits_any_spelling_of_false_and_true(positive, truths):
     assert samples.pred == [0.25 if positive == 0 else 0.75] * len(truths)
 
 
+def test_an_ignored_truth_needs_no_place():
+    records = [{"y": y, "p": [0.25, 0.75]} for y in (-100, 1, -100)]
+    assert consume(records, sm.Multiclass(ignore=-100), true="y", pred="p").n == 1
+
+
 def test_one_stray_truth_costs_only_itself():
     assert rejected(ClassValues(), *({"y": y, "p": [0.5, 0.5]} for y in (0, 2, 1, 9))) == [1, 3]
 

@@ -160,6 +160,7 @@ def test_a_correction_keeps_the_order_of_a_window_and_what_it_held_before(make, 
 
 
 def test_a_window_still_follows_the_clock_after_a_correction():
+    """Replayed pairs carry their times, which must not pin the end of the window."""
     window = Join(sm.Sliding(sm.MAE(), period=0.5), **FIELDS).consume(
         [{"id": 1, "p": 1, "y": 1}, {"id": 1, "y": 2}]
     )

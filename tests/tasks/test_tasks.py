@@ -81,7 +81,7 @@ def test_options_that_do_not_fit(task, given, message):
     [
         ("lo,hi", ["lo,hi"]),
         (["p10", "p90"], ["p10,p90"]),
-        (["old", "new"], ["old", "new"]),
+        (["p1", "p2"], ["p1", "p2"]),
         (["a,b", "c, d", "e"], ["a,b", "c,d", "e"]),
     ],
 )
@@ -112,8 +112,8 @@ def test_several_targets_in_records():
 
 
 def test_a_forecast_in_several_fields_beside_a_naive_one():
-    given = options("quantiles", pred=["p10,p90", "naive"])
-    records = [{"y": 1, "p10": 0, "p90": 2, "naive": 3}, {"y": 1, "p10": 0, "naive": 4}]
+    given = options("quantiles", pred=["p90,p10", "p2"])
+    records = [{"y": 1, "p10": 0, "p90": 2, "p2": 3}, {"y": 1, "p10": 0, "p2": 4}]
     samples = given.fields(given.values()).read(records)
     assert samples.pred == [{"0.1": 0, "0.9": 2}, None]
-    assert samples.others == {"naive": [{"0.1": 3, "0.9": 3}, {"0.1": 4, "0.9": 4}]}
+    assert samples.others == {"p2": [{"0.1": 3, "0.9": 3}, {"0.1": 4, "0.9": 4}]}

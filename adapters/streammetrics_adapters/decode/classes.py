@@ -46,6 +46,8 @@ class ClassValues(Values):
     """Given where labels are to keep their spelling: the ones that the metric has already."""
     widest_first: int | None = None
     """The most classes that a stream's first prediction may list, if strays are to be refused."""
+    ignored: Label | None = None
+    """The truth of the samples that the metric leaves out. It needs no place in a plain list."""
 
     def __post_init__(self) -> None:
         self.labels = self._new_labels()
@@ -167,6 +169,8 @@ class ClassValues(Values):
 
     def unlisted(self, truths: Sequence[Any], width: int) -> Failed:
         lacking = {truth for truth in set(truths) if not self.has_place(truth, width)}
+        if lacking and self.ignored is not None:
+            lacking.discard(self.labels[self.ignored])
         if not lacking:
             return {}
         error = BadValue(_NOT_NAMED) if self._named else NoColumn(_NO_PLACE)

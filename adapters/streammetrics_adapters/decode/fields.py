@@ -177,14 +177,26 @@ def split_models(values: Values, pred: Names) -> dict[str, list[str]]:
     A model has one field, unless its prediction has `parts`. A field for each of those is given as
     one text, "low,mid,high", or else the fields are named for their levels.
     """
-    texts, size = list(_listed(pred)), len(values.parts)
-    if len(texts) == size > 1 and all("," not in text and level_of(text) for text in texts):
+    texts, parts = list(_listed(pred)), list(values.parts)
+    if not parts:
+        return {text: [text] for text in texts}
+    if "," not in "".join(texts) and _by_level(texts, parts):
         texts = [",".join(texts)]
     models: dict[str, list[str]] = {}
     for text in texts:
-        names = [name.strip() for name in text.split(",")] if size else [text]
-        models |= {",".join(names): names} if len(names) == size else {n: [n] for n in names}
+        names = [name.strip() for name in text.split(",")]
+        if len(names) == len(parts):
+            models[",".join(names)] = _by_level(names, parts) or names
+        else:
+            models |= {name: [name] for name in names}
     return models
+
+
+def _by_level(names: list[str], parts: list[str]) -> list[str] | None:
+    """The fields in the order of `parts`, if each is named for one of them."""
+    named = {str(level_of(name)): name for name in names}
+    fits = len(names) == len(parts) and named.keys() == set(parts)
+    return [named[part] for part in parts] if fits else None
 
 
 def _listed(names: Names) -> Sequence[str]:

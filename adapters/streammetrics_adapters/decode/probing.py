@@ -20,11 +20,14 @@ def probe(metric: sm.Metric) -> Values:
     any_classes = positive is None and takes(plain.check_true, "any label")
     if not scores and (any_classes or (classes and "positive" not in settings)):
         known = metric.snapshot().confusion().labels if hasattr(plain, "confusion") else ()
-        return ClassValues(classes=classes, known=known, in_code=True)
+        return ClassValues(
+            classes=classes, known=known, ignored=settings.get("ignore"), in_code=True
+        )
     return BinaryValues(
         predictions=settings.get("predictions", "probability" if scores else "label"),
         positive=positive,
         classes=classes,
         any_classes=any_classes,
+        ignored=settings.get("ignore"),
         in_code=True,
     )

@@ -9,7 +9,7 @@ from ..decode import BadValue, Labels
 from ..decode.numbers import UNKNOWNS
 from ..decode.predictions import is_vector, unbatched
 from ..errors import InputError
-from .survey import Field, class_scores, words
+from .survey import SeenField, class_scores, words
 
 # The earlier a word stands, the surer it is.
 _SURELY_TRUE = "truth true actual"
@@ -26,7 +26,7 @@ _GROUP = "site device sensor camera machine meter plant region segment station g
 _MAX_CLASSES = 20
 
 
-def prediction(fields: list[Field]) -> Field:
+def prediction(fields: list[SeenField]) -> SeenField:
     """Raises InputError if nothing looks like one."""
     candidates = _measures(fields)
     unnamed = [f for f in candidates if not truth([f])]
@@ -41,7 +41,7 @@ def prediction(fields: list[Field]) -> Field:
     return found
 
 
-def truth(fields: list[Field], *, surely: bool = False) -> Field | None:
+def truth(fields: list[SeenField], *, surely: bool = False) -> SeenField | None:
     candidates = [f for f in _measures(fields) if f.kind != "classes"]
     found = _named(candidates, _SURELY_TRUE)
     if found or surely:
@@ -53,31 +53,33 @@ def names_truth(topic: str) -> bool:
     return not set(words(topic.replace(".", " "))).isdisjoint(_TRUTH_TOPIC.split())
 
 
-def lone_value(fields: list[Field]) -> Field | None:
+def lone_value(fields: list[SeenField]) -> SeenField | None:
     """The only field that is no id, time or group: in `{"id": 7, "fraud": true}`, the truth."""
     candidates = [f for f in _measures(fields) if not _named([f], _GROUP)]
     return candidates[0] if len(candidates) == 1 else None
 
 
-def predicted_class(pred: Field, beside: list[Field], true: Field | None) -> Field | None:
+def predicted_class(
+    pred: SeenField, beside: list[SeenField], true: SeenField | None
+) -> SeenField | None:
     """Where a classifier sends one of many labels with its confidence, that label's field."""
     named = _named([f for f in beside if f.kind == "text"], _CLASS)
     many = any(f and len(_labels(f)) > 2 for f in (named, true))
     return named if many and _is_score(pred) else None
 
 
-def group(fields: list[Field]) -> Field | None:
+def group(fields: list[SeenField]) -> SeenField | None:
     repeating = [f for f in fields if 1 < len(f.distinct) < len(f.values) and not _has_fractions(f)]
     return _named(repeating, _GROUP)
 
 
-def identifier(fields: list[Field]) -> Field | None:
+def identifier(fields: list[SeenField]) -> SeenField | None:
     """Of the fields that look like an id, but not like a device's, the one that repeats least."""
     named = [f for f in fields if _is_id(f) and not _named([f], _GROUP)]
     return max(named, key=lambda f: len(f.distinct), default=None)
 
 
-def task(true: Field | None, pred: Field) -> dict[str, str]:
+def task(true: SeenField | None, pred: SeenField) -> dict[str, str]:
     """The options `task`, `classes`, `predictions` and `positive`, as far as they are needed."""
     scored = _has_fractions(pred)
     truths = _labels(true) if true else Counter()
@@ -105,7 +107,7 @@ def task(true: Field | None, pred: Field) -> dict[str, str]:
     return options
 
 
-def _class_names(pred: Field, truths: Counter[Any]) -> dict[str, str]:
+def _class_names(pred: SeenField, truths: Counter[Any]) -> dict[str, str]:
     """The option `classes`, if a plain list of scores needs it. Most models sort their classes."""
     widths = {len(value) for value in map(unbatched, pred.values) if is_vector(value)}
     if len(widths) != 1 or set(truths) <= {-1, *range(width := widths.pop())}:
@@ -116,7 +118,7 @@ def _class_names(pred: Field, truths: Counter[Any]) -> dict[str, str]:
     return {"classes": written} if fits else {}
 
 
-def _named(fields: Iterable[Field], vocabulary: str) -> Field | None:
+def _named(fields: Iterable[SeenField], vocabulary: str) -> SeenField | None:
     """The field with the surest of these words in its name; of equals, the plainest named."""
     known = vocabulary.split()
     ranked = [
@@ -128,11 +130,11 @@ def _named(fields: Iterable[Field], vocabulary: str) -> Field | None:
     return min(ranked, key=lambda entry: entry[:3])[3] if ranked else None
 
 
-def _measures(fields: Iterable[Field]) -> list[Field]:
+def _measures(fields: Iterable[SeenField]) -> list[SeenField]:
     return [f for f in fields if f.kind not in ("time", "empty") and not _is_id(f)]
 
 
-def _is_id(f: Field) -> bool:
+def _is_id(f: SeenField) -> bool:
     """It is named like one, or is text that never repeats on a topic."""
     unique = len(set(zip(f.topics, map(str, f.values), strict=True))) == len(f.values)
     return bool(_named([f], _ID)) or (
@@ -140,16 +142,16 @@ def _is_id(f: Field) -> bool:
     )
 
 
-def _is_score(f: Field) -> bool:
+def _is_score(f: SeenField) -> bool:
     """A few strays, such as -1 for a failure, are bad messages and not another scale."""
     return _has_fractions(f) and sum(0 <= x <= 1 for x in f.numbers) >= 0.95 * len(f.numbers)
 
 
-def _has_fractions(f: Field) -> bool:
+def _has_fractions(f: SeenField) -> bool:
     return f.kind == "number" and not all(number.is_integer() for number in f.numbers)
 
 
-def _labels(f: Field) -> Counter[Any]:
+def _labels(f: SeenField) -> Counter[Any]:
     labels = Labels(binary=True)
     counts: Counter[Any] = Counter()
     for value in f.values:

@@ -10,7 +10,7 @@ from ..mqtt.topics import covers
 from ..options import Options, build
 from ..text import counted
 from . import roles
-from .survey import Field, Survey
+from .survey import SeenField, Survey
 
 
 @dataclass
@@ -33,14 +33,14 @@ class Side:
     """Some topics, with the fields that came on them and the levels in which they differ."""
 
     topics: set[str]
-    fields: list[Field]
-    levels: list[Field]
+    fields: list[SeenField]
+    levels: list[SeenField]
 
     @classmethod
-    def of(cls, fields: Iterable[Field], topics: Iterable[str]) -> "Side":
+    def of(cls, fields: Iterable[SeenField], topics: Iterable[str]) -> "Side":
         kept = set(topics)
         columns = zip(*(topic.split("/") for topic in sorted(kept)), strict=False)
-        levels = [Field(f"@topic.{i}", list(column)) for i, column in enumerate(columns)]
+        levels = [SeenField(f"@topic.{i}", list(column)) for i, column in enumerate(columns)]
         parts = [f.on(kept) for f in fields]
         return cls(kept, [f for f in parts if f.values], [f for f in levels if len(f.distinct) > 1])
 
@@ -76,7 +76,7 @@ def suggest(survey: Survey) -> Suggestion:
     if true is None:
         options |= {
             "label-topic": "TOPIC",
-            "id": [(roles.identifier(beside) or Field("FIELD")).path],
+            "id": [(roles.identifier(beside) or SeenField("FIELD")).path],
         }
         found.notes.append("No truth was seen. Fill in the words in capitals once labels flow.")
     elif theirs:
@@ -99,7 +99,7 @@ def suggest(survey: Survey) -> Suggestion:
     return found
 
 
-def _truth(pred: Field, ours: Side, rest: Side) -> tuple[Field | None, Side | None]:
+def _truth(pred: SeenField, ours: Side, rest: Side) -> tuple[SeenField | None, Side | None]:
     """The truth's field and, if it comes apart from the predictions, the side that it is on."""
     beside = [f for f in ours.fields if f.path != pred.path]
     if true := roles.truth(beside, surely=True):
@@ -116,7 +116,7 @@ def _truth(pred: Field, ours: Side, rest: Side) -> tuple[Field | None, Side | No
     return true, Side.of(rest.fields, true.topics) if true else None
 
 
-def _ids(ours: Side, theirs: Side, group: Field | None) -> list[tuple[str, str]]:
+def _ids(ours: Side, theirs: Side, group: SeenField | None) -> list[tuple[str, str]]:
     """Paths that pair a prediction with its label: an id or a time, and if need be a device."""
     own, other = roles.identifier(ours.fields), roles.identifier(theirs.fields)
     if not (own and other):

@@ -26,7 +26,7 @@ _YEAR_2000 = 946_684_800
 
 
 @dataclass
-class Field:
+class SeenField:
     """One path, with the values that it had and the topic of each."""
 
     path: str
@@ -56,10 +56,10 @@ class Field:
         """Of a field of times, the latest."""
         return max(read_time(v) for v in self.values if _kind(self.path, v) == "time")
 
-    def on(self, topics: set[str]) -> "Field":
+    def on(self, topics: set[str]) -> "SeenField":
         """The part of this field that came on `topics`."""
         kept = [i for i, topic in enumerate(self.topics) if topic in topics]
-        return Field(self.path, [self.values[i] for i in kept], [self.topics[i] for i in kept])
+        return SeenField(self.path, [self.values[i] for i in kept], [self.topics[i] for i in kept])
 
 
 class Survey:
@@ -71,7 +71,7 @@ class Survey:
         self.messages: list[tuple[str, bytes]] = []
         self.topics: Counter[str] = Counter()
         """How many of the kept messages came on each topic."""
-        self.fields: dict[str, Field] = {}
+        self.fields: dict[str, SeenField] = {}
         self._bytes = 0
 
     def add(self, topic: str, payload: bytes) -> None:
@@ -92,7 +92,7 @@ class Survey:
         for record in records:
             for path, leaf in islice(_leaves("", record), MAX_FIELDS * _MAX_ELEMENTS):
                 if path not in self.fields and len(self.fields) < MAX_FIELDS:
-                    self.fields[path] = Field(path)
+                    self.fields[path] = SeenField(path)
                 if path in self.fields and leaf is not None:
                     self.fields[path].values.append(leaf)
                     self.fields[path].topics.append(topic)

@@ -45,7 +45,7 @@ def consume(items: Iterable[object], metric: M, **options: Unpack[FeedOptions]) 
     >>> consume(rows, sm.MAE(), true="y", pred="model.out", skipped=skipped), skipped
     (MAE(): 1 (n=1), Counter({"'y' is empty": 1}))
     """
-    for _ in Feed(metric, Style(asynchronous=False, yields=False), **options).legs(_rows(items)):
+    for _ in Feed(metric, Style(asynchronous=False, yields=False), **options).runs(_rows(items)):
         pass
     return metric
 
@@ -58,13 +58,13 @@ def track(items: Iterable[T], metric: sm.Metric, **options: Unpack[FeedOptions])
     [1.0, 2.0]
     """
     feed = Feed(metric, Style(asynchronous=False, yields=True), **options)
-    return chain.from_iterable(feed.legs(_rows(items)))
+    return chain.from_iterable(feed.runs(_rows(items)))
 
 
 async def aconsume(items: AsyncIterable[object], metric: M, **options: Unpack[FeedOptions]) -> M:
     """`consume` for an asynchronous iterable."""
-    for leg in Feed(metric, Style(asynchronous=True, yields=False), **options).legs(aiter(items)):
-        await leg
+    for run in Feed(metric, Style(asynchronous=True, yields=False), **options).runs(aiter(items)):
+        await run
     return metric
 
 
@@ -72,8 +72,8 @@ async def atrack(
     items: AsyncIterable[T], metric: sm.Metric, **options: Unpack[FeedOptions]
 ) -> AsyncIterator[T]:
     """`track` for an asynchronous iterable."""
-    for leg in Feed(metric, Style(asynchronous=True, yields=True), **options).legs(aiter(items)):
-        async for item in leg:
+    for run in Feed(metric, Style(asynchronous=True, yields=True), **options).runs(aiter(items)):
+        async for item in run:
             yield item
 
 

@@ -1,8 +1,8 @@
-"""How one item of an iterator reaches a metric.
+"""How the items of an iterator reach a metric.
 
-`Feed._take` reads an item of any shape and explains what is wrong with it, but is slow. Since the
-items of a stream are alike, it leaves behind a loop for the shape that it saw, and from then on
-gets only the items that do not fit.
+`Feed._take` reads an item of any shape and explains what is wrong with it, but is slow. The items
+of a stream are usually alike, so it generates a fast loop for the shape that it saw. From then on
+it gets only the items that the loop cannot read.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ _NO_PAIRS = (Mapping, Set, str, bytes)
 
 
 class Feed:
-    """The way from items to `metric`. The options are those of `consume`."""
+    """Gives items to `metric`. The options are those of `consume`."""
 
     def __init__(
         self,
@@ -40,8 +40,8 @@ class Feed:
         check_wiring(metric, time, by, skipped)
         self.metric, self.style, self.skipped = metric, style, skipped
         self.fields: Fields | None = None
-        self._resume: int | None = 0
-        self._next_lesson = 0
+        self._next_index: int | None = 0
+        self._next_attempt = 0
         if true is not None and pred is not None:
             values = values_for(metric)
             self.fields = Fields(
@@ -50,15 +50,18 @@ class Feed:
             check_models(metric, len(self.fields.models))
         elif true or pred or weight or time or by:
             raise TypeError("to read the fields of records, pass both true= and pred=")
-        self._adopt(shortcuts.NO_SHAPE_YET if self.fields else shortcuts.for_pairs(_as_tuple))
+        self._use(shortcuts.NO_SHAPE_YET if self.fields else shortcuts.for_pairs(_as_tuple))
 
-    def legs(self, items: Any) -> Iterator[Any]:
-        """The calls of the loop, each up to a misfit. Run each to its end, as its style needs."""
-        while (index := self._resume) is not None:
-            self._resume = None
+    def runs(self, items: Any) -> Iterator[Any]:
+        """The runs of the loop. Each ends with the items, or after one that the loop cannot read.
+
+        The caller must finish a run, by iterating over it or awaiting it, before the next.
+        """
+        while (index := self._next_index) is not None:
+            self._next_index = None
             yield self._loop(items, index)
 
-    def _adopt(self, shortcut: shortcuts.Shortcut) -> None:
+    def _use(self, shortcut: shortcuts.Shortcut) -> None:
         self._loop = shortcut.loop(self.metric.update, self._take, self.style)
 
     def _take(self, index: int, item: Any) -> None:
@@ -72,7 +75,7 @@ class Feed:
             if self.skipped is None:
                 raise error.at(index) from None
             count_refusals(self.skipped, [error.reason])
-        self._resume = index + 1
+        self._next_index = index + 1
 
     def _take_record(self, fields: Fields, index: int, item: Any) -> None:
         record, topics = (item.payload, [item.topic]) if type(item) is Record else (item, [])
@@ -86,10 +89,10 @@ class Feed:
         else:
             self.metric.update_many(**arguments(samples))
         # Where the shape keeps changing, a new shortcut for each item would only add to its cost.
-        if len(samples) == 1 and index >= self._next_lesson:
-            self._next_lesson = index + 16
+        if len(samples) == 1 and index >= self._next_attempt:
+            self._next_attempt = index + 16
             if shortcut := shortcuts.for_records(fields, item):
-                self._adopt(shortcut)
+                self._use(shortcut)
 
 
 def check_wiring(metric: sm.Metric, time: object, by: object, skipped: object) -> None:
@@ -120,7 +123,7 @@ def arguments(samples: Samples) -> dict[str, Any]:
 
 
 def count_refusals(skipped: Counter[str], reasons: Iterable[str] | Mapping[str, int]) -> None:
-    """The metrics' reasons quote the value, so only so many are told apart."""
+    """Add to `skipped`, which tells at most 100 reasons apart, so that it stays small."""
     for reason, count in Counter(reasons).items():
         skipped[reason if reason in skipped or len(skipped) < 100 else "other reasons"] += count
 

@@ -17,17 +17,17 @@ from ..decode.containers import unpack
 from ..decode.paths import ABSENT, find, is_index
 from ..decode.predictions import lists_classes
 
-MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+UNREADABLE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 """What a shortcut raises for a bad item or one of another shape. The metric is then unchanged."""
 
 _SOURCE = """
-def make(update, misfit, {names}):
+def make(update, fall_back, {names}):
     {prefix}def loop(items, index):
         {prefix}for item in items:
             try:
 {step}
-            except MISFITS:
-                misfit(index, item)
+            except UNREADABLE:
+                fall_back(index, item)
                 {then}
                 return
             index += 1
@@ -58,10 +58,10 @@ class Shortcut(NamedTuple):
     bound: list[Any]
 
     def loop(
-        self, update: Callable[..., None], misfit: Callable[[int, Any], None], style: Style
+        self, update: Callable[..., None], fall_back: Callable[[int, Any], None], style: Style
     ) -> Any:
-        """A function of items and the first's index. It ends at the first that goes to `misfit`."""
-        return _compiled(self.step, len(self.bound), style)(update, misfit, *self.bound)
+        """A function of the items and the first index. It ends once it has called `fall_back`."""
+        return _compiled(self.step, len(self.bound), style)(update, fall_back, *self.bound)
 
 
 NO_SHAPE_YET = Shortcut("raise TypeError", [])
@@ -153,10 +153,10 @@ def _is_compound(value: Any) -> bool:
 
 
 def _found(value: Any, steps: list[str]) -> Any:
-    return _misfit() if (field := find(value, steps)) is ABSENT else field
+    return _other_shape() if (field := find(value, steps)) is ABSENT else field
 
 
-def _misfit() -> NoReturn:
+def _other_shape() -> NoReturn:
     raise TypeError
 
 
@@ -168,6 +168,6 @@ def _compiled(step: str, count: int, style: Style) -> Any:
         step=indent(step, " " * 16),
         then="yield item" if style.yields else "",
     )
-    scope: dict[str, Any] = {"MISFITS": MISFITS, "other_shape": _misfit}
+    scope: dict[str, Any] = {"UNREADABLE": UNREADABLE, "other_shape": _other_shape}
     exec(source, scope)
     return scope["make"]

@@ -2,6 +2,6 @@
 
 from ..records.join import Conflict
 from .join import Join
-from .matching import Counts
+from .matching import JoinCounts
 
-__all__ = ["Conflict", "Counts", "Join"]
+__all__ = ["Conflict", "Join", "JoinCounts"]

@@ -20,7 +20,7 @@ from ..records.join import Conflict
 from ..records.keys import DEFAULT_WAIT
 from ..tasks import values_for
 from .halves import HalfReader
-from .matching import Counts, Matcher
+from .matching import JoinCounts, Matcher
 from .scored import ScoredPairs
 
 M = TypeVar("M", bound=sm.Metric)
@@ -91,7 +91,7 @@ class Join(Generic[M]):
         return self._metric
 
     @property
-    def counts(self) -> Counts:
+    def counts(self) -> JoinCounts:
         """What has become of the halves so far."""
         return msgspec.structs.replace(self._matcher.counts)
 

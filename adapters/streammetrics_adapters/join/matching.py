@@ -23,7 +23,7 @@ _WAITING, _EXPIRED, _DEFAULTED, _LABELLED = range(4)
 _ONLY_SLOT = (0.0, None)  # shared by all ids that have no time and no group
 
 
-class Counts(msgspec.Struct):
+class JoinCounts(msgspec.Struct):
     """What became of the halves so far."""
 
     predictions: int = 0
@@ -60,7 +60,7 @@ class _Label(msgspec.Struct, array_like=True, gc=False):
     waiting: bool = True
 
 
-class _Entry(msgspec.Struct, array_like=True, gc=False):
+class _IdEntry(msgspec.Struct, array_like=True, gc=False):
     """All that is known of one id or, where ids match within a time, of one span of that length.
 
     Its halves go by the time in their ids, which is 0 where ids must be equal.
@@ -80,9 +80,9 @@ class Matcher:
 
     def __init__(self, pairs: ScoredPairs, wait: float, within: float, default_label: Any) -> None:
         self._pairs, self._wait, self._within, self._default = pairs, wait, within, default_label
-        self._entries = SpillingDict(_Entry)
+        self._entries = SpillingDict(_IdEntry)
         self._arrivals = SpillingQueue(tuple[float, str])
-        self.counts = Counts()
+        self.counts = JoinCounts()
         self.conflicts: deque[Conflict] = deque(maxlen=100)
         self.refused: list[sm.InvalidSample] = []
         """Why halves or pairs were not counted. The caller empties it."""
@@ -144,7 +144,7 @@ class Matcher:
                     self._entries.delete(name)
         self._pairs.settle(now - 3 * self._wait)
 
-    def _end_waits(self, now: float, cutoff: float, name: str, entry: _Entry) -> None:
+    def _end_waits(self, now: float, cutoff: float, name: str, entry: _IdEntry) -> None:
         counts = self.counts
         for (_, key), prediction in entry.predictions.items():
             if prediction.state == _WAITING and prediction.arrival <= cutoff:
@@ -163,22 +163,22 @@ class Matcher:
         if entry.since <= cutoff < max((half.arrival for half in entry.labels.values()), default=0):
             self._begin_wait(now, name, entry)  # its label may yet be corrected
 
-    def _locate(self, now: float, id: str) -> tuple[str, float, _Entry, Sequence[_Entry]]:
+    def _locate(self, now: float, id: str) -> tuple[str, float, _IdEntry, Sequence[_IdEntry]]:
         """The name of an id's entry, the time in the id, the entry, and all that may match it."""
         entries = self._entries
         if not self._within:
             if (entry := entries.recent.get(id) or entries.get(id)) is None:
-                entry = entries.recent[id] = _Entry(now, {}, {})
+                entry = entries.recent[id] = _IdEntry(now, {}, {})
             return id, 0.0, entry, (entry,)
         stem, at = stem_and_time(id)
         span = math.floor(at / self._within)
         name = f"{stem} {span}"
         if entries.get(name) is None:
-            entries.recent[name] = _Entry(now, {}, {})
+            entries.recent[name] = _IdEntry(now, {}, {})
         near = filter(None, (entries.get(f"{stem} {span + step}") for step in (-1, 0, 1)))
         return name, at, entries.recent[name], list(near)
 
-    def _begin_wait(self, now: float, name: str, entry: _Entry) -> None:
+    def _begin_wait(self, now: float, name: str, entry: _IdEntry) -> None:
         entry.since = now
         self._arrivals.push((now, name))
 

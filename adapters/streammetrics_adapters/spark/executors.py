@@ -20,8 +20,8 @@ from ..iterators.feed import count_refusals
 from ..tasks import values_for
 
 
-class Part(msgspec.Struct):
-    """What a task gives. An error travels as data: raised, it would be retried and then buried."""
+class Partial(msgspec.Struct):
+    """One partition's result. An error travels as data, since Spark would retry a raised one."""
 
     state: bytes = b""
     skipped: dict[str, int] = {}
@@ -78,25 +78,25 @@ class Job:
             refusals = _feed(metric, values, by_role) if len(columns[0]) else []
             if (unread or refusals) and not self.skip:
                 named = {name: raw for role in by_role.values() for name, raw in role.items()}
-                yield Part(error=unread[0] if unread else refusals[0].describe(named)).batch()
+                yield Partial(error=unread[0] if unread else refusals[0].describe(named)).batch()
                 return
             count_refusals(skipped, [*unread, *(refusal.reason for refusal in refusals)])
-        yield Part(metric.to_bytes(), skipped).batch()
+        yield Partial(metric.to_bytes(), skipped).batch()
 
     def merge(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         metric, skipped = sm.from_bytes(self.empty), Counter[str]()
         for data in (data for batch in batches for data in batch["part"]):
-            part = msgspec.msgpack.decode(data.as_py(), type=Part)
+            part = msgspec.msgpack.decode(data.as_py(), type=Partial)
             try:
                 if not part.error:
                     metric.merge(sm.from_bytes(part.state))
             except sm.MergeError as error:
-                part = Part(error=str(error), unmergeable=True)
+                part = Partial(error=str(error), unmergeable=True)
             if part.error:
                 yield part.batch()
                 return
             count_refusals(skipped, part.skipped)
-        yield Part(metric.to_bytes(), skipped).batch()
+        yield Partial(metric.to_bytes(), skipped).batch()
 
 
 def _pick(batch: pa.RecordBatch, wanted: list[Selected]) -> tuple[list[Any], list[str]]:
@@ -113,6 +113,7 @@ def _pick(batch: pa.RecordBatch, wanted: list[Selected]) -> tuple[list[Any], lis
 
 
 def _feed(metric: sm.Metric, values: Values, raw: dict[Role, dict[str, Any]]) -> list[Refusal]:
+    fields: dict[Role, Field]
     fields = {role: read_field(values, role, raw[role]) for role in raw if role != "pred"}
     if isinstance(layers(metric)[-1], sm.Paired):
         a, b = (read_field(values, "pred", dict([column])) for column in raw["pred"].items())

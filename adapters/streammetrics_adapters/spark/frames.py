@@ -12,9 +12,10 @@ import streammetrics as sm
 
 from ..breakdown import layers
 from ..decode import ClassValues, Label, Role
+from ..decode.fields import split_models
 from ..iterators.feed import check_models, check_wiring, count_refusals
 from ..tasks import values_for
-from .executors import Job, Part, Selected
+from .executors import Job, Partial, Selected
 from .paths import resolve
 
 M = TypeVar("M", bound=sm.Metric)
@@ -23,7 +24,7 @@ _MAX_SPELLINGS = 10_000
 _PARTS = "part binary"
 
 
-class Columns(TypedDict):
+class ColumnOptions(TypedDict):
     """Each is a path, such as "result.score", or an expression. See `evaluate`."""
 
     true: str | Column
@@ -34,7 +35,7 @@ class Columns(TypedDict):
     skipped: NotRequired[Counter[str] | None]
 
 
-def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
+def evaluate(df: DataFrame, metric: M, **columns: Unpack[ColumnOptions]) -> M:
     """Feed all rows of `df` to `metric`, and return it. No row reaches the driver.
 
     `true=` and `pred=` name the columns, as do `weight=`, `time=` for windows and `by=` for groups.
@@ -45,7 +46,7 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     if df.isStreaming:
         raise TypeError("for a stream, pass a Sink to writeStream.foreachBatch")
     pred = columns["pred"]
-    spread = pred.split(",") if isinstance(pred, str) and values_for(metric).parts else []
+    spread = split_models(values_for(metric), pred).popitem()[1] if isinstance(pred, str) else []
     wanted, selected = _select(df, columns, spread)
     skipped = columns.get("skipped")
     job = Job(metric.empty().to_bytes(), wanted, skipped is not None)
@@ -53,7 +54,7 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     # One task merges the parts, so the driver gets one state however many partitions there are.
     parts = selected.mapInArrow(job.score, _PARTS).repartition(1).mapInArrow(job.merge, _PARTS)
     for (data,) in parts.collect():
-        part = msgspec.msgpack.decode(data, type=Part)
+        part = msgspec.msgpack.decode(data, type=Partial)
         if part.error:
             raise (sm.MergeError if part.unmergeable else sm.InvalidSample)(part.error)
         metric.merge(sm.from_bytes(part.state))
@@ -62,8 +63,8 @@ def evaluate(df: DataFrame, metric: M, **columns: Unpack[Columns]) -> M:
     return metric
 
 
-def check_columns(metric: sm.Metric, columns: Columns) -> None:
-    if unknown := columns.keys() - Columns.__annotations__.keys():
+def check_columns(metric: sm.Metric, columns: ColumnOptions) -> None:
+    if unknown := columns.keys() - ColumnOptions.__annotations__.keys():
         raise TypeError(f"there is no option {unknown.pop()}=")
     if columns.get("true") is None or columns.get("pred") is None:
         raise TypeError("pass both true= and pred=")
@@ -83,11 +84,13 @@ def _listed(given: Any) -> list[str | Column]:
     return [] if given is None else [given] if isinstance(given, str | Column) else list(given)
 
 
-def _select(df: DataFrame, columns: Columns, spread: list[str]) -> tuple[list[Selected], DataFrame]:
+def _select(
+    df: DataFrame, columns: ColumnOptions, spread: list[str]
+) -> tuple[list[Selected], DataFrame]:
     """Only the wanted columns, the truth and the prediction first, in types that Arrow carries."""
     roles: dict[Role, str]
     roles = {"true": "true", "pred": "pred", "weight": "weight", "time": "time", "key": "by"}
-    named: dict[str, Any] = {**columns, "pred": list(map(str.strip, spread)) or columns["pred"]}
+    named: dict[str, Any] = {**columns, "pred": spread or columns["pred"]}
     given = [(role, c) for role, option in roles.items() for c in _listed(named.get(option))]
     expressions, rests = zip(*(resolve(df, column) for _, column in given), strict=True)
     selected = df.select(*expressions)

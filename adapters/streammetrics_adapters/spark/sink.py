@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 import streammetrics as sm
 
-from .frames import Columns, M, check_columns, evaluate
+from .frames import ColumnOptions, M, check_columns, evaluate
 
 MAGIC = b"\x89SMK"
 VERSION = 1
@@ -33,7 +33,9 @@ class Sink(Generic[M]):
     replaced whole after each batch, with that batch's number, so a replayed batch counts once.
     """
 
-    def __init__(self, metric: M, path: str | os.PathLike[str], **columns: Unpack[Columns]) -> None:
+    def __init__(
+        self, metric: M, path: str | os.PathLike[str], **columns: Unpack[ColumnOptions]
+    ) -> None:
         check_columns(metric, columns)
         self.path, self._columns = Path(path), columns
         self.metric = metric.empty()

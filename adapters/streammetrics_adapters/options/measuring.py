@@ -1,13 +1,7 @@
-"""The options that `watch`, `eval` and `monitors.toml` share, and what is built from them.
+"""What to measure and where it is in the data, and what is built from that."""
 
-An option is one field of a struct: `flags` makes it a flag, and `build` reads it from a table.
-"""
-
-import copy
-import functools
-import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
 from typing import (
@@ -15,29 +9,23 @@ from typing import (
     Annotated,
     Any,
     Literal,
-    TypeVar,
-    get_args,
-    get_origin,
-    get_type_hints,
 )
 from zoneinfo import ZoneInfo
 
 import msgspec
-from typer import Option
 
 import streammetrics as sm
 
-from .decode import BadValue, Fields, Label, Values
-from .decode.binary import Predictions
-from .decode.fields import split_models
-from .decode.labels import fold, whole_or_text
-from .decode.numbers import DecimalMark
-from .decode.quantiles import level_of
-from .decode.times import TimeFormat
-from .errors import InputError, as_flags, brief, nearest
-from .tasks import TASKS, Task
-
-S = TypeVar("S", bound=msgspec.Struct)
+from ..decode import BadValue, Fields, Label, Values
+from ..decode.binary import Predictions
+from ..decode.fields import split_models
+from ..decode.labels import fold, whole_or_text
+from ..decode.numbers import DecimalMark
+from ..decode.quantiles import level_of
+from ..decode.times import TimeFormat
+from ..errors import InputError, as_flags, brief
+from ..tasks import TASKS, Task
+from .structs import option
 
 if TYPE_CHECKING:
     TaskName = str
@@ -55,11 +43,6 @@ _TASK_OPTIONS: dict[str, tuple[Any, ...]] = {
     "fn_cost": (None,),
 }
 """The options that only some tasks have, each with the values that ask nothing of the others."""
-
-
-def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
-    """How a field shows in `--help`."""
-    return Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
 def _field(help: str) -> Any:
@@ -123,18 +106,17 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     timezone: Annotated[str, _writing("The zone of times that name none.", "ZONE")] = "UTC"
 
     def __post_init__(self) -> None:
-        as_given = self.pred
         for name in ("pred", "by", "id", "label_id", "feature"):
             names = [part.strip() for text in getattr(self, name) for part in text.split(",")]
             if not all(names):
                 raise InputError(f"--{name.replace('_', '-')} has an empty name")
-            msgspec.structs.force_setattr(self, name, list(dict.fromkeys(names)))
+            if name != "pred":
+                msgspec.structs.force_setattr(self, name, list(dict.fromkeys(names)))
         for name in ("classes", "quantiles"):
             parts = [part.strip() for text in getattr(self, name) for part in text.split(",")]
             msgspec.structs.force_setattr(self, name, parts)
         self._refuse_options_of_other_tasks()
-        if (values := self.values()).parts:  # several fields may then be one model's prediction
-            msgspec.structs.force_setattr(self, "pred", list(split_models(values, as_given)))
+        msgspec.structs.force_setattr(self, "pred", self._models())
         if self.model and len(self.pred) > 1:
             raise InputError("give several --pred or --model, not both")
         if self.label_id and len(self.label_id) != len(self.id):
@@ -243,13 +225,18 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             raise InputError(f"--default-label {shown} {error.problem}{advice}") from None
         return truth
 
+    def _models(self) -> list[str]:
+        """One text for each model, with commas in it if its prediction has several fields."""
+        if (values := self.values()).parts:
+            return list(split_models(values, self.pred))
+        return list(dict.fromkeys(name.strip() for text in self.pred for name in text.split(",")))
+
     def _levels(self) -> list[float]:
         """Those of `quantiles`, or else those that the fields of the prediction are named for."""
-        names = self.quantiles or [name for text in self.pred for name in text.split(",")]
+        spread = [text.split(",") for text in self.pred if "," in text]
+        names = self.quantiles or next(iter(spread), self.pred)
         levels = [level for level in map(level_of, names) if level is not None]
-        if not self.quantiles:  # a further model may repeat them, or have a single field
-            levels = list(dict.fromkeys(levels))
-        if len(levels) < max(len(self.quantiles), 2):
+        if not 2 <= len(levels) == len(names):
             raise InputError("give two or more levels between 0 and 1, as --quantiles 0.1,0.5,0.9")
         return levels
 
@@ -266,87 +253,3 @@ def _naming_window() -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(re.sub("^(period|size)", "--window", str(error))) from None
-
-
-def build(cls: type[S], table: Mapping[str, Any], *, prefix: str = "") -> S:
-    """The struct that a table describes. Keys are spelled as flags or with underscores."""
-    fields = {field.name: field for field in msgspec.structs.fields(cls)}
-    spelled = {name: prefix + name.replace("_", "-") for name in fields}
-    given = {}
-    for key, value in table.items():
-        name = key.strip().lower().replace("-", "_")
-        if name not in fields:
-            raise InputError(f"unknown key {brief(key)}; {nearest(key, spelled.values())}")
-        if name in given:
-            raise InputError(f"{spelled[name]} is given twice")
-        given[name] = _convert(value, fields[name].type, spelled[name])
-    if missing := [spelled[name] for name in fields if fields[name].required and name not in given]:
-        raise InputError(f"missing {', '.join(missing)}")
-    try:
-        return cls(**given)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def _convert(value: Any, hint: Any, name: str) -> Any:
-    hint = _bare(hint)
-    if get_origin(hint) is list and not isinstance(value, list):
-        value = list(value) if isinstance(value, tuple) else [value]
-    if hint == list[str]:  # classes = [1, 2, 3]
-        value = [str(item) if isinstance(item, int | float) else item for item in value]
-    elif hint is str and isinstance(value, int | float):  # window = 1000, positive = true
-        value = str(value)
-    elif get_origin(hint) is Literal:
-        if (word := str(value).strip().lower()) not in get_args(hint):
-            raise InputError(f"{name} cannot be {brief(value)}; {nearest(word, get_args(hint))}")
-        return word
-    try:
-        return msgspec.convert(value, hint, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name} cannot be {brief(value)}: {str(error).lower()}") from None
-
-
-def _bare(hint: Any) -> Any:
-    """`hint` without its annotations and without `| None`."""
-    if get_origin(hint) is Annotated or type(None) in get_args(hint):
-        return _bare(get_args(hint)[0])
-    return hint
-
-
-def flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of its `options` parameter, which is a struct.
-
-    If that is typed `Struct | None`, it is None when no such flag is given.
-    """
-    hint = get_type_hints(command)["options"]
-    cls = _bare(hint)
-    hints = get_type_hints(cls, include_extras=True)
-    fields = [f for f in msgspec.structs.fields(cls) if get_origin(hints[f.name]) is Annotated]
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    parameters = [_flag(field, hints[field.name]) for field in fields]
-    parameters += [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        given = {f.name: v for f in fields if (v := arguments.pop(f.name)) not in (None, [])}
-        options = build(cls, given, prefix="--") if given or hint is cls else None
-        command(options=options, **arguments)
-
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_flags
-
-
-def _flag(field: msgspec.structs.FieldInfo, hint: Any) -> inspect.Parameter:
-    """Typer only collects the flag. Its default and its choices are for `build` to apply."""
-    kind, info = _bare(hint), copy.copy(get_args(hint)[1])
-    info.default, info.param_decls = f"--{field.name.replace('_', '-')}", ()
-    if field.required:
-        info.help += " Required."
-    elif field.default not in (None, False, msgspec.NODEFAULT):
-        info.help += f" Default: {field.default}."
-    kind = str if get_origin(kind) is Literal else kind
-    annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
-    return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
