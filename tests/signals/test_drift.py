@@ -44,6 +44,9 @@ def test_the_first_thousand_predictions_serve_for_the_first_hour():
     rig = Harness("drift > 0.2")
     rig.predict(np.concatenate([rig.rng.random(1000) / 2, 0.5 + rig.rng.random(500) / 2]))
     assert (rig.jump(1), rig.view.drift) == ([("firing", None)], pytest.approx(1))
+    rig.predict(rig.rng.random(500) / 2, time=rig.now + 2 * HOUR)
+    assert rig.jump(2 * HOUR) == [("resolved", None)]
+    assert (rig.wait(), rig.view.drift) == ([], None)
 
 
 def test_drift_missing_values_and_the_share_of_positives_match_their_definitions():

@@ -6,6 +6,7 @@ A URL is often the secret, so no error or log line quotes one.
 from __future__ import annotations
 
 import logging
+import re
 from base64 import b64encode
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
@@ -25,6 +26,7 @@ TIMEOUT = 10.0
 
 # Chat services would make mentions and links of these in a group's name or an id.
 _INERT = str.maketrans("<>@[]", "‹›﹫⟦⟧")  # noqa: RUF001
+_COMPARISONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
 
 
 class Undeliverable(Exception):
@@ -97,7 +99,7 @@ class AppriseChannel:
                 "--notify needs Apprise: pip install 'streammetrics[notify]'"
             ) from None
         # Its log lines quote URLs and tokens.
-        logging.getLogger("apprise").propagate = False
+        logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)
         if url.lower().startswith("pagerduty:") and "action=" not in url:
             # Otherwise the end of an incident would page someone again.
             url += f"{'&' if '?' in url else '?'}action=map"
@@ -116,9 +118,7 @@ class AppriseChannel:
     def send(self, message: Message) -> str | None:
         # The title is the same when an incident ends, so mail is threaded and a page is closed.
         group = "" if message.group is None else f" ({name(message.group, 60)})"
-        rule = message.rule.replace("<", "below").replace(">", "above").replace("= ", " or at ")
-        if message.rule.startswith("verdict"):
-            rule = message.rule
+        rule = re.sub("[<>]=?", lambda sign: _COMPARISONS[sign[0]], message.rule)
         lines = [f"{message.state.capitalize()}: {message.text}"]
         if len(message.worst_groups) > (message.group is not None):
             worst = (f"{name(g.group, 40)} {_value(g.value)}" for g in message.worst_groups)
@@ -126,7 +126,7 @@ class AppriseChannel:
         if message.examples:
             lines.append(f"Example ids: {', '.join(name(id, 60) for id in message.examples)}")
         sent = self._apprise.notify(
-            title=_inert(f"{message.monitor}: {' '.join(rule.split())}{group}"),
+            title=_inert(f"{message.monitor}: {rule}{group}"),
             body="\n".join(filter(None, [*map(_inert, lines), message.link])),
             notify_type="failure" if message.state == "firing" else "success",
             body_format="text",

@@ -70,3 +70,5 @@ class Delivery:
         except Undeliverable as refusal:
             log.error("%s: %s; dropped %s", self._channel.name, refusal, message.text)
             return None
+        except Exception as error:  # the thread must go on, and the error's text may hold the URL
+            return type(error).__name__

@@ -141,6 +141,11 @@ class Incidents:
         firing = {event.group for event in events} - state.ended.keys()
         ending = state.ended.get(chief.group)
         incident = Incident(secrets.token_hex(16), chief.group, firing, len(groups), ending)
+        # Receivers know an incident by its rule and group, so two of those must not be open.
+        for earlier in [each for each in state.open if each.group == chief.group]:
+            state.open.remove(earlier)
+            incident.id, incident.firing = earlier.id, firing | earlier.firing
+            incident.group_count += len(earlier.firing - {None})
         state.open.append(incident)
         for event in events:
             del state.joining[event.group]

@@ -20,7 +20,7 @@ from .estimates import Estimator
 from .jobs import Job, Jobs
 from .points import PLENTY, point_of
 from .reading import Observer, excerpts
-from .reference import FIRST_THOUSAND, FIRST_WEEK, Reference
+from .reference import DAY, FIRST_THOUSAND, FIRST_WEEK, Reference
 from .storage import Storage
 from .summary import Figures, Summary, drift_key, missing_key
 from .trail import Trail
@@ -153,13 +153,15 @@ class Signals:
         """By default the first week, which needs a day to be of use.
 
         An hour is too short for a daily cycle to show, so until then the first predictions serve.
+        They go on serving an alert that began then, which could otherwise not end that day.
         """
-        young = self._newest - self._oldest < _FIRST_HOUR
+        age = self._newest - self._oldest
+        columns = [PRED, *(FEATURE + feature for feature in self._options.feature)]
+        young = age < _FIRST_HOUR or (age < DAY and any(map(self._drifting, columns)))
         reference = self._chosen or (FIRST_THOUSAND if young else FIRST_WEEK)
         if self.whole and self.whole.reference == reference:
             return
         options, shared = self._options, (reference, self._options, self._records, self._storage)
-        columns = [PRED, *(FEATURE + feature for feature in options.feature)]
         self.whole = Baselines(columns, *shared)
         if self._per_group:
             columns = [column for column in columns if drift_key(column) in self._per_group]
