@@ -270,7 +270,9 @@ def test_the_noise_of_errors_in_runs_is_learned_as_if_there_were_no_restarts():
             rig.wait()
             if restarts and step % 5 == 4:
                 rig.restart()
-        learned.append([rig.supervisor._judge.noise.of("accuracy", group) for group in (None, "a")])
+        learned.append(
+            [rig.supervisor._evaluator.noise.of("accuracy", group) for group in (None, "a")]
+        )
     assert learned[0] == learned[1]
     assert min(noise.factor for noise in learned[1]) > 10
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ..signals.storage import Storage, Versioned
+from ..signals.storage import NamedValues, Versioned
 from .view import Event
 
 PAGE, PAGES = 250, 400
@@ -27,7 +27,7 @@ class _Published(Versioned):
 class EventLog:
     """Events are numbered from 0. Those of the unfinished page are stored by the caller."""
 
-    def __init__(self, storage: Storage, count: int, unpaged: Sequence[Event]) -> None:
+    def __init__(self, storage: NamedValues, count: int, unpaged: Sequence[Event]) -> None:
         self._storage = storage
         self._state = count, list(unpaged)
 
@@ -67,7 +67,7 @@ def _page_name(first: int) -> str:
 class EventOutbox:
     """Implements `Outbox`. After a crash, the last few events may be published again."""
 
-    def __init__(self, storage: Storage, events: EventLog, wanted: bool) -> None:
+    def __init__(self, storage: NamedValues, events: EventLog, wanted: bool) -> None:
         self._storage, self._wanted = storage, wanted
         self._lock = threading.Lock()
         self._waiting: dict[str, tuple[int, bytes]] = {}

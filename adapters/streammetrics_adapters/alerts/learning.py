@@ -5,7 +5,7 @@ from collections.abc import Collection
 from streammetrics.monitoring.noise import Noise
 
 from ..signals.baseline import Group
-from ..signals.storage import Storage, Versioned
+from ..signals.storage import NamedValues, Versioned
 
 _SAVE_EVERY = 300.0
 
@@ -18,7 +18,7 @@ class _StoredNoise(Versioned):
 class LearnedNoise:
     """That of the whole stream goes in each snapshot. That of groups is too large for it."""
 
-    def __init__(self, window: str, keys: Collection[str], storage: Storage, started: float):
+    def __init__(self, window: str, keys: Collection[str], storage: NamedValues, started: float):
         self._window, self._storage = window, storage
         self.whole: dict[str, Noise] = {}
         self._groups: dict[str, dict[str, Noise]] = {}

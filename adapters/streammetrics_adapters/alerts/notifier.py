@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from itertools import islice
 
-from ..signals.storage import Storage
+from ..signals.storage import NamedValues
 from .channels import AppriseChannel, Channel, WebhookChannel
 from .conditions import Condition
 from .delivery import Delivery
@@ -31,7 +31,7 @@ class Notifier:
         conditions: Sequence[Condition],
         standings: Standings,
         mutes: Mutes,
-        storage: Storage,
+        storage: NamedValues,
         saved: SavedAlerts,
     ) -> None:
         self._standings, self._mutes, self._storage = standings, mutes, storage

@@ -13,7 +13,7 @@ from streammetrics.monitoring.rules import ESTIMATED
 from ..signals.baseline import Group
 from ..signals.figures import Share
 from ..signals.signals import Signals
-from ..signals.storage import Storage
+from ..signals.storage import NamedValues
 from .conditions import Condition
 from .learning import LearnedNoise
 from .options import AlertOptions
@@ -25,7 +25,7 @@ from .subject import Subject
 _GROUP_PENALTY = 10
 
 
-class Judge:
+class RuleEvaluator:
     """Gives a rule's next verdict, for the whole stream or for one group."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Judge:
         options: AlertOptions,
         conditions: Sequence[Condition],
         signals: Signals,
-        storage: Storage,
+        storage: NamedValues,
         started: float,
     ) -> None:
         self._signals = signals

@@ -18,7 +18,7 @@ from ..signals.changes import StoredLosses
 from ..signals.jobs import finish
 from ..signals.reference import Reference
 from ..signals.signals import StoredSignals
-from ..signals.storage import Storage, Versioned, decode
+from ..signals.storage import NamedValues, Versioned, decode
 from ..signals.view import Point
 from .incidents import Incidents, Message, RuleIncidents
 from .live import LivePredictions
@@ -80,7 +80,7 @@ def _is_first_version(name: str, data: bytes | None) -> bool:
     return header is not None and header.version == 1
 
 
-def load_alerts(storage: Storage) -> SavedAlerts:
+def load_alerts(storage: NamedValues) -> SavedAlerts:
     data = storage.saved("alerts")
     if not _is_first_version("alerts", data):
         return decode("alerts", data, SavedAlerts) or SavedAlerts()
@@ -98,7 +98,7 @@ def load_alerts(storage: Storage) -> SavedAlerts:
 
 
 def load_snapshot(
-    data: bytes | None, storage: Storage, options: AlertOptions, now: float
+    data: bytes | None, storage: NamedValues, options: AlertOptions, now: float
 ) -> Snapshot:
     if not _is_first_version("snapshot of alerts", data):
         return decode("snapshot of alerts", data, Snapshot) or Snapshot()
@@ -123,7 +123,7 @@ def load_snapshot(
 
 
 def _migrate_references(
-    old: _PredictionsV1, reference: Reference, storage: Storage, options: AlertOptions
+    old: _PredictionsV1, reference: Reference, storage: NamedValues, options: AlertOptions
 ) -> None:
     """That release kept no records, so its references cannot be made again from any."""
     classes = options.description().output == "classes"

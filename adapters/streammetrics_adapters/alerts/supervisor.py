@@ -15,13 +15,13 @@ from ..records.frame import GROUP, TIME, Array, Frame, Records
 from ..signals.baseline import Group
 from ..signals.jobs import Job, Jobs
 from ..signals.signals import Signals
-from ..signals.storage import Storage
+from ..signals.storage import NamedValues
 from ..sources.source import Outbox
 from .conditions import Condition
 from .mutes import KnownRules, Mutes
 from .notifier import Notifier
 from .options import AlertOptions
-from .rules import Judge
+from .rules import RuleEvaluator
 from .saved import Snapshot, load_alerts, load_snapshot
 from .standings import Standings
 from .subject import Subject
@@ -52,7 +52,7 @@ class Supervisor:
         saved: Callable[[str], bytes | None],
         snapshot: bytes | None = None,
     ) -> None:
-        storage = Storage(save, saved)
+        storage = NamedValues(save, saved)
         kept, learned = load_alerts(storage), load_snapshot(snapshot, storage, options, now)
         self._now, self._elapsed = now, max(kept.elapsed, learned.elapsed)
         self._conditions = conditions = options.conditions()
@@ -67,7 +67,7 @@ class Supervisor:
             storage=storage,
             drifting=self._drifting,
         )
-        self._judge = Judge(options, conditions, self._signals, storage, self._elapsed)
+        self._evaluator = RuleEvaluator(options, conditions, self._signals, storage, self._elapsed)
         self._load(learned)
         self._mutes = Mutes(options, conditions, kept.mutes)
         if storage.get("alerts.rules", KnownRules) != self._mutes.known:
@@ -85,17 +85,17 @@ class Supervisor:
         self._noting = threading.Lock()
         watched = {c.per for c in conditions if c.kind == "silence"}
         self._notes_topics, self._notes_groups = "topic" in watched, "group" in watched
-        self._news = _News()
+        self._arrivals = _Arrivals()
         self._view = self._look()
 
     def _load(self, learned: Snapshot) -> None:
         self._live = learned.live
         if learned.window == self._options.window:
-            self._judge.noise.whole = learned.noise
+            self._evaluator.noise.whole = learned.noise
         if learned.signals:
             self._signals.load(learned.signals)
-        self._judge.rejections.panes.extend(learned.rejections)
-        for rule, senders in self._judge.senders.items():
+        self._evaluator.rejections.panes.extend(learned.rejections)
+        for rule, senders in self._evaluator.senders.items():
             if rule in learned.senders:
                 senders.load(learned.senders[rule])
 
@@ -118,21 +118,21 @@ class Supervisor:
     ) -> None:
         """A batch came. `topics` are those of its predictions, and the rest count its records."""
         with self._noting:
-            news = self._news
-            news.predictions |= bool(len(topics))
-            news.labels |= bool(labels)
-            news.rejected += rejected
-            news.records += accepted + rejected
+            arrivals = self._arrivals
+            arrivals.predictions |= bool(len(topics))
+            arrivals.labels |= bool(labels)
+            arrivals.rejected += rejected
+            arrivals.records += accepted + rejected
             if self._notes_topics:
-                news.topics.update(topics)
+                arrivals.topics.update(topics)
 
     def predicted(self, now: float, frame: Frame) -> None:
         """New live predictions, whether their labels have come or not."""
         if len(frame):
             with self._noting:
-                self._news.times.append(frame[TIME])
+                self._arrivals.times.append(frame[TIME])
                 if self._notes_groups and GROUP in frame:
-                    self._news.groups.update(frame[GROUP].tolist())
+                    self._arrivals.groups.update(frame[GROUP].tolist())
 
     def records_changed(self, since: float = -math.inf) -> None:
         """Records of the time `since` or later were imported or dropped."""
@@ -147,7 +147,7 @@ class Supervisor:
                 self._elapsed += now - self._now
             self._now = now
             self._standings.now, self._standings.elapsed = now, self._elapsed
-            self._take_news()
+            self._take_arrivals()
             self._subject = subject
             # Until a wait is over, only the labels that differ from the default have come.
             labelled = subject.total if self._options.default_label is None else subject.window
@@ -159,31 +159,35 @@ class Supervisor:
                     self._turns.start(condition, partial(self._apply_to_groups, condition))
             self._turns.work()
             try:
-                self._judge.noise.save_if_due(
+                self._evaluator.noise.save_if_due(
                     self._elapsed, subject.groups, self._options.max_groups
                 )
                 return self._notifier.tell(subject)
             finally:
                 self._view = self._look()
 
-    def _take_news(self) -> None:
+    def _take_arrivals(self) -> None:
         with self._noting:
-            news, self._news = self._news, _News()
-        if news.times:
-            times = np.concatenate(news.times)
+            arrivals, self._arrivals = self._arrivals, _Arrivals()
+        if arrivals.times:
+            times = np.concatenate(arrivals.times)
             self._signals.arrived(times, self._now)
             self._live.add(len(times), float(times.min()), float(times.max()))
-        if news.records:
-            self._judge.rejections.add(self._elapsed, news.rejected, news.records)
-        self._judge.rejections.share(self._elapsed)  # which also lets old panes go
+        if arrivals.records:
+            self._evaluator.rejections.add(self._elapsed, arrivals.rejected, arrivals.records)
+        self._evaluator.rejections.share(self._elapsed)  # which also lets old panes go
         replayed = self._subject is None  # the journal is replayed before the first check
         for condition in self._conditions:
             came = (
-                news.labels if condition.key == "label_silence" else news.predictions or news.times
+                arrivals.labels
+                if condition.key == "label_silence"
+                else arrivals.predictions or arrivals.times
             )
             if condition.kind == "silence" and came:
-                senders = {"topic": news.topics, "group": news.groups}.get(condition.per or "", ())
-                self._judge.senders[condition.name].hear(senders, self._elapsed, replayed)
+                senders = {"topic": arrivals.topics, "group": arrivals.groups}.get(
+                    condition.per or "", ()
+                )
+                self._evaluator.senders[condition.name].hear(senders, self._elapsed, replayed)
 
     def _drifting(self, column: str) -> set[Group]:
         watching = (c for c in self._conditions if c.drifting_column == column)
@@ -192,7 +196,7 @@ class Supervisor:
     def _apply_to_groups(self, condition: Condition) -> Job:
         """Groups take turns, so that thousands of them slow their alerts and not the stream."""
         assert self._subject
-        present = list(self._judge.groups(condition, self._subject))
+        present = list(self._evaluator.groups(condition, self._subject))
         groups = dict.fromkeys([*present, *self._standings.rules[condition.name]])
         for position, group in enumerate(groups, 1):
             if group is not None:
@@ -205,7 +209,9 @@ class Supervisor:
         assert subject
         if subject.ready or condition.kind not in _NEED_WINDOWS:
             before = self._standings.verdict(condition, group)
-            verdict = self._judge.verdict(condition, group, before, subject, self._elapsed, groups)
+            verdict = self._evaluator.verdict(
+                condition, group, before, subject, self._elapsed, groups
+            )
             past = self._is_of_the_past(condition, group, verdict, subject)
             self._standings.record(condition, group, verdict, "in imported records" if past else "")
 
@@ -219,7 +225,7 @@ class Supervisor:
             n, end = subject.window.n, self._now if subject.as_of is None else subject.as_of
         else:
             n, end = self._signals.size, self._now
-        if self._live.could_fill(n, end, self._judge.seconds):
+        if self._live.could_fill(n, end, self._evaluator.seconds):
             return False
         # If the imported records were within the limit, it is later, live ones that broke it.
         count, key = self._live.count, (condition.name, group)
@@ -262,15 +268,17 @@ class Supervisor:
     def dump(self) -> bytes:
         """What was learned from the stream, to be passed as `snapshot` at the next start."""
         with self._checking:
-            self._take_news()
+            self._take_arrivals()
             snapshot = Snapshot(
                 elapsed=self._elapsed,
                 signals=self._signals.dump(),
-                senders={rule: s.dump(self._elapsed) for rule, s in self._judge.senders.items()},
-                rejections=list(self._judge.rejections.panes),
+                senders={
+                    rule: s.dump(self._elapsed) for rule, s in self._evaluator.senders.items()
+                },
+                rejections=list(self._evaluator.rejections.panes),
                 live=self._live,
                 window=self._options.window,
-                noise=self._judge.noise.whole,
+                noise=self._evaluator.noise.whole,
             )
             return msgspec.msgpack.encode(snapshot)
 
@@ -281,10 +289,10 @@ class Supervisor:
             with suppress(OSError):
                 self._notifier.close()
                 self._signals.close()
-                self._judge.noise.save()
+                self._evaluator.noise.save()
 
 
-class _News(msgspec.Struct):
+class _Arrivals(msgspec.Struct):
     """What has come since the last check."""
 
     predictions: bool = False

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from ..records.frame import Array, as_objects
-from .bins import Bins, shares
+from .bins import Binning, shares
 from .figures import Distance
 from .reference import DAY, Reference
 
@@ -55,7 +55,7 @@ class Histograms(NamedTuple):
 
 
 class StoredBaseline(msgspec.Struct):
-    bins: Bins | None
+    bins: Binning | None
     groups: list[Group]
     progress: bytes
     counts: bytes
@@ -70,7 +70,7 @@ class Baseline:
     """
 
     def __init__(
-        self, reference: Reference, max_groups: int, classes: bool, bins: Bins | None = None
+        self, reference: Reference, max_groups: int, classes: bool, bins: Binning | None = None
     ) -> None:
         """With `max_groups` 0 it is of the whole stream."""
         self.reference, self.max_groups, self.classes = reference, max_groups, classes
@@ -172,10 +172,12 @@ class Baseline:
     def _slot(self, day_shares: Array) -> Array:
         return np.minimum((day_shares * self._slots).astype(np.intp), self._slots - 1)
 
-    def _fit(self, values: Array) -> Bins:
+    def _fit(self, values: Array) -> Binning:
         if self.max_groups:
-            return Bins.fit(values, 0 if self.classes else _RANGES_OF_GROUPS, _CATEGORIES_OF_GROUPS)
-        return Bins.fit(values, 0 if self.classes else _RANGES, _CATEGORIES)
+            return Binning.fit(
+                values, 0 if self.classes else _RANGES_OF_GROUPS, _CATEGORIES_OF_GROUPS
+            )
+        return Binning.fit(values, 0 if self.classes else _RANGES, _CATEGORIES)
 
     def _keep_sample(self, values: Array) -> None:
         priorities = self._random.random(len(values))
@@ -190,7 +192,7 @@ class Baseline:
             kept = self._priorities.argpartition(_SAMPLE)[:_SAMPLE]
             self._sample, self._priorities = self._sample[kept], self._priorities[kept]
 
-    def better_bins(self) -> Bins | None:
+    def better_bins(self) -> Binning | None:
         """Bins that suit all the values so far, if those that the first values gave do not."""
         if self.bins is None or len(self._sample) < min(self.n, _SAMPLE // 2):
             return None
@@ -278,7 +280,7 @@ class Baseline:
         return self
 
 
-def _expected(bins: Bins, counts: Array, by_slot: Array) -> tuple[Array, Array]:
+def _expected(bins: Binning, counts: Array, by_slot: Array) -> tuple[Array, Array]:
     """For each group: its reference's shares by bin, and the effective size of that reference."""
     sizes, by_time = counts.sum(2).astype(np.float64), shares(counts)
     pooled, total = shares(counts.sum(1)), sizes.sum(1)

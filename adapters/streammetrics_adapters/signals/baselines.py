@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from ..options import Options
 from ..records.frame import PRED, Array, Records
 from .baseline import Baseline, Group, StoredBaseline
-from .bins import Bins
+from .bins import Binning
 from .jobs import Job, finish
 from .reading import Observer, find_first, pieces
 from .reference import Reference
-from .storage import Storage, Versioned
+from .storage import NamedValues, Versioned
 from .view import ReferenceView
 
 _SAVE_EVERY = 300.0
@@ -38,7 +38,7 @@ class Baselines:
         reference: Reference,
         options: Options,
         records: Records,
-        storage: Storage,
+        storage: NamedValues,
         *,
         grouped: bool = False,
     ) -> None:
@@ -61,7 +61,7 @@ class Baselines:
             for column in self.columns.keys() & stored.columns.keys():
                 self.columns[column].load(stored.columns[column])
 
-    def _empty(self, column: str, bins: Bins | None = None) -> Baseline:
+    def _empty(self, column: str, bins: Binning | None = None) -> Baseline:
         classes = column == PRED and self._observer.task.output == "classes"
         max_groups = self._options.max_groups + 1 if self.grouped else 0
         return Baseline(self.reference, max_groups, classes, bins)

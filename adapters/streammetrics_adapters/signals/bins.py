@@ -11,7 +11,7 @@ import numpy as np
 from ..records.frame import Array
 
 
-class Bins(msgspec.Struct, dict=True):
+class Binning(msgspec.Struct, dict=True):
     """Ranges that end at `edges`, or `categories`. One more bin takes every other value."""
 
     edges: list[float] = []

@@ -33,7 +33,7 @@ class StoredLosses(msgspec.Struct):
     cursor: float = -math.inf
 
 
-class Changes:
+class ChangeDetector:
     """Finds lasting moves in the mean loss.
 
     It reads the records in the order of their predictions, as far as their labels are mature.

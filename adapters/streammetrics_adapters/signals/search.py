@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..records.frame import FEATURE, Array, Frame, Mask, present
-from .bins import Bins, numbers
+from .bins import Binning, numbers
 
 _RISK = 0.05
 _RANGES, _CATEGORIES = 20, 10_000
@@ -51,7 +51,7 @@ class _Candidates:
     def __init__(self, column: str, values: Array) -> None:
         self.column, known = column, values[present(values)]
         ranges = _RANGES if column.startswith(FEATURE) else 0
-        bins = Bins.fit(known[:: len(known) // 50_000 + 1], ranges, _CATEGORIES)
+        bins = Binning.fit(known[:: len(known) // 50_000 + 1], ranges, _CATEGORIES)
         if not bins.edges:
             self.first = np.arange(len(bins.categories))
             self.last = self.first
@@ -60,7 +60,7 @@ class _Candidates:
             found = numbers(known)
             common = [e for e in bins.edges if (found == e).sum() > len(found) / _RANGES / 2]
             edges = {*bins.edges[1:-1], *(math.nextafter(edge, -math.inf) for edge in common)}
-            bins = Bins(sorted({*edges, *common, math.inf}))
+            bins = Binning(sorted({*edges, *common, math.inf}))
             self.first, self.last = np.triu_indices(len(bins.edges))
         self.bins = bins
         self.first, self.last = (np.append(ends, bins.size) for ends in (self.first, self.last))

@@ -15,13 +15,13 @@ from ..options import Options
 from ..records.frame import FEATURE, PRED, Array, Records
 from .baseline import Group
 from .baselines import Baselines
-from .changes import Changes, StoredLosses
+from .changes import ChangeDetector, StoredLosses
 from .estimates import Estimator
 from .jobs import Job, Jobs
 from .points import PLENTY, point_of
 from .reading import Observer, excerpts
 from .reference import DAY, FIRST_THOUSAND, FIRST_WEEK, Reference
-from .storage import Storage
+from .storage import NamedValues
 from .summary import Figures, Summary, drift_key, missing_key
 from .trail import Trail
 from .view import Point, ReferenceView, defined
@@ -56,7 +56,7 @@ class Signals:
         *,
         watched: Collection[str],
         per_group: Collection[str],
-        storage: Storage,
+        storage: NamedValues,
         drifting: Callable[[str], Collection[Group]],
     ) -> None:
         """`watched` has the keys of the rules, and `per_group` those that hold for each group.
@@ -69,7 +69,7 @@ class Signals:
         self._observer = Observer(options)
         self._window = PredictionWindow(options, records)
         self._jobs = Jobs(_SHARE_OF_A_CORE)
-        self.changes = Changes(self._observer.task, records)
+        self.changes = ChangeDetector(self._observer.task, records)
         self.trail = Trail()
         self.latest = Point(0.0)
         self.intervals: dict[str, tuple[float | None, float | None]] = {}
@@ -161,7 +161,7 @@ class Signals:
         reference = self._chosen or (FIRST_THOUSAND if young else FIRST_WEEK)
         if self.whole and self.whole.reference == reference:
             return
-        options, shared = self._options, (reference, self._options, self._records, self._storage)
+        shared = reference, self._options, self._records, self._storage
         self.whole = Baselines(columns, *shared)
         if self._per_group:
             columns = [column for column in columns if drift_key(column) in self._per_group]

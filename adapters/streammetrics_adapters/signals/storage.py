@@ -20,7 +20,7 @@ class Versioned(msgspec.Struct, kw_only=True):
 V = TypeVar("V", bound=Versioned)
 
 
-class Storage(NamedTuple):
+class NamedValues(NamedTuple):
     save: Callable[[str, bytes], object]
     saved: Callable[[str], bytes | None]
 
