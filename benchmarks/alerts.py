@@ -2,8 +2,9 @@
 
 A model that is exactly on its limit is watched for many windows. Then it is made worse by six
 standard errors of the window's value, and given one window to fire. `--soak` runs five
-times as many windows, and the names of keys pick cases. Two more tables give the error of
-`Estimate` under a shift of the inputs, and what all this costs.
+times as many windows, and the names of keys, or "runs", pick cases. Runs are errors whose cause is
+correlated from one sample to the next, and those cases first get 30 windows to learn in. More
+tables give the error of `Estimate` under a shift of the inputs, and what all this costs.
 """
 
 import itertools
@@ -17,12 +18,13 @@ from typing import Any
 import numpy as np
 
 import streammetrics as sm
+from benchmarks.intervals import softmax, wandering
 from benchmarks.timing import QUICK, best, duration, table
 from streammetrics.monitoring import Rule
 from streammetrics.monitoring.alert import assess
 from streammetrics.monitoring.estimate import HEADLINES
 from streammetrics.monitoring.evidence import Verdict
-from streammetrics_adapters.alerts import Alerting, AlertOptions
+from streammetrics.monitoring.noise import Noise
 
 Model = Callable[[np.random.Generator, int, float], tuple[Any, Any]]
 """Draws n truths and predictions. Its last argument is the harm done: 0 for none, up to 1."""
@@ -45,6 +47,18 @@ def regressor(freedom: float = 1000, shift: bool = False) -> Model:
     def draw(rng: np.random.Generator, n: int, harm: float) -> tuple[Any, Any]:
         y, error = rng.normal(30, 3, n), rng.standard_t(freedom, n)
         return y, y + (error + 3 * harm if shift else error * (1 + 3 * harm))
+
+    return draw
+
+
+def in_runs(rho: float, numbers: bool = False) -> Model:
+    """An accuracy of 0.9, or standard normal errors, that follow a wandering value."""
+
+    def draw(rng: np.random.Generator, n: int, harm: float) -> tuple[Any, Any]:
+        x = wandering(rng, n, rho)
+        if numbers:
+            return np.full(n, 30.0), 30 + x * (1 + 3 * harm)
+        return np.ones(n), (x < 1.2816 - 3 * harm) * 1.0
 
     return draw
 
@@ -73,6 +87,7 @@ class Case:
     window: str = "Rolling"
     groups: int = 0
     note: str = ""
+    learning: int = 0
     population: int = 2_000_000
 
     def __post_init__(self) -> None:
@@ -111,7 +126,7 @@ class Case:
         window: Any = WINDOWS[self.window](self.suite(), self.size)
         timed = self.window in ("Sliding", "Tumbling")
         rule = Rule.parse(f"{self.key} {'<' if self.sign < 0 else '>'} {self.limit}")
-        verdict = Verdict()
+        verdict, noise = Verdict(), Noise()
         for turn, harm in enumerate(harms):
             y, p = self.model(self.rng, self.size, harm)
             t = np.arange(self.size) + turn * self.size
@@ -120,21 +135,30 @@ class Case:
                 n = max(window.n, 1) if self.window == "Tumbling" else self.size
                 errors = self.sign * (verdict.value - self.limit) / self.error
                 room = 3.2 - errors * math.sqrt(n / self.size)
+                room = max(room, 1.0) if self.learning else room  # runs make a smoother figure
                 step = int(n * min(room / 6, 0.7) ** 2 / 2) if room > 0 else 1
                 part = slice(start, start + max(step, 1))
                 window.update_many(y[part], p[part], **{"t": t[part]} if timed else {})
-                before, verdict = verdict, assess(rule, window, verdict, self.groups or 1)
+                before, verdict = verdict, assess(rule, window, verdict, self.groups or 1, noise)
                 fired += verdict.state == "firing" != before.state
                 start = part.stop
             yield fired
 
     def false_alarms(self, windows: int) -> int:
-        return sum(self.watch(itertools.repeat(0.0, windows)))
+        """In streams of up to 200 windows where there are runs, so that young ones count too."""
+        length = min(windows, 200) if self.learning else windows
+        streams = (
+            self.watch(iter([0.0] * (self.learning + length))) for _ in range(windows // length)
+        )
+        return sum(sum(list(stream)[self.learning :]) for stream in streams)
+
+    def early_alarms(self, streams: int) -> int:
+        return sum(sum(self.watch(itertools.repeat(0.0, self.learning))) for _ in range(streams))
 
     def power(self, trials: int) -> float:
-        harm, before = self.harm(6), 3 if self.window == "Fading" else 1
+        harm, before = self.harm(6), self.learning or (3 if self.window == "Fading" else 1)
         runs = (list(self.watch(iter([0.0] * before + [harm]))) for _ in range(trials))
-        return sum(any(run) for run in runs) / trials
+        return sum(any(run[-2:]) for run in runs) / trials
 
 
 def cases() -> Iterator[Case]:
@@ -154,6 +178,9 @@ def cases() -> Iterator[Case]:
         yield Case(key, sm.Regression, regressor(5), note="heavy tails")
     yield Case("pearson", sm.Regression, regressor(5), note="heavy tails")
     yield Case("bias", sm.Regression, regressor(shift=True))
+    for rho in (0, 0.5, 0.8, 0.95):
+        yield Case("accuracy", sm.Binary, in_runs(rho), note=f"runs of {rho}", learning=30)
+    yield Case("mae", sm.Regression, in_runs(0.95, True), note="runs of 0.95", learning=30)
 
 
 def row(case: Case) -> list[object]:
@@ -168,6 +195,7 @@ def row(case: Case) -> list[object]:
         # Independent groups, each watched for a part of the windows.
         f"{case.false_alarms(windows)} in {windows // (case.groups or 1):,}",
         f"{case.power(trials):.0%}",
+        f"{case.early_alarms(trials // 3)} in {trials // 3 * 30:,}" if case.learning else "",
     ]
 
 
@@ -207,6 +235,31 @@ def estimate_errors() -> Iterator[list[object]]:
             yield [name, f"{labels:,}", *(f"{e:.4f}" for e in estimated), f"{stale.max():.3f}"]
 
 
+def multiclass_errors() -> Iterator[list[object]]:
+    """Four inputs move and narrow. Each cell is the mean error of 10 trials, from 20,000 labels."""
+    rng, n = np.random.default_rng(0), 2000 if QUICK else 20_000
+    for name, classes, confidence, offset in [
+        ("calibrated", 5, 1, 0),
+        ("3 times too confident", 5, 3, 0),
+        ("3 times too confident", 10, 3, 0),
+        ("half as confident as is right", 10, 0.5, 0),
+        ("twice too confident, and biased by class", 5, 2, 0.7),
+    ]:
+        errors = []
+        for _ in range(1 if QUICK else 10):
+            weights, bias = rng.normal(0, 1.2, (4, classes)), rng.normal(0, offset, classes)
+            labelled, truth = sm.Multiclass(), sm.Multiclass()
+            for suite, centre, spread in (labelled, 0, 1), (truth, [0.5, 0, -0.3, 0], 0.7):
+                z = rng.normal(centre, spread, (n, 4)) @ weights
+                p = softmax(confidence * (z + bias))
+                suite.update_many((z + rng.gumbel(size=z.shape)).argmax(axis=1), p)
+            estimate = sm.Estimate(labelled)
+            estimate.update_many(p)
+            found = [(estimate, "accuracy"), (estimate, "macro_f1"), (labelled, "accuracy")]
+            errors.append([abs(source[key].get() - truth[key].get()) for source, key in found])
+        yield [name, classes, *(f"{error:.3f}" for error in np.mean(errors, axis=0))]
+
+
 def costs() -> Iterator[list[str]]:
     n = 2000 if QUICK else 200_000
     y, p = (column.tolist() for column in BALANCED(np.random.default_rng(0), n, 0))
@@ -225,38 +278,26 @@ def costs() -> Iterator[list[str]]:
 
         return run
 
-    def in_service() -> None:
-        rules = ["f1 < 0.8", "drift > 0.2", "silence > 5m", "rejected > 5%"]
-        options = AlertOptions(task="binary", true="y", alert=rules)
-        alerting = Alerting("a", options, now=0, publish=lambda *_: None, save=lambda _: None)
-        for start in range(0, n, 500):  # 20,000 pairs a second
-            now, part = start / 20_000, slice(start, start + 500)
-            alerting.heard(now, ["topic"] * 500)
-            alerting.predicted(now, p[part])
-            alerting.scored(now, y[part], p[part])
-            if start % 5000 == 4500:
-                alerting.check(now, total=labelled, window=recent)
-
-    recent = sm.Sliding(sm.Binary(), period="1h")
-    recent.update_many(y, p, t=0)
     for name, run in [
         ("`update` and `check`, well within the limit", checked("accuracy < 0.8")),
         ("`update` and `check`, past the limit", checked("accuracy < 0.95")),
         ("`Estimate.update`", each(sm.Estimate(labelled).update)),
         ("`Drift.update`", each(sm.Drift(1000).update)),
-        ("a monitor's four rules, estimate, drift and ADWIN", in_service),
     ]:
         yield [name, duration(best(run, rounds=3)[0] / n)]
 
 
 def main() -> None:
     every = list(cases())
-    chosen = [case for case in every if case.key in sys.argv]
+    chosen = [case for case in every if {case.key, case.note.partition(" ")[0]} & set(sys.argv)]
     header = ["rule", "window", "false alarms, in windows", "a fall of 6 errors is caught"]
+    header.append("false alarms while learning")
     table("Alerts", header, map(row, chosen or every[:: 6 if QUICK else 1]))
     if not chosen:
         header = ["model", "labels", *HEADLINES, "worst error of the old figures"]
         table("Error of the estimate after a shift of the inputs", header, estimate_errors())
+        header = ["model", "classes", "accuracy", "macro_f1", "error of the old accuracy"]
+        table("Error of the estimate for many classes", header, multiclass_errors())
         table("Cost per sample", ["what", "time"], costs())
 
 

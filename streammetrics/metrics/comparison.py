@@ -65,7 +65,7 @@ def compare(models: Mapping[str, Metric], level: float = 0.95) -> Comparison:
         value, interval = plain.get(), plain.interval(level)
         if isinstance(value, float):
             value, interval = {"n": plain.n, plain._name(): value}, {plain._name(): interval}
-        elif not isinstance(interval, dict):
+        elif not (isinstance(interval, dict) and hasattr(plain, "members")):
             raise ValueError(f"{name!r} is a {plain._name()}, which is not one figure or a suite")
         values[name], intervals[name] = value, interval
         if isinstance(plain, Curves) and (histogram := _histogram(plain)) is not None:

@@ -194,7 +194,7 @@ class Difference:
         return value - margin, value + margin
 
     def error(
-        self, state: TwoModels, found: Deviations | None, doubt: float = 1.5
+        self, state: TwoModels, found: Deviations | None, doubt: float = 1.9
     ) -> tuple[float, float]:
         """The standard error of the difference, and its degrees of freedom.
 

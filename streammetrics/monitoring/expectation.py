@@ -11,7 +11,8 @@ from typing import Any
 from streammetrics.lazy import Array, np
 from streammetrics.metrics.intervals.jackknife import score_edges
 from streammetrics.metrics.suites import Binary, Multiclass
-from streammetrics.states.histogram import ClassHistograms, Histogram
+from streammetrics.states.class_histograms import ClassHistograms
+from streammetrics.states.histogram import Histogram
 
 REPLICATES = 100
 _RANGES = 100

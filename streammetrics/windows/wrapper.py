@@ -9,6 +9,7 @@ from streammetrics.metrics.intervals.dependence import members_of
 from streammetrics.metrics.intervals.jackknife import parts_of
 from streammetrics.metrics.metric import Metric, Value
 from streammetrics.metrics.paired import Paired
+from streammetrics.metrics.peroutput import PerOutput
 from streammetrics.metrics.reading import Reading, report
 from streammetrics.metrics.storage import MAX_NESTING, Spec
 from streammetrics.metrics.suites import Suite
@@ -149,7 +150,7 @@ class Wrapper(Stamped[Value]):
     threshold_at = _forwarded("threshold_at")
 
     def _table(self) -> Table | None:
-        if self._stamps.levels:
+        if self._stamps.levels or isinstance(self._plain, PerOutput):
             return table_of(self._name(), rows_of(self))
         if isinstance(self._plain, Paired):
             table: Table = self.snapshot()._report(self._name(), moving=True)
@@ -173,6 +174,9 @@ def rows_of(metric: Metric) -> list[dict[str, Any]]:
     """The figures of a metric as a row of a table, or of its groups as a row each."""
     if not stamps_of(metric).levels:
         value = metric.get()
+        if isinstance(getattr(metric, "_plain", metric), PerOutput):
+            outputs = metric.snapshot()
+            return [{"output": name} | row for name in value for row in rows_of(outputs[name])]
         return [value if type(value) is dict else {"n": metric.n, "value": value}]
     groups: Any = metric
     rows = []

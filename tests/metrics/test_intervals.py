@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -142,10 +144,10 @@ def lognormal_with_relative_error(rng, n):
     return y, y * rng.lognormal(0, 0.3, n)
 
 
-def mostly_flagged_items_labelled(rng, n):
+def mostly_flagged_items_labelled(rng, n, cut=0.5, rest=0.05):
     y = rng.random(n) < 0.1
     p = 1 / (1 + np.exp(-rng.normal(2.1 * y - 2)))
-    chance = np.where(p >= 0.5, 0.95, 0.05)
+    chance = np.where(p >= cut, 0.95, rest)
     labelled = rng.random(n) < chance
     return y[labelled], p[labelled], 1 / chance[labelled]
 
@@ -161,6 +163,7 @@ def mostly_flagged_items_labelled(rng, n):
         (sm.R2, lognormal_with_relative_error, 1000),
         (sm.Pearson, lognormal_with_added_error, 2000),
         (lambda: sm.Recall(threshold=0.5), mostly_flagged_items_labelled, 3000),
+        (lambda: sm.Recall(threshold=0.5), partial(mostly_flagged_items_labelled, cut=0.3), 3000),
         (sm.ROCAUC, mostly_flagged_items_labelled, 3000),
     ],
 )

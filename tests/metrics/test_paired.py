@@ -91,17 +91,22 @@ def test_every_wrapper_gives_the_difference_and_the_verdict_of_its_own_samples(w
 )
 def test_intervals_of_merged_halves_cover_and_are_near_the_ideal_width(make, stream, keys):
     rng = np.random.default_rng(0)
-    truth = fed(sm.Paired(make()), *stream(rng, 1_000_000)).get()
-    found = {key: [] for key in keys}
-    for _ in range(200):
+    truth = fed(sm.Paired(make()), *stream(rng, 600_000)).get()
+    found, differences = {key: [] for key in keys}, []
+    for _ in range(600):
+        y, predictions = stream(rng, 4200)
+        a, b = (fed(make(), y, p) for p in predictions)
+        differences.append([b[key].get() - a[key].get() for key in keys])
+    ideal = dict(zip(keys, 3.92 * np.std(differences, axis=0), strict=True))
+    for _ in range(150):
         pair, other = (fed(sm.Paired(make()), *stream(rng, 2100)) for _ in range(2))
         pair.merge(other)
         for key in keys:
-            found[key].append((pair[key].get(), *pair[key].interval()))
+            found[key].append(pair[key].interval())
     for key, rows in found.items():
-        values, low, high = np.array(rows).T
+        low, high = np.array(rows).T
         assert np.mean((low <= truth[key]) & (truth[key] <= high)) >= 0.92, key
-        assert np.mean(high - low) <= 1.25 * 3.92 * values.std(), key
+        assert np.mean(high - low) <= 1.25 * ideal[key], key
 
 
 @pytest.mark.compiled

@@ -77,12 +77,14 @@ def _units(seen: list[float]) -> list[float]:
     """The typical weight of a sample in each cell, also where a cell has none.
 
     Weights may follow the true class, as after downsampling, or the predicted one, as when
-    flagged items get labelled more often. An empty cell is taken to follow both.
+    flagged items get labelled more often. An empty cell is taken to follow both. So are false
+    negatives that are far lighter than that: the heavy ones may just not have been labelled.
     """
     units = []
     for cell, unit in enumerate(seen):
         same_truth, same_guess, opposite = seen[cell ^ 2], seen[cell ^ 1], seen[cell ^ 3]
         both = same_truth / opposite * same_guess if opposite else 0.0
+        unit = 0.0 if _CELLS[cell] == (0, 0, 1, 0) and both > 4 * unit else unit
         units.append(unit or both or same_truth or same_guess or opposite)
     return units
 

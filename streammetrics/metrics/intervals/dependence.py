@@ -14,7 +14,7 @@ import msgspec
 
 from streammetrics.metrics.intervals.basics import student
 from streammetrics.metrics.intervals.jackknife import Blocks, Deviations, Jackknife, parts_of
-from streammetrics.states.histogram import ClassHistograms
+from streammetrics.states.class_histograms import ClassHistograms
 from streammetrics.states.outputs import Outputs
 from streammetrics.states.paired import TwoModels
 from streammetrics.states.state import State, StoredLabel

@@ -10,7 +10,8 @@ from typing import Any
 
 from streammetrics.lazy import Array, np
 from streammetrics.samples.sample import Batch
-from streammetrics.states.histogram import ClassHistograms, Histogram
+from streammetrics.states.class_histograms import ClassHistograms
+from streammetrics.states.histogram import Histogram
 from streammetrics.states.state import Bundle, State
 
 Blocks = Sequence[Sequence[State]]
@@ -63,9 +64,14 @@ class Jackknife:
 
 @functools.cache
 def _halves(count: int) -> Array:
-    """Rows of a Hadamard matrix as 0 and 1, so that any two blocks are together in half of them."""
-    rows = np.arange(1, 1 << count.bit_length())
-    return np.asarray(np.bitwise_count(rows[:, None] & np.arange(1, count + 1)) % 2, float)
+    """Rows of a Hadamard matrix as 0 and 1, so that any two blocks are together in half of them.
+
+    Flipping columns at random keeps that so, and gives each row about half of the blocks.
+    """
+    rows, flips = np.arange(1 << count.bit_length()), np.random.default_rng(0).permutation(count)
+    return np.asarray(
+        (np.bitwise_count(rows[:, None] & np.arange(1, count + 1)) + flips) % 2, float
+    )
 
 
 def parts_of(state: State) -> tuple[State, ...]:
@@ -121,15 +127,10 @@ def _of_scores(whole: Any, blocks: Any, ranges: int) -> Summary:
 
 
 def score_edges(whole: Histogram, ranges: int) -> Array:
-    """Quantiles of each class, closer together in the tails, where the classes overlap."""
-    bins = whole.bins()
-    if len(bins) <= ranges:
-        return np.array(bins[1:, 0])
-    levels = np.sin(np.linspace(0, math.pi / 2, ranges // 2)) ** 4
-    below = bins[:, 2:].cumsum(axis=0)
-    positives = below[:, 0].searchsorted(levels * below[-1, 0], "right")
-    negatives = below[:, 1].searchsorted((1 - levels) * below[-1, 1]) + 1
-    return np.array(bins[np.union1d(positives, negatives).clip(1, len(bins) - 1), 0])
+    """The edges of the bins that the histogram would keep, had it room for only so many."""
+    coarse = whole.copy()
+    coarse.shrink(ranges)
+    return np.array(coarse.bins()[1:, 0])
 
 
 def _of_classes(whole: Any, blocks: Any, ranges: int) -> Summary:
@@ -171,7 +172,7 @@ class Deviations:
         changes = np.array(halves) - np.mean(halves)
         effects = changes @ _halves(len(self.each))
         if (squares := float(effects @ effects)) > 0:
-            self.variance = float(changes @ changes) / (len(changes) - 1)
+            self.variance = float(changes @ changes) / len(changes)
             self.each = (effects * math.sqrt(self.variance / squares)).tolist()
 
     @functools.cached_property
