@@ -89,7 +89,8 @@ class TwoClasses:
         self.labelled, self.recent = _part(labelled, Histogram), _part(recent, Histogram)
         self.defined = min(*self.labelled.totals(), sum(self.recent.totals())) > 0
         # Histograms hold logits as probabilities, and labels as 0 and 1.
-        settings = labelled.settings | {"positive": None, "classes": None, "ignore": None}
+        settings = labelled.settings
+        settings.update(positive=None, classes=None, ignore=None)
         if settings["predictions"] == "logit":
             settings["predictions"] = "probability"
         self.suite = Binary(**settings)

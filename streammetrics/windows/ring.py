@@ -116,7 +116,7 @@ class TwoTrackers(Tracker):
 
     def prepare(self) -> None:
         pair: Any = self.view
-        self.sides: list[list[Sample]] = [[], []]
+        self.sides: list[list[Any]] = [[], []]
         self.trackers = [tracker_for(pair.a, side, self.size) for side in self.sides]
 
     def follow(self, start: cython.longlong, stop: cython.longlong) -> None:
