@@ -10,7 +10,7 @@ import streammetrics as sm
 from streammetrics_adapters.decode import Fields
 from streammetrics_adapters.monitor.health import MAX_REASONS
 from streammetrics_adapters.monitor.windows import Windows
-from streammetrics_adapters.records import join
+from streammetrics_adapters.records import pairing
 from streammetrics_adapters.sources.source import Batch, Kind
 from tests.monitor.streams import HIT, JOINED, MISS, everywhere, labels, predictions, reasons
 
@@ -213,7 +213,7 @@ def test_a_truth_that_goes_missing_from_messages_with_an_id_is_noticed(monitor, 
 def test_one_label_scores_a_week_of_horizons_but_not_any_number(monitor, monkeypatch):
     fed = monitor(by="h", **JOINED).send([{"id": 1, "s": 1, "h": h} for h in range(168)], "p/a")
     assert fed.send(labels([1]), "l").view().total.n == 168
-    monkeypatch.setattr(join, "MAX_GROUPS_AN_ID", 170)
+    monkeypatch.setattr(pairing, "MAX_GROUPS_AN_ID", 170)
     view = fed.send([{"id": 1, "s": 1, "h": h} for h in range(168, 173)], "p/a").view()
     assert (view.total.n, view.messages.rejected) == (170, 3)
 

@@ -1,6 +1,6 @@
 """Late labels, joined to their predictions by id."""
 
-from ..records.join import Conflict
+from ..records.pairing import Conflict
 from .join import Join
 from .matching import JoinCounts
 

@@ -16,8 +16,8 @@ from ..budget import Budget
 from ..decode import Fields
 from ..errors import brief
 from ..iterators.feed import check_wiring, count_refusals
-from ..records.join import Conflict
 from ..records.keys import DEFAULT_WAIT
+from ..records.pairing import Conflict
 from ..tasks import values_for
 from .halves import HalfReader
 from .matching import JoinCounts, Matcher

@@ -13,8 +13,8 @@ import msgspec
 
 import streammetrics as sm
 
-from ..records.join import CROWDED, MAX_GROUPS_AN_ID, Conflict
 from ..records.keys import stem_and_time
+from ..records.pairing import CROWDED, MAX_GROUPS_AN_ID, Conflict
 from .scored import Key, ScoredPairs
 from .spill import SpillingDict, SpillingQueue
 

@@ -15,7 +15,7 @@ from .archive import Meta
 from .clock import Clock
 from .intake import Entry, decode
 from .settings import Settings
-from .state import State
+from .state import MonitorState
 
 Journalled = tuple[int, Entry]
 """An entry, with its position in the journal."""
@@ -36,7 +36,7 @@ class Checkpointer:
     After an `sqlite3.Error`, nothing but `recover` or `close` may be called.
     """
 
-    state: State
+    state: MonitorState
 
     def __init__(self, settings: Settings, patience: float = 1.0) -> None:
         self.settings = settings
@@ -101,16 +101,17 @@ class Checkpointer:
         while True:
             options = self._reopen()
             try:
-                self.state = State(options, self._open_db(), self.clock.now())
+                self.state = MonitorState(options, self._open_db(), self.clock.now())
                 start = position = self.state.meta.position
-                run: list[Journalled] = []
+                run, cells = list[Journalled](), 0
                 for position, data in self.journal.after(start):
                     if position > until:
                         break
                     run.append((position, decode(data)))
-                    if singly or sum(entry.cells for _, entry in run) >= RECORDS_AT_ONCE:
+                    cells += run[-1][1].cells
+                    if singly or cells >= RECORDS_AT_ONCE:
                         self._apply(run, listener)
-                        run = []
+                        run, cells = [], 0
                 self._apply(run, listener)
                 break
             except (sqlite3.Error, OSError, InputError, codec.DamagedData):
@@ -125,7 +126,7 @@ class Checkpointer:
                 singly, listener = True, None
         if options.stored() != self.settings.stored():
             self.save()
-            self.state = State(self.settings, self._open_db(), self.clock.now())
+            self.state = MonitorState(self.settings, self._open_db(), self.clock.now())
         if faults:
             batches = "A batch was" if len(faults) == 1 else f"{len(faults):,} batches were"
             text = (

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from ..budget import Budget
-from .state import State
+from .state import MonitorState
 
 _STEP_SECONDS = 0.02
 _IMPORT_PAUSE = 5.0
@@ -15,7 +15,7 @@ _RETENTION_SECONDS = 1.0
 class Chores:
     """Computing the past again may take a whole core for a while, and a share of one for ever."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: MonitorState) -> None:
         self._state = state
         self._jobs: dict[str, Iterator[None]] = {}
         self._budgets = {name: Budget(0.25, burst=20.0) for name in ("waits", "window", "history")}

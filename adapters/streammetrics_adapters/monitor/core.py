@@ -23,7 +23,7 @@ from . import api, requests
 from .checkpointer import RECORDS_AT_ONCE, Checkpointer, Journalled
 from .chores import Chores
 from .intake import Entry, Intake, encode
-from .reader import Reader
+from .reader import MonitorReader
 from .selection import RecordFilter
 from .settings import Settings
 from .status import Connection, Notice
@@ -34,11 +34,13 @@ _YIELD = 0.0005
 _SECONDS_TO_START = 2.0
 _FIRST_RETRY, _LAST_RETRY = 0.2, 10.0
 _EXAMPLE_IDS = 3
+_FAULT_SECONDS = 600.0
+"""How long the notice of a fault stands after its last occurrence."""
 
 log = logging.getLogger("streammetrics")
 
 
-class Core(Reader):
+class Core(MonitorReader):
     """Opens the monitor's folder, or raises `InputError`. It is an `Inlet` and a `Watched`.
 
     A batch is journalled at once, and counted with its neighbours a moment later, or as soon as
@@ -245,10 +247,13 @@ class Core(Reader):
         return min(max(self._tick_at - time.monotonic(), _YIELD), TICK)
 
     def _run(self) -> None:
-        pause = 0.0
+        pause, faulty_until = 0.0, math.inf
         while not self._stop.wait(pause):
             try:
                 pause = self.step()
+                if time.monotonic() > faulty_until:
+                    faulty_until = math.inf
+                    self.notice("fault", None)
             except Exception as error:
                 log.debug("a step failed", exc_info=True)
                 self.notice(
@@ -256,7 +261,7 @@ class Core(Reader):
                 )
                 with self._lock:
                     self._chores.interrupt()
-                pause = 1.0
+                pause, faulty_until = 1.0, time.monotonic() + _FAULT_SECONDS
 
     def _tick(self, hurry: bool) -> None:
         self._catch_up()

@@ -32,7 +32,7 @@ from . import archive
 from .history import Figures
 from .intake import Intake
 from .settings import Settings
-from .state import State
+from .state import MonitorState
 from .status import Reason
 
 _RETAINED, _RESENT, _MARKS = 0b0001, 0b1000, 60_000
@@ -60,7 +60,7 @@ def from_version_1(db: sqlite3.Connection, journal: Journal, given: Settings) ->
     for name, data in db.execute("SELECT name, data FROM snapshot ORDER BY rowid"):
         parts[name].append(data)
     snapshot = {name: b"".join(pieces) for name, pieces in parts.items()}
-    state = State(settings, db, time.time())
+    state = MonitorState(settings, db, time.time())
     state.meta.position = int(database.read(db, "position") or 0)
     if "scores" in snapshot:
         total = sm.from_bytes(msgspec.msgpack.decode(snapshot["scores"])[0])
@@ -101,7 +101,7 @@ def _settings(
     return Settings(**options)
 
 
-def _history(db: sqlite3.Connection, state: State) -> None:
+def _history(db: sqlite3.Connection, state: MonitorState) -> None:
     now = time.time()
     for name, start, step, n, data in db.execute("SELECT name, start, step, n, suite FROM history"):
         try:
@@ -111,7 +111,7 @@ def _history(db: sqlite3.Connection, state: State) -> None:
         state.archive.history.insert([(name, "", start, start + step, n, 0, encoded)], now)
 
 
-def _counts(state: State, snapshot: dict[str, bytes]) -> None:
+def _counts(state: MonitorState, snapshot: dict[str, bytes]) -> None:
     old, joined = (
         msgspec.msgpack.decode(snapshot.get(name, b"\x80")) for name in ("health", "join")
     )
@@ -130,7 +130,7 @@ def _counts(state: State, snapshot: dict[str, bytes]) -> None:
     retired[Status.EXPIRED], retired[Status.UNMATCHED] = ended, joined.get("expired", 0) - ended
 
 
-def _halves(db: sqlite3.Connection, state: State) -> None:
+def _halves(db: sqlite3.Connection, state: MonitorState) -> None:
     settings = state.settings
     names = [STATUS, ID, TIME, ARRIVAL, LABEL, state.archive.scorer.champion, WEIGHT]
     names += [BY + field for field in settings.by]
@@ -174,7 +174,7 @@ def _rows(
             )
 
 
-def _replay(journal: Journal, state: State, saved: bytes | None) -> bytes:
+def _replay(journal: Journal, state: MonitorState, saved: bytes | None) -> bytes:
     """Count the messages that came after the snapshot, and return the marks of the latest ones.
 
     A mark is a packet id and a checksum. After a reconnection, format 1 left out the resent

@@ -24,7 +24,7 @@ from .history import OVERALL
 from .scoring import Scorer
 from .selection import RecordFilter
 from .settings import Settings
-from .state import State
+from .state import MonitorState
 from .status import Connection, Group, Labelling, Messages, Notice, Period, Storage, View
 
 _GROUPS_SECONDS = 0.05
@@ -33,10 +33,10 @@ _PERIODS_REMEMBERED = 5000
 _CHALLENGER_SAMPLES = 500_000
 
 
-class Reader:
+class MonitorReader:
     """Implements `Watched`. The running monitor extends it."""
 
-    state: State
+    state: MonitorState
     clock: Clock
 
     def __init__(self, settings: Settings) -> None:
@@ -74,7 +74,7 @@ class Reader:
             return self.clock.now()
 
     @contextmanager
-    def _reading(self) -> Iterator[State]:
+    def _reading(self) -> Iterator[MonitorState]:
         with self._lock:
             with self._guarded():
                 self._catch_up()
@@ -275,6 +275,7 @@ class Reader:
         step: float | str | None = None,
         keys: Sequence[str] | None = None,
         model: str | None = None,
+        seconds: float = math.inf,
     ) -> list[Period]:
         name, known = group or OVERALL, self._periods
         wanted: list[tuple[object, periods.Span, Period | list[bytes]]] = []
@@ -308,8 +309,11 @@ class Reader:
                 wanted.append((key, span, known.get(key) or archive.history.encoded(span.rows)))
         if len(known) > _PERIODS_REMEMBERED + len(wanted):
             known = self._periods = {}
-        found = []
-        for key, span, period in wanted:
+        found, deadline = list[Period](), time.thread_time() + seconds
+        for key, span, period in reversed(wanted):
+            if not isinstance(period, Period) and found and time.thread_time() > deadline:
+                n = sum(row.n for row in span.rows) + sum(map(len, span.unfiled))
+                period = Period(span.start, span.end, {"n": n}, {})
             if not isinstance(period, Period):
                 if not (
                     figures := periods.figures(
@@ -321,7 +325,7 @@ class Reader:
             found.append(
                 period if period.end <= mature else msgspec.structs.replace(period, mature=False)
             )
-        return found
+        return found[::-1]
 
     def _total(self, name: str, model: str) -> sm.Suite | None:
         whole, encoded = periods.Span(0, 0), []
@@ -341,7 +345,7 @@ class Reader:
 class _Records:
     """Implements `Records`. It holds the monitor's lock only while it reads one chunk."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: MonitorReader) -> None:
         self._reader = reader
 
     def scan(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..coverage import Correction
 from ..records.frame import GROUP, TIME, Frame, Mask, concatenate
-from ..records.join import Changes
+from ..records.pairing import RecordChanges
 from ..records.store import POSITION, ROW_BITS, STATUS, Chunk, Status, is_prediction, is_scored
 from .archive import Archive
 from .maturity import mature_until
@@ -57,7 +57,7 @@ class Recent:
         """Whether rules may judge the windows: they are whole, and weighted if they should be."""
         return self.ready and (self.windows.correction is None) == (self.correction is None)
 
-    def take(self, changes: Changes, corrected: Mask, samples: Frame) -> None:
+    def take(self, changes: RecordChanges, corrected: Mask, samples: Frame) -> None:
         """Follow a step that `corrected` some of the changed records, and gave new `samples`."""
         scorer, before, after = self._scorer, changes.before, changes.after
         earliest = self._start(self.windows.end)

@@ -27,7 +27,8 @@ from ..records.frame import (
     concatenate,
 )
 from ..records.index import IdIndex
-from ..records.join import CROWDED, Changes, Joiner, initial_statuses
+from ..records.join import Joiner, initial_statuses
+from ..records.pairing import CROWDED, RecordChanges
 from ..records.store import FILED, POSITION, STATUS, Status, is_scored
 from . import archive
 from .archive import Archive
@@ -48,7 +49,7 @@ _SHOWN_IN_FIGURES = ("weight", "by", "max_groups", "timezone", "default_label")
 log = logging.getLogger("streammetrics")
 
 
-class State:
+class MonitorState:
     """Begins at the last checkpoint in `db`, and takes on `settings` if they have changed since."""
 
     def __init__(self, settings: Settings, db: sqlite3.Connection, now: float) -> None:
@@ -231,14 +232,14 @@ class State:
                 self.notice(now, kind, self.health.misdated(now, kind, count, groups))
         return records.having({TIME: np.fmin(np.where(unset, arrivals, times), arrivals)})
 
-    def _note_pairing(self, now: float, changes: Changes) -> None:
+    def _note_pairing(self, now: float, changes: RecordChanges) -> None:
         added = changes.added
         waiting = [added[ID][added[STATUS] == status] for status in (Status.WAITING, Status.EARLY)]
         self.health.joined(now, len(changes.delays), *waiting)
         if changes.delays:
             self.health.delays.add(changes.delays, now, self.settings.wait_seconds / 4)
 
-    def _count(self, now: float, changes: Changes) -> Frame:
+    def _count(self, now: float, changes: RecordChanges) -> Frame:
         """Bring the total, the window and the history in step with changed records."""
         scorer, filer, before, after = (
             self.archive.scorer,
@@ -268,7 +269,7 @@ class State:
         return samples
 
     def _refuse(
-        self, now: float, samples: Frame, errors: list[sm.InvalidSample], changes: Changes
+        self, now: float, samples: Frame, errors: list[sm.InvalidSample], changes: RecordChanges
     ) -> Frame:
         """Reject the samples that only the total could judge. Returns the others."""
         bad = np.zeros(len(samples), bool)

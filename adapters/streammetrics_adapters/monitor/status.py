@@ -195,8 +195,12 @@ class Watched(Protocol):
         step: float | str | None = None,
         keys: Sequence[str] | None = None,
         model: str | None = None,
+        seconds: float = ...,
     ) -> list[Period]:
-        """The periods that hold samples, oldest first. Older ones are longer; none under `step`."""
+        """The periods that hold samples, oldest first. Older ones are longer; none under `step`.
+
+        Those that `seconds` of CPU time do not reach, going from the newest, have only "n".
+        """
 
     def samples(
         self,

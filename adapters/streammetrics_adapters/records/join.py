@@ -1,16 +1,9 @@
-"""Pairing predictions with labels by id, in either order.
-
-A record is one id in one group, with a column for each model's prediction. The first prediction of
-a model stands, and the latest label counts, for every group that predicted the id if it came
-alone. A label that comes before its prediction waits as a record of its own.
-"""
+"""The durable join: it finds the stored records that a batch touches, and updates them."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 from itertools import compress, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,16 +23,9 @@ from .frame import (
 )
 from .index import IdIndex, hashes_of
 from .keys import Keying
+from .pairing import JoinOutcome, RecordChanges, RowPairing
 from .store import POSITION, STATUS, RecordStore, Status, is_waiting
 
-MAX_GROUPS_AN_ID = 2000
-CROWDED = (
-    f"over {MAX_GROUPS_AN_ID:,} groups predict one id; "
-    "if each has its own label, make the group part of the id"
-)
-LABEL_TIME = "label_time"
-"""With `Keying.within`, the time in the id of the label that a prediction has."""
-_LABELS_ALONE = (Status.EARLY, Status.MATCHED, Status.UNMATCHED)
 _UNLABELLED = (Status.WAITING, Status.EXPIRED, Status.DEFAULTED)
 _REOPENED = {
     Status.DEFAULTED: Status.WAITING,
@@ -47,59 +33,6 @@ _REOPENED = {
     Status.UNMATCHED: Status.EARLY,
     Status.REFUSED: Status.LABELLED,
 }
-# Plain integers, because an enum's members are slow to look up in a loop over rows.
-_LABELLED, _WAITING, _REFUSED, _MATCHED, _COUNTED = map(
-    int, (Status.LABELLED, Status.WAITING, Status.REFUSED, Status.MATCHED, Status.COUNTED)
-)
-
-
-class Conflict(NamedTuple):
-    """A label that replaced another."""
-
-    id: str
-    first: Any
-    second: Any
-
-
-@dataclass(slots=True)
-class Changes:
-    """What a step did to the records."""
-
-    added: Frame = field(default_factory=lambda: Frame({}))
-    before: Frame = field(default_factory=lambda: Frame({}))
-    after: Frame = field(default_factory=lambda: Frame({}))
-    """The records that changed, as they were and as they are, in the same order."""
-    duplicates: int = 0
-    conflicts: list[Conflict] = field(default_factory=list)
-    crowded: int = 0
-    """How many predictions were refused, for `CROWDED`."""
-    delays: list[float] = field(default_factory=list)
-    """From a prediction's time to its first label's arrival; 0 where the label came first."""
-
-
-class _Outcome(NamedTuple):
-    changes: Changes
-    kept: Any
-    """Which of the batch's rows are new records, in the order of `changes.added`."""
-    columns: list[str]
-    """The columns in which stored records may have changed."""
-
-
-@dataclass(slots=True)
-class _Record:
-    """A stored record, or a new one, while a batch is being joined."""
-
-    row: int
-    """Its row among the stored records or, if `new`, among the batch's."""
-    status: int
-    label: Any
-    label_time: float
-    id_time: float
-    time: float
-    group: tuple[Any, ...]
-    predictions: tuple[Any, ...]
-    new: bool = False
-    changed: bool = False
 
 
 class Joiner:
@@ -111,14 +44,14 @@ class Joiner:
         self._store, self._index, self._keying = store, index, keying
         self._groups = [BY + name for name in by]
 
-    def add(self, rows: Frame, apart: bool) -> Changes:
+    def add(self, rows: Frame, apart: bool) -> RecordChanges:
         """Take predictions, with or without their labels, and labels alone, as they arrived.
 
         `apart` says whether any prediction or label has ever come without the other.
         """
         rows = rows.having({STATUS: initial_statuses(rows)})
         if ID not in rows:
-            return Changes(rows.having({POSITION: self._store.append(rows)}))
+            return RecordChanges(rows.having({POSITION: self._store.append(rows)}))
         keying = self._keying
         scoped = bool(keying.scope) and not apart
         stems, times = keying.split(rows, scoped)
@@ -127,7 +60,7 @@ class Joiner:
         stored = self._store.get(self._index.find(np.concatenate([hashes, *near])))
         outcome = self._join_plainly(rows, stems, stored)
         if outcome is None:
-            outcome = _Step(keying, self._groups, stored, rows, scoped).run(stems, times)
+            outcome = RowPairing(keying, self._groups, stored, rows, scoped).run(stems, times)
         changes, kept, columns = outcome
         self._store.update(changes.after[POSITION], {n: changes.after[n] for n in columns})
         changes.added = changes.added.having({POSITION: self._store.append(changes.added)})
@@ -140,12 +73,12 @@ class Joiner:
         """Store records that have their statuses already."""
         self._index.add(*self._entries(records.having({POSITION: self._store.append(records)})))
 
-    def _join_plainly(self, rows: Frame, stems: list[str], stored: Frame) -> _Outcome | None:
+    def _join_plainly(self, rows: Frame, stems: list[str], stored: Frame) -> JoinOutcome | None:
         """The usual batch, a column at a time: new predictions, and first labels. Else None."""
         if self._keying.within:
             return None
         if not len(stored) and len(set(stems)) == len(stems):
-            return _Outcome(Changes(rows), slice(None), [])
+            return JoinOutcome(RecordChanges(rows), slice(None), [])
         alone = rows[STATUS] == Status.EARLY
         if (rows[STATUS] == Status.LABELLED).any() or not np.isin(
             stored[STATUS], _UNLABELLED
@@ -161,7 +94,7 @@ class Joiner:
             or not distinct.isdisjoint(old)
         ):
             return None
-        changes, kept = Changes(), np.ones(len(rows), bool)
+        changes, kept = RecordChanges(), np.ones(len(rows), bool)
 
         def labelled(predictions: Frame, stems: list[str]) -> tuple[Mask, Frame]:
             found = np.fromiter(map(row_of.get, stems, repeat(-1)), np.intp, len(stems))
@@ -178,9 +111,9 @@ class Joiner:
         changes.added = labelled(rows.take(~alone), new)[1]
         early = np.flatnonzero(alone & kept)
         changes.added = concatenate([changes.added, rows.take(early)])
-        return _Outcome(changes, np.append(np.flatnonzero(~alone), early), [STATUS, LABEL])
+        return JoinOutcome(changes, np.append(np.flatnonzero(~alone), early), [STATUS, LABEL])
 
-    def expire(self, cutoff: float, default_label: Any) -> Changes | None:
+    def expire(self, cutoff: float, default_label: Any) -> RecordChanges | None:
         """End the waits of one chunk's records from before `cutoff`. None if there are none."""
         due = (chunk for chunk in self._store.chunks.values() if chunk.waiting_since <= cutoff)
         if (chunk := next(due, None)) is None:
@@ -195,7 +128,7 @@ class Joiner:
             labels[predictions] = default_label
             columns[LABEL] = column(labels.tolist())
         self._store.update(before[POSITION], columns)
-        return Changes(before=before, after=before.having(columns))
+        return RecordChanges(before=before, after=before.having(columns))
 
     def reopen_waits(self, number: int) -> None:
         """Undo what ended waits and refusals did to a chunk, so that they can be judged anew."""
@@ -230,134 +163,6 @@ class Joiner:
         return hashes_of(self._keying.keys(*self._keying.split(records, scoped)))
 
 
-class _Step:
-    """Joins one batch of `rows` with the `stored` records that may share their ids."""
-
-    def __init__(
-        self, keying: Keying, groups: list[str], stored: Frame, rows: Frame, scoped: bool
-    ) -> None:
-        self._keying, self._groups, self._stored, self._rows = keying, groups, stored, rows
-        self._models = [name for name in rows.columns if name.startswith(PRED)]
-        self._by_stem: dict[str, list[_Record]] = defaultdict(list)
-        self._new: list[_Record] = []
-        self.changes = Changes()
-        self.columns = [STATUS, LABEL, *self._models, *([LABEL_TIME] if keying.within else ())]
-        stems, times = keying.split(stored, scoped)
-        self._old = list(self._records(stored, times, stored[LABEL_TIME].tolist(), new=False))
-        for stem, record in zip(stems, self._old, strict=True):
-            self._by_stem[stem].append(record)
-
-    def run(self, stems: list[str], times: Sequence[float]) -> _Outcome:
-        ids, arrivals = self._rows[ID].tolist(), self._rows[ARRIVAL].tolist()
-        for stem, record in zip(stems, self._records(self._rows, times, times, True), strict=True):
-            others = self._by_stem[stem]
-            id, arrival = ids[record.row], arrivals[record.row]
-            if record.status > _REFUSED:
-                self.changes.duplicates += self._add_label(record, others, id, arrival)
-                continue
-            label = None if record.label is None else replace(record)
-            record.label, record.status = None, _WAITING
-            self.changes.duplicates += self._add_prediction(record, others, label is not None)
-            if label:
-                self._add_label(label, others, id, arrival)
-        changed = [record for record in self._old if record.changed]
-        kept = np.array([record.row for record in self._new], np.intp)
-        self.changes.before = self._stored.take(np.array([r.row for r in changed], np.intp))
-        self.changes.after = self._updated(self.changes.before, changed)
-        self.changes.added = self._updated(self._rows.take(kept), self._new)
-        return _Outcome(self.changes, kept, self.columns)
-
-    def _add_prediction(self, new: _Record, others: list[_Record], whole: bool) -> bool:
-        """Returns whether it is a duplicate. A `whole` one has a label of its own to follow."""
-        siblings = 0
-        for other in others:
-            if other.id_time == new.id_time and other.status not in _LABELS_ALONE:
-                if _same_group(other.group, new.group):
-                    pairs = zip(other.predictions, new.predictions, strict=True)
-                    merged = tuple([given if had is None else had for had, given in pairs])
-                    if merged == other.predictions or other.status == _COUNTED:
-                        return True
-                    other.predictions, other.changed = merged, True
-                    return False
-                siblings += 1
-        if siblings >= MAX_GROUPS_AN_ID and not whole:
-            self.changes.crowded += 1
-            return False
-        for other in others:
-            real = other.label is not None and other.status != Status.DEFAULTED
-            alone = other.status in _LABELS_ALONE
-            shared = alone or (other.id_time == new.id_time and not whole)
-            if real and shared and self._suits(new, other):
-                new.label, new.label_time, new.status = other.label, other.label_time, _LABELLED
-                if alone:
-                    other.status, other.changed = _MATCHED, True
-        if new.label is not None:
-            self.changes.delays.append(0.0)
-        others.append(new)
-        self._new.append(new)
-        return False
-
-    def _add_label(self, new: _Record, others: list[_Record], id: str, arrival: float) -> bool:
-        """Returns whether the id had a label before."""
-        replaced, is_known, is_used, alone = None, False, False, new.status > _REFUSED
-        for other in others:
-            if other.status in _LABELS_ALONE:
-                if other.id_time != new.id_time:
-                    continue
-                is_known = True
-            elif self._suits(other, new) and (alone or _same_group(other.group, new.group)):
-                is_used = True
-            else:
-                continue
-            real = other.label is not None and other.status != Status.DEFAULTED
-            if real and (other.label_time == new.label_time or not self._keying.within):
-                replaced = other.label
-            elif not real and alone:
-                self.changes.delays.append(max(arrival - other.time, 0.0))
-            if not real or other.label != new.label or self._keying.within:
-                other.label, other.label_time, other.changed = new.label, new.label_time, True
-                other.status = _LABELLED if other.status <= _REFUSED else other.status
-        if replaced is not None and replaced != new.label:
-            self.changes.conflicts.append(Conflict(id, replaced, new.label))
-        # A label is kept as a record of its own if a later prediction may need it.
-        if alone and not is_known and (not is_used or self._keying.within):
-            new.status = _MATCHED if is_used else new.status
-            others.append(new)
-            self._new.append(new)
-        return replaced is not None
-
-    def _suits(self, prediction: _Record, label: _Record) -> bool:
-        """Whether a label is at least as near as the prediction's own. Of two, the earlier wins."""
-        if not (within := self._keying.within):
-            return True
-        time, gap = prediction.id_time, abs(label.label_time - prediction.id_time)
-        if prediction.label is None or prediction.status == Status.DEFAULTED:
-            return gap <= within
-        own = time if math.isnan(prediction.label_time) else prediction.label_time
-        return (gap, label.label_time) <= (abs(own - time), own)
-
-    def _records(
-        self, frame: Frame, id_times: Sequence[float], label_times: Sequence[float], new: bool
-    ) -> Iterator[_Record]:
-        def tuples(names: list[str]) -> Any:
-            columns = [as_objects(frame[name]).tolist() for name in names]
-            return zip(*columns, strict=True) if names else repeat(())
-
-        statuses, labels = frame[STATUS].tolist(), as_objects(frame[LABEL]).tolist()
-        rest = frame[TIME].tolist(), tuples(self._groups), tuples(self._models), repeat(new)
-        return map(_Record, range(len(frame)), statuses, labels, label_times, id_times, *rest)
-
-    def _updated(self, frame: Frame, records: list[_Record]) -> Frame:
-        columns = {
-            STATUS: np.array([record.status for record in records], np.uint8),
-            LABEL: column([record.label for record in records]),
-            LABEL_TIME: np.array([record.label_time for record in records], float),
-        }
-        for i, name in enumerate(self._models):
-            columns[name] = column([record.predictions[i] for record in records])
-        return frame.having({name: columns[name] for name in self.columns})
-
-
 def initial_statuses(rows: Frame) -> Array:
     predicted = np.zeros(len(rows), bool)
     for name in rows.columns:
@@ -365,10 +170,3 @@ def initial_statuses(rows: Frame) -> Array:
             predicted |= rows.has(name)
     labelled = np.where(rows.has(LABEL), Status.LABELLED, Status.WAITING)
     return np.where(predicted, labelled, Status.EARLY).astype(np.uint8)
-
-
-def _same_group(stored: tuple[Any, ...], given: tuple[Any, ...]) -> bool:
-    """A field that `--by` did not name when a record was stored agrees with any value."""
-    return stored == given or (
-        (None in stored) and all(old in (None, new) for old, new in zip(stored, given, strict=True))
-    )

@@ -11,9 +11,11 @@ from typing import Any, Self
 import msgspec
 
 from ..errors import InputError
+from ..monitor.settings import Settings
 from ..options import build
+from ..server.app import application
 from ..sources.source import Batch, Kind, Stalled
-from .settings import Settings
+from .process import Runner
 
 MAX_QUEUED = 500_000
 _BATCH = 5000
@@ -47,9 +49,6 @@ class Monitor:
         self._changed, self._storing = threading.Condition(), threading.Lock()
         self._closed, self._process = threading.Event(), os.getpid()
         self._app: Any = None
-        # These lie above the monitor, and load only for a program that embeds one.
-        from ..service.process import Runner
-
         self._runner = Runner(settings)
         self._core = self._runner.core
         self._runner.start(page_url or "")
@@ -86,8 +85,6 @@ class Monitor:
     def asgi(self) -> Any:
         """The page, the API and `/metrics`, to mount in FastAPI or Starlette under any prefix."""
         if self._app is None:
-            from ..server.app import application
-
             self._app = application([self._core])
         return self._app
 

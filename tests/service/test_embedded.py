@@ -11,8 +11,9 @@ import pytest
 from fastapi import FastAPI
 
 from streammetrics_adapters.errors import InputError
-from streammetrics_adapters.monitor import Monitor, embedded
+from streammetrics_adapters.monitor import Monitor
 from streammetrics_adapters.records.database import Journal
+from streammetrics_adapters.service import embedded
 from tests.brokers import wait_for
 from tests.monitor.streams import HIT, MISS, labels, model, predictions
 
