@@ -20,7 +20,7 @@ from .results import Results
 from .scoreboard import Scoreboard
 from .weighting import CoverageSurvey, Weighting
 
-_QUICK_SURVEY = 1 << 17
+_QUICK_SURVEY = 1 << 16
 _FULL_SURVEY = 1 << 24
 
 

@@ -21,7 +21,9 @@ def file_batches(
     names, categories = list(dict.fromkeys(names)), set(categories)
 
     def read(source: Source) -> Iterator[tuple[Conventions, Rows]]:
-        wanted = Wanted(names, paired=[options.true, *options.pred], categories=categories)
+        wanted = Wanted(
+            names, paired=[options.true, *options.pred], cells=1 << 20, categories=categories
+        )
         file = Conventions(source.name, options.values(), wanted)
         for rows in source.rows(wanted):
             if len(rows.places):

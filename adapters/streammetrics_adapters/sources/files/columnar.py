@@ -11,8 +11,6 @@ from .threads import read_ahead
 
 Route = tuple[str, ...]
 
-_CELLS = 1 << 18
-
 
 def read_parquet(file: Any, wanted: Wanted) -> Iterator[Rows]:
     import pyarrow.parquet as pq
@@ -33,9 +31,20 @@ def read_parquet(file: Any, wanted: Wanted) -> Iterator[Rows]:
             coerce_int96_timestamp_unit="us",
         )
         names = sorted(set(paths.values()))
+        size = min(size, max(wanted.cells // _values_per_row(parquet.metadata, names), 64))
         return reader.iter_batches(size, columns=names, use_threads=len(names) > 4)  # type: ignore[no-any-return]
 
     return read_ahead(_rows(parquet.schema_arrow, batches, wanted, instants))
+
+
+def _values_per_row(metadata: Any, columns: list[str]) -> int:
+    """A column of lists may have a thousand, which would make a batch too large."""
+    if not metadata.num_row_groups:
+        return 1
+    group, starts = metadata.row_group(0), tuple(f"{name}." for name in columns)
+    chunks = map(group.column, range(group.num_columns))
+    values = sum(each.num_values for each in chunks if f"{each.path_in_schema}.".startswith(starts))
+    return max(int(values // max(group.num_rows, 1)), 1)
 
 
 def read_feather(file: Any, wanted: Wanted) -> Iterator[Rows]:
@@ -75,7 +84,7 @@ def _rows(
     fields = list(_routes(schema))
     routes = Routes(wanted, [".".join(route) for route in fields])
     columns = {name: fields[i] for name, i in routes.columns.items()}
-    size, start = max(_CELLS // len(columns), 1024), 1
+    size, start = max(wanted.cells // len(columns), 1024), 1
     for whole in batches(columns, size):
         for offset in range(0, len(whole), size):
             batch = whole.slice(offset, size)

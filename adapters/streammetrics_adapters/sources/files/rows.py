@@ -35,6 +35,8 @@ class Wanted:
     """Those of `names` that a file may lack."""
     paired: Collection[str] = ()
     """Those of `names` that are the truth and the predictions, whose lists may run in parallel."""
+    cells: int = 1 << 18
+    """About how many values a batch of a columnar file should have."""
     numbers: set[str] = field(default_factory=set)
     """A hint: these hold numbers with a decimal point, so text may be parsed as it is read."""
     categories: set[str] = field(default_factory=set)
