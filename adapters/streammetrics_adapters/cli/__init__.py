@@ -6,7 +6,7 @@ The engine is imported only where it is needed, so that `--help` is quick.
 import argparse
 import atexit
 import gc
-import importlib.util
+import importlib
 import io
 import keyword
 import os
@@ -31,16 +31,13 @@ COMMANDS = {
     "drop": "Delete the samples of a period or a group from a monitor.",
     "backup": "Copy a monitor's folder, even while it runs.",
     "remove": "Delete a monitor's folder and its session at the broker.",
-    "eval": "Evaluate predictions in CSV, JSON Lines or Parquet files.",
+    "eval": "Evaluate predictions in CSV, JSON or Parquet files.",
     "merge": "Combine saved states or monitors into one report.",
 }
 
 
 def _module(command: str) -> str:
     return f"{__name__}.{command}{'_' * keyword.iskeyword(command)}"
-
-
-COMMANDS = {k: v for k, v in COMMANDS.items() if importlib.util.find_spec(_module(k))}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
