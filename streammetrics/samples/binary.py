@@ -12,7 +12,7 @@ from streammetrics.samples.columns import Matrix, extremes, is_numeric, is_whole
 from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, refusal, refuse
 from streammetrics.samples.sample import Batch, Sample
-from streammetrics.samples.scores import softmax, softmax_rows
+from streammetrics.samples.scores import BAD_SUM, softmax, softmax_rows, tolerance
 
 if not cython.compiled:
     from math import exp
@@ -157,14 +157,21 @@ class BinaryReader(Reader):
             scores = {label: sigmoid(z) for label, z in logits.items()} if one else softmax(logits)
         of_positive: float = 0.0
         top: float = 0.0
+        total: float = 0.0
         top_is_positive: float = -1.0
         for label, value in scores.items():
             score = self.score(value)
             positive = self.is_positive(label, "y_pred's label")
+            total += score
             if positive:
                 of_positive = score
             if top_is_positive < 0 or score > top:
                 top, top_is_positive = score, positive
+        # A mapping of a named positive may be of labels that do not exclude each other.
+        if self.probabilities and (type(row) is list or self.positive is None):
+            excess = abs(total - 1) if type(row) is list else total - 1
+            if excess > tolerance(len(row)):
+                raise refusal("y_pred", row, "bad_sum", BAD_SUM)
         return top_is_positive if self.labels else of_positive
 
     def columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any, tuple[int, ...]]:
@@ -207,6 +214,10 @@ class BinaryReader(Reader):
                 return None
         for score in extremes(values):
             self.score(score)
+        if self.probabilities and (matrix.labels is None or self.positive is None):
+            excess = np.einsum("ij->i", values, dtype=np.float64, casting="unsafe") - 1
+            if (np.abs(excess) if matrix.labels is None else excess).max() > tolerance(len(labels)):
+                return None
         if self.labels:
             return values.argmax(axis=1) == found[0]
         return (softmax_rows(values) if self.logits else values)[:, found[0]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any
 
 import cython
@@ -9,7 +10,7 @@ import cython
 from streammetrics.errors import MergeError
 from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
-from streammetrics.samples.columns import Matrix, extremes, is_exact, is_numeric
+from streammetrics.samples.columns import Matrix, TableRow, extremes, is_exact, is_numeric
 from streammetrics.samples.encoding import encode
 from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
@@ -135,6 +136,10 @@ class ClassReader(Reader):
             label = self.label(y_true, "y_true")
             if label not in (range(len(row)) if self.classes is None else self.classes) and row:
                 raise self.no_column("y_true", label, len(row))
+        elif type(row) is TableRow and self.label(y_true, "y_true") not in row:
+            problem = f"has no column among {reprlib.repr(list(row))}"
+            advice = "name the columns by their classes, or pass a plain array with classes="
+            raise refusal("y_true", y_true, "no_column", problem, advice)
         sample.label = self.of_class(y_true, "y_true")
         self.predict(sample, y_pred, row)
         if (type(sample.label) is str) != (type(sample.predicted) is str):
@@ -185,7 +190,7 @@ class ClassReader(Reader):
             for label in scores:
                 self.of_class(label, "y_pred's label")
             scores = scores.copy() if scores is row else scores
-        self.rules.read(sample, scores, type(row) is list)
+        self.rules.read(sample, scores, type(row) is list or type(row) is TableRow)
         sample.predicted = self.of_class(sample.predicted, "y_pred's label")
         if not self.keeps_scores:
             sample.scores = None
@@ -264,8 +269,8 @@ class ClassReader(Reader):
             return None
         if self.binary is not None and len(labels) <= 2 and self.is_binary(matrix[0]):
             return self.read_binary(y_true, matrix, w)
-        dense, width = matrix.labels is None, len(labels)
-        if dense and self.classes is None and self.are_columns(y_true, width):
+        dense, width = not matrix.sparse, len(labels)
+        if matrix.labels is None and self.classes is None and self.are_columns(y_true, width):
             true, names = y_true.astype(np.intp, copy=False), self.positions
         else:
             # The columns' labels get the first codes, so that a code below the width is a column.

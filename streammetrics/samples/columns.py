@@ -11,12 +11,19 @@ from streammetrics.lazy import Array, np
 Shape = tuple[int, ...]
 
 
-class Matrix:
-    """A row of values for each sample. `labels` is `None` if the columns have no names."""
+class TableRow(dict[Any, Any]):
+    """A row of a DataFrame. Unlike a mapping, which may leave classes out, it has them all."""
 
-    def __init__(self, labels: Iterable[Any] | None, values: Array) -> None:
+
+class Matrix:
+    """A row of values for each sample. `labels` is `None` if the columns have no names.
+
+    `sparse` says that it came as a mapping of columns, and so may leave classes out.
+    """
+
+    def __init__(self, labels: Iterable[Any] | None, values: Array, sparse: bool = False) -> None:
         self.labels: Any = labels if labels is None or type(labels) is list else list(labels)
-        self.values = values
+        self.values, self.sparse = values, sparse
 
     def __len__(self) -> int:
         return len(self.values)
@@ -24,8 +31,10 @@ class Matrix:
     def __getitem__(self, rows: Any) -> Any:
         """One sample's values as `update` takes them, or a matrix of some of the rows."""
         if not isinstance(rows, int):
-            return Matrix(self.labels, self.values[rows])
-        return self.values[rows].tolist() if self.labels is None else self.mapping(rows)
+            return Matrix(self.labels, self.values[rows], self.sparse)
+        if self.labels is None:
+            return self.values[rows].tolist()
+        return self.mapping(rows) if self.sparse else TableRow(self.mapping(rows))
 
     def mapping(self, row: int) -> dict[Any, float]:
         return dict(zip(self.labels, self.values[row].tolist(), strict=True))
@@ -90,7 +99,7 @@ def as_row(value: Any) -> Any:
         return None
     names = _names(getattr(value, "columns", getattr(value, "index", None)))
     row = array.reshape(-1).tolist()
-    return row if names is None else dict(zip(names, row, strict=True))
+    return row if names is None else TableRow(zip(names, row, strict=True))
 
 
 def table(values: Any, name: str) -> Column:
@@ -103,7 +112,7 @@ def table(values: Any, name: str) -> Column:
         if len({c.shape for c in columns}) > 1:
             raise misshapen(name, "has columns that differ in length")
         mixed = len({c.dtype.kind in "biuf" for c in columns}) > 1
-        return Matrix(values, np.stack(columns, dtype=object if mixed else None).T)
+        return Matrix(values, np.stack(columns, dtype=object if mixed else None).T, sparse=True)
     sequence = isinstance(values, Iterable) or hasattr(values, "__array__")
     if isinstance(values, str | bytes | Mapping | Set) or not sequence or _is_scalar(values):
         problem = f"is a {type(values).__name__}, not a sequence; for one sample call update"
@@ -146,7 +155,8 @@ def _stacked(items: list[Any]) -> Any:
 def _names(index: Any) -> list[Any] | None:
     """The names of a table's columns. The numbers that pandas gives by default are no names."""
     names = list(index) if isinstance(index, Iterable) else None
-    return None if names is None or type(index).__name__ == "RangeIndex" else names
+    default = names and type(index).__name__ == "RangeIndex" and names == list(range(len(names)))
+    return None if default else names
 
 
 def column(values: Any, name: str, shape: Shape | None = None) -> Column | Coded:

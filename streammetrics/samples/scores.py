@@ -19,6 +19,8 @@ if not cython.compiled:
 # The positions in a sample's `outputs` of what is derived from its scores.
 BRIER, CONFIDENCE, TOP_K = 0, 1, 2
 
+BAD_SUM = "cannot be probabilities, as they do not sum to 1"
+
 ABSENT = -1e308
 """Where scores have any scale, that of a class which a prediction leaves out."""
 
@@ -110,8 +112,7 @@ class ScoreRules:
         slack = tolerance(len(scores))
         proper = self.probabilities and total <= 1 + slack and (total >= 1 - slack or not dense)
         if self.strict and not proper:
-            problem = "cannot be probabilities, as they do not sum to 1"
-            raise refusal("y_pred", list(scores.values()), "bad_sum", problem, self.advice)
+            raise refusal("y_pred", list(scores.values()), "bad_sum", BAD_SUM, self.advice)
         sample.predicted, sample.scores, sample.guess = best, scores, best == sample.label
         sample.p = scores.get(sample.label, 0.0) if proper else NAN
         if self.derives:

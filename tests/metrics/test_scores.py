@@ -107,6 +107,23 @@ def test_rows_that_do_not_sum_to_one_are_no_probabilities(n, value):
 
 
 @sizes
+@pytest.mark.parametrize("make", [sm.Binary, sm.Brier, lambda: sm.LogLoss(positive=1)])
+def test_two_columns_must_sum_to_one_too(n, make):
+    with pytest.raises(sm.InvalidSample, match="do not sum to 1"):
+        make().update_many(np.ones(n), np.ones((n, 2)))
+
+
+@sizes
+def test_a_dataframe_names_its_classes_and_must_name_them_all(n):
+    y, p = drawn(rows, n)
+    named = fed(sm.Multiclass(), y + 1, pd.DataFrame(p, columns=range(1, 5)))
+    assert_same(named.get(), fed(sm.Multiclass(), y, p).get())
+    with pytest.raises(sm.InvalidSample, match="has no column among"):
+        sm.Accuracy().update_many(y.astype(str), pd.DataFrame(p).add_prefix("p_"))
+    assert fed(sm.Accuracy(), y, {0: p[:, 0], 1: p[:, 1]}).n == n
+
+
+@sizes
 def test_rounded_probabilities_pass(n):
     y, p = drawn(rows, n)
     assert fed(sm.LogLoss(), y, p.round(2)).n == n
