@@ -11,21 +11,21 @@ from streammetrics.states.counts import Tally
 from streammetrics.states.pairs import Pairs
 
 
-class Row(dict[Label, float]):
+class ConfusionRow(dict[Label, float]):
     """A row of the matrix, in which a pair that never occurred is 0."""
 
     def __missing__(self, label: Label) -> float:
         return 0.0
 
 
-class Confusion(dict[Label, Row]):
+class Confusion(dict[Label, ConfusionRow]):
     """`confusion[true][predicted]` is a count. `matrix` has them all, in the order of `labels`."""
 
     def __init__(self, labels: Iterable[Label], rows: dict[Label, dict[Label, float]]) -> None:
-        super().__init__({label: Row(rows.get(label, ())) for label in labels})
+        super().__init__({label: ConfusionRow(rows.get(label, ())) for label in labels})
 
-    def __missing__(self, label: Label) -> Row:
-        return Row()
+    def __missing__(self, label: Label) -> ConfusionRow:
+        return ConfusionRow()
 
     @property
     def labels(self) -> list[Label]:

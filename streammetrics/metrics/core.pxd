@@ -30,7 +30,7 @@ cdef class Buffer:
     cdef int flush(self, State state) except -1
 
 
-cdef class Core:
+cdef class MetricCore:
     cdef readonly Reader _reader
     cdef State _store
     cdef Buffer _buffer

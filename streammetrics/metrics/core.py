@@ -32,7 +32,7 @@ class Guard:
 
     A real lock would double the cost of an update. Compiled code holds the interpreter's lock
     from testing `depth` to raising it, so a counter is enough; uncompiled, `queue` is the lock.
-    It shares `Core`'s file so that the compiler can inline it. `users` counts the metrics that
+    It shares `MetricCore`'s file so that the compiler can inline it. `users` counts the metrics that
     were built on it: a whole, and then the views of its groups or windows.
     """
 
@@ -129,7 +129,7 @@ class Buffer:
             state.add_many(batch)
 
 
-class Core:
+class MetricCore:
     """A reader checks samples, a state keeps them, and a formula presents the state."""
 
     def _assemble(

@@ -7,7 +7,7 @@ from streammetrics.metrics.labels import Accuracy
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.reading import of_output
 from streammetrics.metrics.regression import MAE
-from streammetrics.metrics.suites import Suite
+from streammetrics.metrics.suite import Suite
 from streammetrics.samples.quantiles import QuantileReader
 from streammetrics.samples.settings import fraction
 

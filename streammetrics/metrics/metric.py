@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
 from streammetrics.errors import MergeError
 from streammetrics.metrics import storage
-from streammetrics.metrics.core import Core, Guard
+from streammetrics.metrics.core import Guard, MetricCore
 from streammetrics.metrics.descriptors import adopt
 from streammetrics.metrics.intervals import Dependence, Interval, of_metric, quantile
 from streammetrics.samples.reader import Reader
@@ -25,7 +25,7 @@ else:
     Value = TypeVar("Value", covariant=True)
 
 
-class Metric(Core, Generic[Value]):
+class Metric(MetricCore, Generic[Value]):
     """The base of all metrics, suites, windows and groups. Threads may share one.
 
     The type parameter is what `get()` returns, as in `Metric[float]`.

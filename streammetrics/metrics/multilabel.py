@@ -7,7 +7,7 @@ from typing import Any, Literal
 from streammetrics.metrics import areas, confusion, formulas, intervals
 from streammetrics.metrics.labels import Accuracy, Classes
 from streammetrics.metrics.metric import Metric
-from streammetrics.metrics.reading import Part
+from streammetrics.metrics.reading import MemberMetric
 from streammetrics.metrics.suites import SCORES, Suite
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.classes import MAX_CLASSES, ClassReader
@@ -57,7 +57,7 @@ class Multilabel(Suite):
             for average in ("micro", "macro", "weighted"):
                 for rate in (formulas.precision, formulas.recall, formulas.f1):
                     metrics[f"{average}_{rate.__name__}"] = _averaged_rate(rate, average)
-            metrics["hamming_loss"] = Part(_counts(), _hamming, _hamming_bounds, False)
+            metrics["hamming_loss"] = MemberMetric(_counts(), _hamming, _hamming_bounds, False)
             metrics["exact_match"] = Accuracy()
         if predictions != "label":
             metrics["macro_roc_auc"] = _averaged_area(areas.roc_auc, intervals.of_auc, self._absent)
@@ -156,7 +156,7 @@ def _mean_bounds(value: Any, bounds: Any, z: float, shares: _Shares) -> interval
     return max(mean - down, 0.0), min(mean + up, 1.0)
 
 
-def _averaged_rate(rate: Callable[[Tally], float], average: str) -> Part:
+def _averaged_rate(rate: Callable[[Tally], float], average: str) -> MemberMetric:
     def shares(counts: Outputs) -> _Shares:
         tallies: list[Any] = list(counts.states.values())
         pool = Tally()
@@ -174,10 +174,12 @@ def _averaged_rate(rate: Callable[[Tally], float], average: str) -> Part:
         wider = z * math.sqrt(_design_effect(errors, counts))
         return _mean_bounds(rate, intervals.of_counts, wider, shares(counts))
 
-    return Part(_counts(), lambda _, counts: _mean(rate, shares(counts)), bounds, True)
+    return MemberMetric(_counts(), lambda _, counts: _mean(rate, shares(counts)), bounds, True)
 
 
-def _averaged_area(area: Callable[[Histogram], float], interval: Any, absent: float) -> Part:
+def _averaged_area(
+    area: Callable[[Histogram], float], interval: Any, absent: float
+) -> MemberMetric:
     """A label that has no curve, for want of positives or negatives, is left out."""
 
     def shares(errors: Mean, scores: Outputs) -> _Shares:
@@ -192,4 +194,4 @@ def _averaged_area(area: Callable[[Histogram], float], interval: Any, absent: fl
         wider = z * math.sqrt(_design_effect(errors, counts))
         return _mean_bounds(area, interval, wider, shares(errors, scores))
 
-    return Part(Bundle(*_counts().parts, Outputs(Histogram())), value, bounds, True)
+    return MemberMetric(Bundle(*_counts().parts, Outputs(Histogram())), value, bounds, True)

@@ -9,11 +9,11 @@ from typing import Any
 from streammetrics.metrics.metric import Metric
 from streammetrics.metrics.tables import Table, figure, span
 from streammetrics.samples.reader import Reader
-from streammetrics.states.outputs import Output
+from streammetrics.states.outputs import OutputState
 from streammetrics.states.state import State
 
 
-class Part(Metric[float]):
+class MemberMetric(Metric[float]):
     """A metric that exists only within a suite, whose reader feeds it."""
 
     def __init__(
@@ -27,10 +27,10 @@ class Part(Metric[float]):
         self.higher_is_better = higher_is_better
 
 
-def of_output(index: int, metric: Metric) -> Part:
+def of_output(index: int, metric: Metric) -> MemberMetric:
     """A metric of one of each sample's outputs."""
-    return Part(
-        Output(index, metric._state),
+    return MemberMetric(
+        OutputState(index, metric._state),
         lambda output: metric._formula(output.inner),
         lambda _, z, output: metric._bounds(metric._formula, z, output.inner),
         metric.higher_is_better,

@@ -7,8 +7,8 @@ from typing import Any
 
 from streammetrics.metrics import formulas, intervals
 from streammetrics.metrics.metric import Metric
+from streammetrics.samples.numbers import MAX_SUMMED, Numbers
 from streammetrics.samples.quantiles import QuantileReader
-from streammetrics.samples.reader import MAX_SUMMED, Numbers
 from streammetrics.samples.settings import fraction
 from streammetrics.states.means import Mean, Peak, Term
 from streammetrics.states.moments import Moments

@@ -1,6 +1,7 @@
 cimport cython
 
-from streammetrics.samples.reader cimport Numbers, Reader
+from streammetrics.samples.numbers cimport Numbers
+from streammetrics.samples.reader cimport Reader
 from streammetrics.samples.sample cimport Sample, output
 
 cdef double pinball(double level, double y, double p) noexcept

@@ -8,7 +8,8 @@ import cython
 
 from streammetrics.lazy import np
 from streammetrics.samples.columns import Matrix, is_numeric, truths_and_predictions
-from streammetrics.samples.reader import Numbers, Reader, refusal
+from streammetrics.samples.numbers import Numbers
+from streammetrics.samples.reader import Reader, refusal
 from streammetrics.samples.sample import Batch, Sample, output
 
 

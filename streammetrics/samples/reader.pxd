@@ -1,5 +1,4 @@
 cimport cython
-from libc.math cimport fabs
 
 from streammetrics.samples.sample cimport Sample
 
@@ -30,11 +29,3 @@ cdef class Reader:
     cdef row(self, value)
     @cython.final
     cdef dict by_class(self, list row, str name)
-
-
-@cython.final
-cdef class Numbers(Reader):
-    cdef double low, high
-
-    cdef inline double value(self, value, str name) except? -1
-    cdef refuse_size(self, value, str name)

@@ -1,11 +1,10 @@
-"""What every task checks the same way, and the reader of regression samples."""
+"""What every task checks the same way."""
 
 from __future__ import annotations
 
 import operator
 import reprlib
 from collections.abc import Iterable, Set
-from math import inf
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -15,7 +14,6 @@ from streammetrics.lazy import np
 from streammetrics.samples.columns import (
     Matrix,
     as_row,
-    extremes,
     from_tensor,
     is_batch,
     is_numeric,
@@ -27,14 +25,7 @@ from streammetrics.samples.sample import Batch, Sample
 if TYPE_CHECKING:
     from streammetrics.states.state import State
 
-if not cython.compiled:
-    from math import fabs
-
-# Below these sizes no sum can overflow, however long the stream. So a sample is judged by itself,
-# and no later merge or window can overflow either.
-MAX_WEIGHT = cython.declare(cython.double, 1e100)
-MAX_SQUARED = 1e140
-MAX_SUMMED = 1e280
+MAX_WEIGHT = cython.declare(cython.double, 1e100)  # below this, no sum of weights can overflow
 MAX_TEXT = 1000
 
 _ARGUMENTS: dict[str, Argument] = {
@@ -275,49 +266,3 @@ class Reader:
 
 
 _index = cython.declare(object, operator.index)
-
-
-class Numbers(Reader):
-    """Regression samples: two finite numbers above `low`, of size up to `high`."""
-
-    def __init__(self, low: float = -inf, high: float = MAX_SQUARED) -> None:
-        self.low, self.high, self.columnar = low, high, True
-
-    def read(self, sample: Sample, y_true: Any, y_pred: Any) -> None:
-        sample.y = self.value(y_true, "y_true")
-        sample.p = self.value(y_pred, "y_pred")
-        if sample.w > 1 and sample.w * max(fabs(sample.y), fabs(sample.p)) > self.high:
-            problem = "is so large for these values that a sum could overflow"
-            refuse("weight", sample.w, "out_of_range", problem)
-
-    def truth(self, sample: Sample, y_true: Any) -> None:
-        sample.y = self.value(y_true, "y_true")
-
-    def prediction(self, sample: Sample, y_pred: Any) -> None:
-        sample.p = self.value(y_pred, "y_pred")
-
-    def columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any, tuple[int, ...]]:
-        return truths_and_predictions(y_true, y_pred)
-
-    def value(self, value: Any, name: str) -> float:
-        number: float = value if type(value) is float else self.number(value, name)
-        if not (fabs(number) <= self.high and number > self.low):
-            self.refuse_size(value, name)
-        return number
-
-    def refuse_size(self, value: Any, name: str) -> None:
-        if fabs(self.number(value, name)) > self.high:
-            refuse(
-                name, value, "out_of_range", f"is beyond ±{self.high}, where a sum could overflow"
-            )
-        problem = f"is at or below {self.low:g}, where log(1 + x) is undefined"
-        refuse(name, value, "out_of_range", problem)
-
-    def read_many(self, y_true: Any, y_pred: Any, w: Any) -> Batch | None:
-        if not (is_numeric(y_true) and is_numeric(y_pred)):
-            return None
-        sample: Sample = Sample()
-        sample.w = extremes(w)[1]
-        for y, p in zip(extremes(y_true), extremes(y_pred), strict=True):
-            self.read(sample, y, p)
-        return Batch(len(y_true), y_true, y_pred, w)

@@ -4,7 +4,7 @@ from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
 
 @cython.final
-cdef class Output(State):
+cdef class OutputState(State):
     cdef readonly Py_ssize_t index
     cdef readonly State inner
 

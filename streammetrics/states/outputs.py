@@ -15,7 +15,7 @@ from streammetrics.states.histogram import Histogram
 from streammetrics.states.state import Count, State, StoredLabel
 
 
-class Output(State):
+class OutputState(State):
     """`inner` gets the output at `index`, of the samples that have one whose `p` is a number."""
 
     def __init__(self, index: int, inner: State) -> None:
@@ -46,7 +46,7 @@ class Output(State):
             )
 
     def merge(self, other: Any) -> None:
-        twin: Output = other
+        twin: OutputState = other
         self.n += twin.n
         self.inner.merge(twin.inner)
 

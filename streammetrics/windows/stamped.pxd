@@ -1,10 +1,10 @@
 cimport cython
 from cpython.time cimport time
 
-from streammetrics.metrics.core cimport Core
+from streammetrics.metrics.core cimport MetricCore
 from streammetrics.samples.sample cimport Sample
 from streammetrics.samples.stamps cimport Stamps
 from streammetrics.states.state cimport State
 
-cdef class StampedCore(Core):
+cdef class StampedCore(MetricCore):
     cdef public Stamps _stamps

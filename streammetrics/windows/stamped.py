@@ -8,7 +8,7 @@ from typing import Any
 import cython
 
 from streammetrics.errors import InvalidSample
-from streammetrics.metrics.core import Core
+from streammetrics.metrics.core import MetricCore
 from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.stamps import Stamps
@@ -17,7 +17,7 @@ if not cython.compiled:
     from time import time
 
 
-class StampedCore(Core):
+class StampedCore(MetricCore):
     """The compiled part of `Stamped`."""
 
     if not cython.compiled:
