@@ -12,7 +12,7 @@ import streammetrics as sm
 from benchmarks.streams import Stream, classes, flags, matrix, names, numbers, scores
 from benchmarks.timing import QUICK, best, duration, ratio, table
 
-HEADER = ["", "ours", "scikit-learn", "ratio", "torchmetrics", "ratio"]
+HEADER = ["", "ours", "one pass", "scikit-learn", "ratio", "torchmetrics", "ratio"]
 MACRO_F1 = partial(sm.F1, average="macro"), partial(sk.f1_score, average="macro")
 MACRO_AUC = partial(sm.ROCAUC, average="macro"), partial(sk.roc_auc_score, multi_class="ovr")
 
@@ -38,6 +38,12 @@ def ours(make: Any, y: Any, p: Any) -> None:
     metric.get()
 
 
+def one_pass(y: Any, p: Any) -> None:
+    """Reads both columns once, which is the least that any metric must do."""
+    for column in (y, p):
+        column.max()
+
+
 def with_torch(stream: Stream, name: str, *task: str) -> Any:
     import torch
     import torchmetrics
@@ -58,15 +64,15 @@ def with_torch(stream: Stream, name: str, *task: str) -> Any:
 def rows(n: int) -> Iterator[list[str]]:
     for name, make, oracle, stream, *torch in CASES:
         y, p = stream(n // 10 if stream in (matrix, names) and n > 10_000 else n)
-        runs = [partial(ours, make, y, p), partial(oracle, y, p)]
+        runs = [partial(ours, make, y, p), partial(one_pass, y, p), partial(oracle, y, p)]
         if torch and importlib.util.find_spec("torchmetrics"):
             runs.append(with_torch((y, p), *torch))
         calls = 1 if n > 10_000 else 20
         costs = best(*(partial(timeit, run, number=calls) for run in runs))
-        mine, *others = (cost / calls for cost in costs)
+        mine, floor, *others = (cost / calls for cost in costs)
         cells = [cell for other in others for cell in (duration(other), ratio(other, mine))]
         size = "" if len(y) == n else f", {len(y):,} samples"
-        yield [name + size, duration(mine), *cells, "", ""][: len(HEADER)]
+        yield [name + size, duration(mine), duration(floor), *cells, "", ""][: len(HEADER)]
 
 
 def main() -> None:

@@ -32,8 +32,8 @@ class Guard:
 
     A real lock would double the cost of an update. Compiled code holds the interpreter's lock
     from testing `depth` to raising it, so a counter is enough; uncompiled, `queue` is the lock.
-    It shares `MetricCore`'s file so that the compiler can inline it. `users` counts the metrics that
-    were built on it: a whole, and then the views of its groups or windows.
+    It shares `MetricCore`'s file so that the compiler can inline it. `users` counts the metrics
+    built on it: a whole, and then the views of its groups or windows.
     """
 
     if not cython.compiled:
@@ -108,10 +108,13 @@ class Buffer:
     """Checked samples that wait to be added as a batch, which costs a state far less."""
 
     def __init__(self) -> None:
-        y, p, w = np.empty((3, BUFFERED))
-        guess = np.empty(BUFFERED, np.uint8)
-        self.batch = Batch(BUFFERED, y, p, w, guess)
-        self.y, self.p, self.w, self.guess = map(memoryview, (y, p, w, guess))  # type: ignore[arg-type]
+        numbers: Any = np.empty((3, BUFFERED))
+        guess: Any = np.empty(BUFFERED, np.uint8)
+        self.batch = Batch(BUFFERED, numbers[0], numbers[1], numbers[2], guess)
+        self.y: Any = memoryview(numbers[0])
+        self.p: Any = memoryview(numbers[1])
+        self.w: Any = memoryview(numbers[2])
+        self.guess: Any = memoryview(guess)
         self.size, self.unweighted = 0, True
 
     def add(self, sample: Sample, state: State) -> None:
