@@ -10,6 +10,7 @@ import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.columns import Matrix
+from streammetrics.states.layouts import convert
 
 Label = str | int
 
@@ -58,8 +59,8 @@ class Sample:
 
     def restore(self, data: Any) -> None:
         """Become the sample that `dump` gave. Rows of format 1 end before `outputs`."""
-        fields = msgspec.convert(data, list)
-        row = msgspec.convert([*fields, None] if len(fields) == 10 else fields, _ROW)
+        fields = convert(data, list)
+        row = convert([*fields, None] if len(fields) == 10 else fields, _ROW)
         self.y, self.p, self.guess, self.w, self.t, self.clocked = row[:6]
         self.label, self.predicted, self.key, scores, outputs = row[6:]
         self.scores = None if scores is None else dict(scores)

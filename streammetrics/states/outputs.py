@@ -6,13 +6,16 @@ from math import inf
 from typing import Any, Self
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.counts import Tally
 from streammetrics.states.histogram import Histogram
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, State, StoredLabel
+
+_ONE = tuple[Count, Any]
+_EACH = tuple[Count, list[tuple[StoredLabel, Any]]]
 
 
 class OutputState(State):
@@ -60,7 +63,7 @@ class OutputState(State):
         return self.n, self.inner.dump()
 
     def load(self, data: Any) -> None:
-        self.n, inner = msgspec.convert(data, tuple[Count, Any])
+        self.n, inner = convert(data, _ONE)
         self.inner.load(inner)
 
 
@@ -131,7 +134,7 @@ class Outputs(State):
         return self.n, [(name, state.dump()) for name, state in self.states.items()]
 
     def load(self, data: Any) -> None:
-        self.n, rows = msgspec.convert(data, tuple[Count, list[tuple[StoredLabel, Any]]])
+        self.n, rows = convert(data, _EACH)
         for name, stored in rows:
             self.states[name] = self.template.empty()
             self.states[name].load(stored)

@@ -8,10 +8,10 @@ from array import array
 from typing import Any
 
 import cython
-import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, State, Weight
 
 if not cython.compiled:
@@ -168,7 +168,7 @@ class ErrorSketch(State):
         return self.n, self.weight, self.squares, self.zero, smallest, self.largest, keys, weights
 
     def load(self, data: Any) -> None:
-        stored = msgspec.convert(data, _STORED)
+        stored = convert(data, _STORED)
         self.n, self.weight, self.squares, self.zero, smallest, self.largest = stored[:6]
         self.smallest = smallest if self.weight > 0 else INFINITY
         buckets, weights = np.frombuffer(stored[6], "<i4"), np.frombuffer(stored[7], "<f8")
