@@ -61,7 +61,7 @@ from streammetrics.windows.groups import OTHER
 from streammetrics.windows.recent import Fading, Rolling, Sliding, Tumbling, Window
 from streammetrics.windows.wrapper import Wrapper
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "COMPILED",

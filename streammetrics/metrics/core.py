@@ -15,6 +15,7 @@ import cython
 
 from streammetrics.errors import InvalidSample
 from streammetrics.lazy import np
+from streammetrics.metrics.batches import feed
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.reader import Reader
 from streammetrics.samples.sample import Batch, Sample
@@ -205,7 +206,7 @@ class MetricCore:
 
     def _feed(self, columns: Any, skip: bool, stamps: Any = None) -> list[InvalidSample]:
         with self._guard:
-            return columns.feed(self._reader, stamps, self._state, skip)  # type: ignore[no-any-return]
+            return feed(columns, self._reader, stamps, self._state, skip)
 
     def check_true(self, y_true: Any) -> None:
         """Raise `InvalidSample` if `update` would refuse this truth."""

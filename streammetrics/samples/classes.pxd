@@ -5,7 +5,6 @@ from streammetrics.samples.binary cimport BinaryReader
 from streammetrics.samples.reader cimport Reader, refuse
 from streammetrics.samples.sample cimport Sample
 from streammetrics.samples.scores cimport ScoreRules
-from streammetrics.states.state cimport State
 
 cdef bint is_plain(label) noexcept
 cdef bint same(label, other) except -1
@@ -16,8 +15,7 @@ cdef class ClassReader(Reader):
     cdef bint needs_scores, keeps_scores, ordered, batch
     cdef BinaryReader binary
     cdef ScoreRules rules
-    cdef State state
-    cdef object text
+    cdef object state, text
     cdef double now
     cdef set known, fresh
     cdef list positions

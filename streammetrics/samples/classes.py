@@ -12,10 +12,9 @@ from streammetrics.lazy import np
 from streammetrics.samples.binary import BinaryReader
 from streammetrics.samples.columns import Matrix, TableRow, extremes, is_exact, is_numeric
 from streammetrics.samples.encoding import encode
-from streammetrics.samples.reader import Reader, check_storable, refusal, refuse
+from streammetrics.samples.reader import Holdings, Reader, check_storable, refusal, refuse
 from streammetrics.samples.sample import Batch, ClassBatch, Label, Sample
 from streammetrics.samples.scores import ScoreRules
-from streammetrics.states.state import State
 
 if not cython.compiled:
     from math import nan as NAN
@@ -63,7 +62,7 @@ class ClassReader(Reader):
         self.rules: ScoreRules = rules or ScoreRules("probability" if keeps_scores else "ranking")
         self.configure(classes, ignore)
         self.columnar = not (max_classes or self.rules.derives) or self.rules.measure >= 0
-        self.state = State()
+        self.state: Any = None  # until it is bound
         self.text: Any = None
         self.now = 0.0
         self.known: set[Label] = set()
@@ -71,7 +70,7 @@ class ClassReader(Reader):
         self.batch = False
         self.positions: list[Label] = []
 
-    def bind(self, state: State, text: Any = None) -> Reader:
+    def bind(self, state: Holdings, text: Any = None) -> Reader:
         bound: ClassReader = ClassReader(
             self.max_classes, self.needs_scores, self.keeps_scores, self.binary, self.rules
         )
@@ -87,7 +86,7 @@ class ClassReader(Reader):
         self.batch = batch
         self.fresh.clear()
 
-    def admit(self, other: Reader, state: State) -> None:
+    def admit(self, other: Reader, state: Holdings) -> None:
         kinds = {self.holds_text(), other.holds_text()} - {None}
         if len(kinds) > 1:
             raise MergeError("cannot merge a metric of text labels with one of numeric labels")

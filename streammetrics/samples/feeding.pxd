@@ -3,7 +3,6 @@ cimport cython
 from streammetrics.samples.reader cimport Reader
 from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.samples.stamps cimport Stamps
-from streammetrics.states.state cimport State
 
 @cython.final
 cdef class Columns:
@@ -14,4 +13,5 @@ cdef class Columns:
     cdef align(self, Reader reader)
     cdef Columns without(self, ignore)
     cdef Batch checked(self, Reader reader, Stamps stamps)
-    cdef list one_by_one(self, Reader reader, Stamps stamps, State state, bint skip)
+    cdef unpack(self)
+    cdef bint read(self, Py_ssize_t i, Reader reader, Stamps stamps, Sample sample) except -1

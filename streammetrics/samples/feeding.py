@@ -1,4 +1,4 @@
-"""How a batch reaches a state: as whole columns where it can, else sample by sample."""
+"""The arguments of a batch, read as whole columns where they can be, else sample by sample."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from streammetrics.samples.columns import (
 from streammetrics.samples.reader import Reader, missing
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.samples.stamps import Stamps
-from streammetrics.states.state import State
 
 # Below this size NumPy's calls cost more than they save.
 SMALL = 300
@@ -52,29 +51,15 @@ class Columns:
         self.t = self.t if self.one_time else column(self.t, "t", shape)
         self.key = self.key if self.one_key else column(self.key, "key", shape)
 
-    def feed(
-        self, reader: Reader, stamps: Stamps | None, state: State, skip: bool
-    ) -> list[InvalidSample]:
-        """Add all samples or none; with `skip`, add the good ones and return the refusals."""
-        self.align(reader)
-        cells = self.y_pred.values.size if isinstance(self.y_pred, Matrix) else self.size
-        try:
-            batch = self.checked(reader, stamps) if cells >= SMALL else None
-            if batch is not None:
-                state.add_many(batch)
-                return []
-            self.y_true, self.y_pred, self.w = rows(self.y_true), rows(self.y_pred), rows(self.w)
-            self.t, self.key = rows(self.t), rows(self.key)
-            reader.begin(not skip)
-            if not skip:
-                self.one_by_one(reader, stamps, None, False)
-            return self.one_by_one(reader, stamps, state, skip)
-        finally:
-            reader.begin(False)
+    def unpack(self) -> None:
+        """Turn arrays into lists, for reading one sample at a time."""
+        self.y_true, self.y_pred, self.w = rows(self.y_true), rows(self.y_pred), rows(self.w)
+        self.t, self.key = rows(self.t), rows(self.key)
 
     def checked(self, reader: Reader, stamps: Stamps | None) -> Batch | None:
         """The batch, if all of it passes the checks on whole columns. These name no index."""
-        if type(self.y_true) is list and type(self.y_pred) is list:
+        cells = self.y_pred.values.size if isinstance(self.y_pred, Matrix) else self.size
+        if cells < SMALL or (type(self.y_true) is list and type(self.y_pred) is list):
             return None
         reader.begin(True)
         try:
@@ -112,28 +97,17 @@ class Columns:
             self.key if self.one_key else _picked(self.key, positions),
         )
 
-    def one_by_one(
-        self, reader: Reader, stamps: Stamps | None, state: State | None, skip: cython.bint
-    ) -> list[InvalidSample]:
-        """Without a `state`, only check."""
-        sample: Sample = Sample()
-        refused = []
-        for i in range(self.size):
-            try:
-                if reader.ignore is not None and reader.ignores(self.y_true[i]):
-                    continue
-                if stamps is not None:
-                    t = self.t if self.one_time else self.t[i]
-                    if t is None and not self.one_time and stamps.timed:
-                        raise missing("t")
-                    stamps.read(sample, t, self.key if self.one_key else self.key[i])
-                sample.w = reader.weight(self.w if self.one_weight else self.w[i])
-                reader.read(sample, self.y_true[i], self.y_pred[i])
-            except InvalidSample as error:
-                if not skip:
-                    raise error.at(i) from None
-                refused.append(error.at(i))
-            else:
-                if state is not None:
-                    state.add(sample)
-        return refused
+    def read(
+        self, i: cython.Py_ssize_t, reader: Reader, stamps: Stamps | None, sample: Sample
+    ) -> cython.bint:
+        """Fill `sample` from the unpacked columns. Returns false if it is one to ignore."""
+        if reader.ignore is not None and reader.ignores(self.y_true[i]):
+            return False
+        if stamps is not None:
+            t = self.t if self.one_time else self.t[i]
+            if t is None and not self.one_time and stamps.timed:
+                raise missing("t")
+            stamps.read(sample, t, self.key if self.one_key else self.key[i])
+        sample.w = reader.weight(self.w if self.one_weight else self.w[i])
+        reader.read(sample, self.y_true[i], self.y_pred[i])
+        return True

@@ -10,9 +10,8 @@ import cython
 from streammetrics.lazy import np
 from streammetrics.samples.classes import ClassReader
 from streammetrics.samples.columns import Matrix, check_length, is_numeric, misshapen, rows, table
-from streammetrics.samples.reader import Reader, refusal
+from streammetrics.samples.reader import Holdings, Reader, refusal
 from streammetrics.samples.sample import Batch, Sample, output
-from streammetrics.states.state import State
 
 
 class OutputReader(Reader):
@@ -24,7 +23,7 @@ class OutputReader(Reader):
     def __init__(self, inner: Reader, names: ClassReader) -> None:
         self.inner, self.names = inner, names
 
-    def bind(self, state: State, text: Any = None) -> Reader:
+    def bind(self, state: Holdings, text: Any = None) -> Reader:
         return OutputReader(self.inner.bind(state, text), self.names.bind(state))  # type: ignore[arg-type]
 
     def holds_text(self) -> bool | None:
@@ -34,7 +33,7 @@ class OutputReader(Reader):
         self.inner.begin(batch)
         self.names.begin(batch)
 
-    def admit(self, other: Any, state: State) -> None:
+    def admit(self, other: Any, state: Holdings) -> None:
         twin: OutputReader = other
         self.names.admit(twin.names, state)
         self.inner.admit(twin.inner, state)
@@ -131,7 +130,7 @@ class MultilabelReader(OutputReader):
         OutputReader.__init__(self, inner, names)
         self.classes, self.absent = names.classes, absent
 
-    def bind(self, state: State, text: Any = None) -> Reader:
+    def bind(self, state: Holdings, text: Any = None) -> Reader:
         return MultilabelReader(self.inner, self.names.bind(state, text), self.absent)  # type: ignore[arg-type]
 
     def holds_text(self) -> bool | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import reprlib
 from collections.abc import Iterable, Set
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import cython
 
@@ -20,10 +20,7 @@ from streammetrics.samples.columns import (
     misshapen,
     truths_and_predictions,
 )
-from streammetrics.samples.sample import Batch, Sample
-
-if TYPE_CHECKING:
-    from streammetrics.states.state import State
+from streammetrics.samples.sample import Batch, Label, Sample
 
 MAX_WEIGHT = cython.declare(cython.double, 1e100)  # below this, no sum of weights can overflow
 MAX_TEXT = 1000
@@ -82,6 +79,14 @@ def _single(value: Any) -> Any:
     """The one value in a tensor or array. Anything else stays as it is."""
     array = from_tensor(value)
     return array.item() if type(array) is np.ndarray and array.size == 1 else array
+
+
+class Holdings(Protocol):
+    """What a reader asks of its metric's state."""
+
+    def held(self) -> bool: ...
+    def labels(self) -> set[Label]: ...
+    def live_labels(self, t: float) -> set[Label]: ...
 
 
 class Reader:
@@ -152,7 +157,7 @@ class Reader:
 
     # Only the reader of classes depends on what the metric holds; it overrides the rest.
 
-    def bind(self, state: State, text: Any = None) -> Reader:
+    def bind(self, state: Holdings, text: Any = None) -> Reader:
         """A reader like this one for a metric with `state`, whose labels are `text` or not."""
         return self
 
@@ -162,7 +167,7 @@ class Reader:
     def begin(self, batch: bool) -> None:
         """Mark the start or the end of a batch, whose samples must also agree with each other."""
 
-    def admit(self, other: Reader, state: State) -> None:
+    def admit(self, other: Reader, state: Holdings) -> None:
         """Prepare for a merge with the metric that has `other` and `state`, or refuse it."""
 
     def number(self, value: Any, name: str) -> float:

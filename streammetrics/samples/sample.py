@@ -10,7 +10,6 @@ import msgspec
 
 from streammetrics.lazy import np
 from streammetrics.samples.columns import Matrix
-from streammetrics.states.layouts import convert
 
 Label = str | int
 
@@ -59,8 +58,7 @@ class Sample:
 
     def restore(self, data: Any) -> None:
         """Become the sample that `dump` gave. Rows of format 1 end before `outputs`."""
-        fields = convert(data, list)
-        row = convert([*fields, None] if len(fields) == 10 else fields, _ROW)
+        row = msgspec.structs.astuple(msgspec.convert(data, _StoredSample))
         self.y, self.p, self.guess, self.w, self.t, self.clocked = row[:6]
         self.label, self.predicted, self.key, scores, outputs = row[6:]
         self.scores = None if scores is None else dict(scores)
@@ -74,11 +72,23 @@ _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Weight = Annotated[float, msgspec.Meta(ge=0, le=1e110)]
 _Time = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 _Label = str | int | bool
-_Class = _Label | None
-_Key = _Class | tuple[_Label, ...]
-_Scores = list[tuple[_Label, _Finite]] | None
-_Outputs = list[Any] | None
-_ROW = tuple[_Finite, float, _Share, _Weight, _Time, bool, _Class, _Class, _Key, _Scores, _Outputs]
+_StoredSample: Any = msgspec.defstruct(
+    "StoredSample",
+    [
+        ("y", _Finite),
+        ("p", float),
+        ("guess", _Share),
+        ("w", _Weight),
+        ("t", _Time),
+        ("clocked", bool),
+        ("label", _Label | None),
+        ("predicted", _Label | None),
+        ("key", _Label | tuple[_Label, ...] | None),
+        ("scores", list[tuple[_Label, _Finite]] | None),
+        ("outputs", list[Any] | None, None),
+    ],
+    array_like=True,
+)
 
 
 def output(y: float, p: float, guess: float) -> Sample:
