@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Budget:
+class CpuBudget:
     """Lets some work use `share` of a core on average.
 
     Time that was not used is saved, up to `burst` seconds of work, so that occasional work never

@@ -107,7 +107,10 @@ class Harness:
         """Let time pass, check with no limit on work, and return (state, group) of each event."""
         events = []
         steps = max(math.ceil(seconds / 60), 1)
-        with patch.object(jobs, "LONGEST_TURN", 60), patch.object(jobs.Budget, "wait", lambda _: 0):
+        with (
+            patch.object(jobs, "LONGEST_TURN", 60),
+            patch.object(jobs.CpuBudget, "wait", lambda _: 0),
+        ):
             for _ in range(steps):
                 self.now += seconds / steps
                 events += self.check()

@@ -12,7 +12,7 @@ import msgspec
 import streammetrics as sm
 
 from ..breakdown import layers
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..decode import Fields
 from ..errors import brief
 from ..iterators.feed import check_wiring, count_refusals
@@ -81,7 +81,7 @@ class Join(Generic[M]):
         within = 0.0 if match_within is None else sm.seconds(match_within, "match_within")
         self._pairs = ScoredPairs(metric, timed=time is not None, grouped=bool(by))
         self._matcher = Matcher(self._pairs, self._wait, within, default_label)
-        self._rebuilds = Budget(share=0.25, burst=0.25)
+        self._rebuilds = CpuBudget(share=0.25, burst=0.25)
         self._expiry_due = 0.0
 
     @property

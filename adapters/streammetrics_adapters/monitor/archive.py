@@ -14,7 +14,7 @@ from ..records.index import IdIndex
 from ..records.keys import Keying
 from ..records.store import Chunk, RecordStore, Status, is_prediction
 from ..text import counted, moment
-from .history import History
+from .history import HistoryStore
 from .scoring import Scorer
 from .settings import Settings
 
@@ -60,7 +60,7 @@ class Archive:
         self.db, self.settings, self._on_damage = db, settings, on_damage
         self.meta = load(db, "meta", Meta)
         self.store = RecordStore(db, self._lost)
-        self.history = History(db, settings.timezone, on_damage)
+        self.history = HistoryStore(db, settings.timezone, on_damage)
         self.scorer = Scorer(settings, self.meta.models, self.meta.epoch > 0)
 
     @property
@@ -90,7 +90,7 @@ class Archive:
 
 
 def create(db: sqlite3.Connection) -> None:
-    for part in (RecordStore, IdIndex, History):
+    for part in (RecordStore, IdIndex, HistoryStore):
         part.create(db)
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
-from ..budget import Budget
+from ..budget import CpuBudget
 from .state import MonitorState
 
 _STEP_SECONDS = 0.02
@@ -18,8 +18,10 @@ class Chores:
     def __init__(self, state: MonitorState) -> None:
         self._state = state
         self._jobs: dict[str, Iterator[None]] = {}
-        self._budgets = {name: Budget(0.25, burst=20.0) for name in ("waits", "window", "history")}
-        self._surveying = Budget(0.03, burst=0.05)
+        self._budgets = {
+            name: CpuBudget(0.25, burst=20.0) for name in ("waits", "window", "history")
+        }
+        self._surveying = CpuBudget(0.03, burst=0.05)
         self._surveyed: object = None
         self._held_until = self._retention_at = 0.0
         self._waits_end = self._ages = False

@@ -14,7 +14,7 @@ import msgspec
 import streammetrics as sm
 
 from ..alerts import Subject, Supervisor
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..errors import InputError, brief
 from ..records.codec import DamagedData
 from ..records.frame import ID, Frame
@@ -59,7 +59,7 @@ class Core(MonitorReader):
         self._threads: list[threading.Thread] = []
         self._backlog, self._stalled = bool(settings.broker), ""
         self._retry, self._retry_at, self._tick_at = _FIRST_RETRY, 0.0, 0.0
-        self._checking = Budget(0.1, burst=0.1)
+        self._checking = CpuBudget(0.1, burst=0.1)
         self._source = Connection("connecting" if settings.broker else "live", time.time(), "")
         with self._refusals():
             self._checkpointer = Checkpointer(settings, patience)

@@ -35,7 +35,7 @@ GROUP_BINS = 150
 """A group's row keeps so many bins of scores, which makes it a few kilobytes."""
 
 
-class Row(NamedTuple):
+class PeriodRow(NamedTuple):
     """Where a row lies. `epoch` is None while it is live, and else that of its options."""
 
     id: int
@@ -69,7 +69,7 @@ class Figures(NamedTuple):
         return codec.pack(msgspec.msgpack.encode(([s.to_bytes() for s in suites], self.undefined)))
 
 
-class History:
+class HistoryStore:
     """The caller owns the transaction. `model` is "" for the champion, or a challenger's name."""
 
     def __init__(
@@ -78,7 +78,7 @@ class History:
         self._db, self._on_damage = db, on_damage
         self._steps = [Periods(step, timezone) for step in KEPT]
         self._kept = list(KEPT.values())
-        self.damaged: dict[int, Row] = {}
+        self.damaged: dict[int, PeriodRow] = {}
         """The rows that readers could not decode, for the monitor to replace or delete."""
 
     @staticmethod
@@ -162,14 +162,17 @@ class History:
 
     def rows(
         self, name: str, model: str = "", since: float = -math.inf, until: float = math.inf
-    ) -> list[Row]:
+    ) -> list[PeriodRow]:
         """A group's rows that end after `since` and start before `until`."""
         query = (
             "SELECT id, start, end, n, epoch FROM periods "
             "WHERE name = ? AND model = ? AND start > ? AND start < ? AND end > ?"
         )
         return list(
-            map(Row._make, self._db.execute(query, [name, model, since - 32 * DAY, until, since]))
+            map(
+                PeriodRow._make,
+                self._db.execute(query, [name, model, since - 32 * DAY, until, since]),
+            )
         )
 
     def names(self) -> list[str]:
@@ -177,11 +180,11 @@ class History:
             name for (name,) in self._db.execute("SELECT DISTINCT name FROM periods ORDER BY 1")
         ]
 
-    def encoded(self, rows: Sequence[Row]) -> list[bytes]:
+    def encoded(self, rows: Sequence[PeriodRow]) -> list[bytes]:
         query = "SELECT figures FROM periods WHERE id = ?"
         return [self._db.execute(query, [row.id]).fetchone()[0] for row in rows]
 
-    def merged(self, rows: Sequence[Row], encoded: Sequence[bytes]) -> Figures | None:
+    def merged(self, rows: Sequence[PeriodRow], encoded: Sequence[bytes]) -> Figures | None:
         """The figures of all these rows but the damaged ones. This does not use the database."""
         whole = None
         for row, data in zip(rows, encoded, strict=True):
@@ -199,7 +202,7 @@ class History:
             whole = figures if whole is None else whole.merged(figures)
         return whole
 
-    def delete(self, rows: Iterable[Row]) -> None:
+    def delete(self, rows: Iterable[PeriodRow]) -> None:
         self._db.executemany("DELETE FROM periods WHERE id = ?", [[row.id] for row in rows])
 
     def invalidate(self, start: int, end: int) -> tuple[int, int]:

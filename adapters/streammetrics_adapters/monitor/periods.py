@@ -13,7 +13,7 @@ from ..coverage import Correction
 from ..records.frame import TIME, Frame, concatenate
 from .archive import Archive
 from .filing import unfiled_samples
-from .history import OVERALL, Figures, Row
+from .history import OVERALL, Figures, PeriodRow
 from .status import Period
 
 _MONTH = 32 * 86400
@@ -27,7 +27,7 @@ class Span:
 
     start: float
     end: float
-    rows: list[Row] = field(default_factory=list)
+    rows: list[PeriodRow] = field(default_factory=list)
     unfiled: list[Frame] = field(default_factory=list)
 
 

@@ -14,7 +14,7 @@ import streammetrics as sm
 
 from .. import breakdown
 from ..alerts import AlertingView, Supervisor
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..records import database
 from ..records.frame import TIME, Frame, concatenate
 from ..records.store import Status
@@ -52,7 +52,7 @@ class MonitorReader:
         self._periods: dict[object, Period] = {}
         self._disk_bytes = 0
         self._contests: tuple[object, tuple[breakdown.Contest, ...]] = None, ()
-        self._comparing = Budget(0.03, burst=0.5)
+        self._comparing = CpuBudget(0.03, burst=0.5)
 
     @property
     def connection(self) -> Connection:

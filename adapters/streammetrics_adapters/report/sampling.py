@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import streammetrics as sm
 
 from ..breakdown import Span
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..monitor.status import View, Watched
 from ..records.frame import TIME
 from .causes import Diagnosis
@@ -25,7 +25,7 @@ _REMEMBERED = 4
 class _CachedDiagnosis:
     diagnosis: Diagnosis
     version: object
-    budget: Budget
+    budget: CpuBudget
 
 
 _entries: WeakKeyDictionary[Watched, dict[object, _CachedDiagnosis]] = WeakKeyDictionary()
@@ -47,7 +47,7 @@ def diagnosis(monitor: Watched, view: View, group: str | None, zoom: Span | None
         entries = _entries.setdefault(monitor, {})
         entry = entries.pop((group, zoom), None)
         if entry is None or (entry.version != version and not entry.budget.wait()):
-            budget = Budget(_SHARE, burst=0.1) if entry is None else entry.budget
+            budget = CpuBudget(_SHARE, burst=0.1) if entry is None else entry.budget
             with budget.spending():
                 entry = _CachedDiagnosis(_diagnose(monitor, view, group, zoom), version, budget)
         entries[group, zoom] = entry

@@ -6,20 +6,20 @@ from collections.abc import Callable
 
 from starlette.requests import ClientDisconnect, Request
 
-from ..budget import Budget
+from ..budget import CpuBudget
 
 LONGEST_PAUSE = 5
 """Prometheus and the page give up after ten seconds, and would then report an outage."""
 
 
 class RateLimiter:
-    """Makes answers one at a time, in a thread, within a `Budget` of `share` and `burst`.
+    """Makes answers one at a time, in a thread, within a `CpuBudget` of `share` and `burst`.
 
     Equal requests that wait together get one answer.
     """
 
     def __init__(self, share: float, burst: float = 0.1) -> None:
-        self._budget = Budget(share, burst, LONGEST_PAUSE)
+        self._budget = CpuBudget(share, burst, LONGEST_PAUSE)
         self._turn = asyncio.Lock()
         self._begun = float("-inf")
         self._question, self._answer = "", b""

@@ -9,7 +9,7 @@ from streammetrics.metrics.intervals import quantile, wilson
 from streammetrics.monitoring import Estimate
 from streammetrics.monitoring.rules import ESTIMATED, SHARES
 
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..options import Options
 
 # With fewer labels than this, an estimate says more about them than about the predictions.
@@ -51,7 +51,7 @@ class Estimator:
         wanted = dict.fromkeys([*options.description().headline, *ruled])
         self.keys = [key for key in wanted if key in self.members]
         self.labelled: sm.Metric[Any] | None = None
-        self._budget = Budget(_SHARE_OF_A_CORE, burst=1.0)
+        self._budget = CpuBudget(_SHARE_OF_A_CORE, burst=1.0)
         self._latest: dict[str, EstimatedFigure] = {}
 
     @property

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator, Hashable
 from typing import TypeVar
 
-from ..budget import Budget
+from ..budget import CpuBudget
 
 Job = Generator[None, None, None]
 """A generator that yields after each few milliseconds of work."""
@@ -28,7 +28,7 @@ class Jobs:
     """Jobs take steps in turn, so a long one does not hold up a short one."""
 
     def __init__(self, share: float) -> None:
-        self._budget = Budget(share, burst=2.0)
+        self._budget = CpuBudget(share, burst=2.0)
         self._running: dict[Hashable, Job] = {}
 
     def start(self, name: Hashable, job: Callable[[], Job]) -> None:

@@ -17,7 +17,7 @@ from rich.text import Text
 
 from .. import text
 from ..breakdown import headline, ideal
-from ..budget import Budget
+from ..budget import CpuBudget
 from ..monitor import api
 from ..report import cards, stream, tables
 from ..report.content import Card, Listing
@@ -65,7 +65,7 @@ class _Log(FileProxy):
 @contextlib.contextmanager
 def _repeating(show: Callable[[], None], seconds: float) -> Iterator[None]:
     """Call `show` now, every `seconds` or as seldom as its cost asks, and once at the end."""
-    stop, budget = threading.Event(), Budget(SHARE)
+    stop, budget = threading.Event(), CpuBudget(SHARE)
 
     def repeat() -> None:
         while True:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...budget import Budget
+from ...budget import CpuBudget
 from ...errors import brief
 from ...mqtt.connection import BrokerConnection
 from ..source import Inlet, Stalled
@@ -55,7 +55,7 @@ class Publisher:
         """Alerts that the outbox has yet to be told of."""
         self._alert_strikes: Counter[str] = Counter()
         self._one_at_a_time, self._refused_at = False, -_HANG_UP_SECONDS
-        self._budget, self._results_due = Budget(_RESULTS_SHARE), 0.0
+        self._budget, self._results_due = CpuBudget(_RESULTS_SHARE), 0.0
         self._last_results: object = None
 
     @property
@@ -98,7 +98,7 @@ class Publisher:
 
     def finish(self, connection: BrokerConnection) -> None:
         """Send the last results, the alerts and `offline`, waiting a short while for the broker."""
-        self._results_due, self._budget = 0.0, Budget(_RESULTS_SHARE)
+        self._results_due, self._budget = 0.0, CpuBudget(_RESULTS_SHARE)
         self.announce(b"offline")
 
         def is_done() -> bool:
