@@ -89,9 +89,10 @@ def test_the_zero_time_is_no_time(zero):
             {"r": [{"y": 0, "g": g} for g in range(10_000)], "p": [0.0005] * 2000},
         ),
         ({}, [0] * 300_000),
+        ({}, {"y": 0, "p": [0] * 300_000}),
         ({"true": "y[]", "pred": ["p[]"]}, [{"y": [1] * 1000, "p": [1] * 1000}] * 21),
     ],
-    ids=["groups times classes", "a long array", "many short arrays"],
+    ids=["groups times classes", "a long array", "a long vector", "many short arrays"],
 )
 def test_a_message_that_expands_too_far_is_refused_whole(paths, message):
     fields, _ = mapping("multiclass", **paths)

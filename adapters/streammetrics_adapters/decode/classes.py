@@ -10,9 +10,9 @@ from streammetrics.lazy import Array
 
 from .containers import Sparse, unpack
 from .labels import MAX_REMEMBERED, Label, Labels
-from .limits import WidthGuard
+from .limits import MAX_WIDTH, WidthGuard
 from .predictions import is_vector, lists_classes, read_scores, unbatched
-from .refusals import BadValue, Fraction, NoColumn, Role
+from .refusals import BadValue, Fraction, NoColumn, Role, TooLarge
 from .values import Failed, Values, one_value
 
 UNNAMED = "is a plain list, whose classes are not 0, 1, 2…; name them in order with classes="
@@ -119,13 +119,19 @@ class ClassValues(Values):
             self._check_width(vector.size)
             items = vector.items or [(0, 0.0)]
             return {self._class_at(i): self.number(score) for i, score in items}
+        labels = self.columns(len(vector))
         if set(map(type, vector)) != {float} or not isfinite(sum(vector)):
             vector = list(map(self.number, vector))
-        return dict(zip(self.columns(len(vector)), vector, strict=True))
+        return dict(zip(labels, vector, strict=True))
 
     def columns(self, width: int) -> list[Label]:
         """The class at each position of a plain list."""
         if (labels := self._columns.get(width)) is None:
+            if (
+                width > max(MAX_WIDTH, self.widest_first or 0, len(self._named))
+                and not self.in_code
+            ):
+                raise TooLarge(f"has over {MAX_WIDTH:,} scores; if it should, pass max_classes=")
             self._check_width(width)
             labels = list(map(self._class_at, range(width)))
             if len(self._columns) < 8:

@@ -11,7 +11,7 @@ from .refusals import BadValue
 
 SEQUENCES = (list, tuple)
 
-_MAX_LITERAL = 200_000
+_MAX_LITERAL = 100_000
 """Python's parser needs far more memory for each character than JSON's does."""
 _CLOSERS = {"[": "]", "{": "}", "(": ")", "array(": ")", "tensor(": ")"}
 _OPENERS = tuple(_CLOSERS)

@@ -9,6 +9,8 @@ from .refusals import TooLarge
 MAX_SAMPLES = 20_000
 MAX_SCORES = 500_000
 """The most samples times classes in one message."""
+MAX_WIDTH = 10_000
+"""The longest plain list of scores, unless the user has allowed more classes than that."""
 
 TOO_MANY_SAMPLES = f"holds over {MAX_SAMPLES:,} samples; send them in several messages"
 TOO_MANY_SCORES = f"holds over {MAX_SCORES:,} samples times classes; send them in several messages"
