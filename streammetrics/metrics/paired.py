@@ -13,6 +13,7 @@ from streammetrics.metrics.intervals.dependence import members_of, standard_erro
 from streammetrics.metrics.intervals.jackknife import Deviations, Jackknife, parts_of
 from streammetrics.metrics.metric import Metric, Value
 from streammetrics.metrics.pair_reader import PairReader
+from streammetrics.metrics.peroutput import PerOutput
 from streammetrics.metrics.reading import Member, Reading
 from streammetrics.metrics.regression import Bias
 from streammetrics.metrics.storage import Spec
@@ -67,7 +68,8 @@ class Paired(Metric[Value]):
         elif isinstance(metric.get(), float):
             formula, bounds = self._only.value, self._only.bounds
         else:
-            raise TypeError(f"Paired needs a number or a suite, and {metric._name()} is neither")
+            advice = "; put PerOutput outside it" if isinstance(metric, PerOutput) else ""
+            raise TypeError(f"Paired needs a number or a suite, not {metric._name()}{advice}")
         super().__init__(PairReader(metric._reader), TwoModels(metric._state), formula, bounds)
 
     def winner(self, key: str | None = None) -> Winner:

@@ -30,7 +30,9 @@ class WatchedFigure:
         return int(self.source.n)
 
     def get(self) -> float:
-        return float((self.source[self.key] if self.key else self.source).get())
+        if not self.key:
+            return float(self.source.get())
+        return float(self.source._read(members_of(self.source)[self.key].value))
 
     def interval(self, level: float) -> Interval:
         ends: Interval = Metric._interval(self.source, level, self.key or None)

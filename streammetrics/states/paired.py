@@ -35,7 +35,7 @@ class Block:
 
     def close(self) -> Block:
         for state in (self.a, self.b):
-            if state.bin_count():
+            if self.n > _BINS_FOR_A_CLASS and state.bin_count():
                 state.shrink(max(_BINS, _BINS_FOR_A_CLASS * len(state.labels())))
         return self
 
@@ -143,8 +143,12 @@ class TwoModels(State):
             full: cython.Py_ssize_t = running.searchsorted(wanted) + 1
             full = max(full, start + MIN_SIZE - block.n, start + 1)
             stop = min(full, batch.size)
-            block.a.add_many(first.span(start, stop))
-            block.b.add_many(second.span(start, stop))
+            if stop - start < 100:  # too few to repay the set-up of a batch
+                block.a.add_range(first, start, stop)
+                block.b.add_range(second, start, stop)
+            else:
+                block.a.add_many(first.span(start, stop))
+                block.b.add_many(second.span(start, stop))
             block.n += stop - start
             block.weight += running[stop - 1] - before
             if stop == full:
