@@ -97,9 +97,9 @@ class Noise(msgspec.Struct, array_like=True):
         found = figure.deviations()
         if found is None or len(found.each) < 10 or not found.variance > 0:
             return
-        # The largest tenth is left out, and with it any step. Normal values then keep 0.62.
+        # The largest tenth is left out, and with it any step. Normal values then keep 0.67.
         squares = sorted((a - b) * (a - b) / 2 for a, b in pairwise(found.each))
-        kept = statistics.fmean(squares[: -round(len(squares) / 10)]) / 0.62
+        kept = statistics.fmean(squares[: -round(len(squares) / 10)]) / 0.67
         if (ratio := kept * len(found.each) / variance) < math.inf:
             freedom = len(squares) / 3.5  # neighbours share a block, and windows overlap by half
             self.short_freedom = min(self.short_freedom + freedom, _KEPT * 19 / 3.5)
