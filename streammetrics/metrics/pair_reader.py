@@ -6,9 +6,8 @@ from typing import Any
 
 from streammetrics.lazy import np
 from streammetrics.samples.columns import misshapen, rows
-from streammetrics.samples.reader import Reader, refusal
+from streammetrics.samples.reader import Holdings, Reader, refusal
 from streammetrics.samples.sample import Batch, Sample, output
-from streammetrics.states.state import State
 
 
 class TwoColumns:
@@ -34,7 +33,7 @@ class PairReader(Reader):
     def __init__(self, inner: Reader) -> None:
         self.inner, self.ignore = inner, inner.ignore
 
-    def bind(self, state: State, text: Any = None) -> Reader:
+    def bind(self, state: Holdings, text: Any = None) -> Reader:
         return PairReader(self.inner.bind(state, text))
 
     def holds_text(self) -> bool | None:
@@ -43,7 +42,7 @@ class PairReader(Reader):
     def begin(self, batch: bool) -> None:
         self.inner.begin(batch)
 
-    def admit(self, other: Any, state: State) -> None:
+    def admit(self, other: Any, state: Holdings) -> None:
         twin: PairReader = other
         self.inner.admit(twin.inner, state)
 
