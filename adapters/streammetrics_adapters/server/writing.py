@@ -27,9 +27,8 @@ class Writer:
         monitor, what = self._named(request), request.scope["path"].rpartition("/")[2]
         settings, kind = monitor.settings, Kind.LABEL if what == "labels" else Kind.PREDICTION
         if kind is Kind.LABEL and not settings.apart:
-            needed = "--id and --label-topic" if settings.topic else "--id"
             raise HTTPException(
-                409, f"{monitor.name} takes each truth with its prediction; labels need {needed}"
+                409, f"{monitor.name} takes each truth with its prediction; labels need --id"
             )
         for key in request.query_params.keys() - {"topic"}:
             raise HTTPException(400, f"unknown parameter {brief(key)}; there is only 'topic'")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from email.message import EmailMessage
+from email.message import Message
 from typing import Any
 
 from ..decode import BadValue, Path, decode
@@ -62,7 +62,7 @@ def receive(upload: Upload, inlet: Inlet) -> dict[str, Any]:
 
 def _read(upload: Upload) -> tuple[list[Any], Sequence[int]]:
     """The records, with a `BadValue` for each unreadable one, and their line numbers if any."""
-    header = EmailMessage()
+    header = Message()
     header["content-type"] = upload.content_type
     body, subtype = upload.body, header.get_content_subtype()
     if not body.strip():
