@@ -105,6 +105,17 @@ def test_models_that_share_no_id_are_groups():
     assert "needs --id" in evaluate(text, f"{BINARY} --model m").error
 
 
+def test_a_file_that_only_lists_ids():
+    write("labels", "Payment ID,Reason\na,stolen\nc,\n")
+    text = "id,p\na,0.9\nb,0.8\nc,0.1\nd,0.1\ne,0.1\n"
+    flags = f"{BINARY} {JOINED} --label-id payment_id"
+    figures = evaluate(text, f"{flags} --label 1 --default-label 0").figures
+    assert (figures["n"], figures["precision"], figures["recall"]) == (5, 0.5, 0.5)
+    assert "only lists ids, pass --label" in evaluate(text, flags).error
+    assert "--default-label" in evaluate(text, f"{flags} --label 1").error
+    assert "(got 'x')" in evaluate(text, f"{flags} --label x --default-label 0").error
+
+
 def test_a_default_label():
     write("labels", "id,y\na,fraud\n")
     flags = f"{BINARY} {JOINED} --positive fraud --default-label ok"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _FILES = "CSV, JSON, Parquet, Feather or ORC, packed or not; a folder; - for standard input."
 _CLASSES = "A column for each class, as in cat,dog,bird or 'p_*'. Repeat it to compare models."
 _LABELS = "A file or folder that has --true, to be joined by --id."
+_LABEL = "The label of every row of --labels, for a file that only lists ids."
 _WRITING = "How values are written"
 
 
@@ -28,6 +29,7 @@ def command(
     files: Annotated[list[Path] | None, Argument(metavar="FILE", help=_FILES)] = None,
     probabilities: Annotated[list[str] | None, option(_CLASSES, "FIELDS", "Fields")] = None,
     labels: Annotated[list[Path] | None, option(_LABELS, "FILE", "Fields")] = None,
+    label: Annotated[str | None, option(_LABEL, "VALUE", "Fields")] = None,
     format: Format = None,
     output: Target = None,
     fail_if: FailIf = None,
@@ -47,6 +49,8 @@ def command(
     from ..sources.files.folders import sources
 
     _check(options, probabilities or (), bool(labels), encoding)
+    if label is not None and not (labels and options.default_label is not None):
+        raise InputError("--label goes with --labels, and with --default-label for all other ids")
     if not files and sys.stdin.isatty():
         raise InputError("name a file to evaluate, or pipe one in")
     out = Output(format, output, fail_if or [], save)
@@ -60,6 +64,7 @@ def command(
             predictions,
             truths,
             probabilities or (),
+            label=label,
             skip=skip_bad,
             excerpt=out.format == "html" or bool(options.feature),
             on_batch=advance,

@@ -28,7 +28,7 @@ class Evaluation:
     """Each of `probabilities` is a model: a pattern or a list that names a column for each class.
 
     With `skip`, bad rows are counted. Otherwise the first one raises `InputError`. With
-    `excerpt`, the results hold a sample of the rows.
+    `excerpt`, the results hold a sample of the rows. `label` is that of every row of `labels`.
     """
 
     def __init__(
@@ -38,12 +38,13 @@ class Evaluation:
         labels: Sequence[Source] = (),
         probabilities: Sequence[str] = (),
         *,
+        label: str | None = None,
         skip: bool = False,
         excerpt: bool = False,
         on_batch: Callable[[], None] = lambda: None,
     ) -> None:
         self._options, self._sources, self._probabilities = options, sources, probabilities
-        self._labels = labels
+        self._labels, self._label = labels, label
         self._task, self._excerpt = options.description(), excerpt
         self._before = Ledger(skip, on_batch)
         """What became of the rows of labels."""
@@ -56,7 +57,7 @@ class Evaluation:
                 source.keep_copy(stack)
             if self._labels:
                 self._joiner = LabelJoin(self._options)
-                self._joiner.read(self._labels, self._before)
+                self._joiner.read(self._labels, self._before, self._label)
             elif self._options.model:
                 self._read_own_labels()
             results, survey = self._score()
@@ -127,6 +128,7 @@ class Evaluation:
             "Positive label": options.positive,
             "Threshold": threshold,
             "Weights": options.weight,
+            "Label of every listed id": self._label,
             "Default label": options.default_label,
             "Labels matched within": options.match_within,
             "Time zone": options.timezone if options.time and options.window else None,

@@ -1,7 +1,7 @@
 """Reading ids, and the labels that come apart from their predictions."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..decode.refusals import Ambiguous
 from ..decode.scoring import Field, read_field, refused_truths
 from ..errors import InputError, brief
 from ..options import Options
+from ..sources.files.arrays import repeated_text
 from ..sources.files.conventions import Conventions
 from ..sources.files.inputs import Source
 from ..sources.files.rows import Rows
@@ -23,6 +24,8 @@ from .ids import read_ids, with_keys
 from .keys import Keys, read_keys
 from .labels import LabelIndex, NearestIndex
 from .ledger import Ledger
+
+T = TypeVar("T")
 
 
 class LabelJoin:
@@ -38,13 +41,17 @@ class LabelJoin:
         self._time_part: int | None = None
         self._examples: dict[str, str] = {}
 
-    def read(self, sources: Sequence[Source], ledger: Ledger) -> None:
+    def read(self, sources: Sequence[Source], ledger: Ledger, given: str | None = None) -> None:
+        """`given` is the label of every row, for files that only list ids."""
         options, suite = self._options, self._options.suite()
         names, true = options.label_id or options.id, options.true
         by = options.by if self.own else []
         few = {true} - set(names) if options.description().output in ("scores", "classes") else ()
         ids, times, labels = [], [], []
-        for file, rows in file_batches(sources, [*names, true, *by], options, ledger, few):
+        columns = [*names, *([true] if given is None else []), *by]
+        for file, rows in self._advising(file_batches(sources, columns, options, ledger, few)):
+            if given is not None:
+                rows.columns[true] = repeated_text(given, len(rows.places))
             file.settle(rows, [true] if file.values.is_number("true") else [])
             id, time = self._read_ids("labels", file, rows, names)
             label = read_field(file.values, "true", rows.select([true]))
@@ -72,6 +79,14 @@ class LabelJoin:
             self._index = NearestIndex(
                 _drained(ids), _drained(times), _drained(labels), self._within
             )
+
+    def _advising(self, batches: Iterator[T]) -> Iterator[T]:
+        try:
+            yield from batches
+        except InputError as error:
+            if self.own or f"no column {brief(self._options.true)}" not in str(error):
+                raise
+            raise InputError(f"{error} (for a file that only lists ids, pass --label)") from None
 
     def look_up(
         self, file: Conventions, rows: Rows, key: Keys | None

@@ -11,6 +11,9 @@ from .threads import read_ahead
 
 Route = tuple[str, ...]
 
+_LARGE_GROUP = 1 << 26
+"""Only a row group of more bytes is read through a buffer, which pyarrow 18 can fail to resize."""
+
 
 def read_parquet(file: Any, wanted: Wanted) -> Iterator[Rows]:
     import pyarrow.parquet as pq
@@ -18,6 +21,8 @@ def read_parquet(file: Any, wanted: Wanted) -> Iterator[Rows]:
     parquet = pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
     # Spark and Hive write instants in UTC as INT96, a type that cannot name its zone.
     instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    largest = max((group.total_byte_size for group in groups), default=0)
     leaves = {column.path for column in parquet.schema}
 
     def batches(columns: dict[str, Route], size: int) -> Iterable[Any]:
@@ -26,7 +31,7 @@ def read_parquet(file: Any, wanted: Wanted) -> Iterator[Rows]:
             file,
             metadata=parquet.metadata,
             read_dictionary=list({paths.get(name) for name in wanted.categories} & leaves),
-            buffer_size=1 << 16,
+            buffer_size=1 << 20 if largest > _LARGE_GROUP else 0,
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",
         )
