@@ -1,6 +1,5 @@
 """Windows and groups, against river. Times are per sample, once the window is full."""
 
-import tracemalloc
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -115,33 +114,10 @@ def nested() -> Iterator[list[str]]:
         yield [f"`{name}`", *(duration(cost / N) for cost in costs)]
 
 
-def memory() -> Iterator[list[str]]:
-    y, p = scores(10 * N)
-    keys = (np.arange(10 * N) % (N // 10)).tolist()
-    t = 1e9 + np.arange(10 * N) / 100
-    for name, make, options in [
-        (f"{N // 10:,} groups of `Binary`", partial(sm.GroupBy, sm.Binary()), {"key": keys}),
-        ("`Sliding` `Binary`", partial(sm.Sliding, sm.Binary(), "1h"), {"t": t}),
-        ("`ROCAUC`", sm.ROCAUC, {}),
-    ]:
-        tracemalloc.start()
-        metric = make()
-        metric.update_many(y, p, **options)
-        held = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        yield [
-            name,
-            f"{len(y):,}",
-            f"{held / 1e6:.3g} MB",
-            f"{len(metric.to_bytes()) / 1e6:.3g} MB",
-        ]
-
-
 def main() -> None:
     table("Rolling windows", HEADER, rows(list(rolling())))
     table("Time windows and groups", HEADER, by_time_and_key())
     table("Nested wrappers, per sample", ["", "update", "update_many"], nested())
-    table("Memory", ["", "samples", "held", "as bytes"], memory())
 
 
 if __name__ == "__main__":

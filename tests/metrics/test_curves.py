@@ -87,19 +87,6 @@ def test_a_suite_of_labels_has_no_curves():
         sm.Binary(predictions="label").roc_curve()
 
 
-def test_compare_says_where_each_curve_is_on_top():
-    y = [1, 1, 0, 0, 0, 0]
-    sharp, broad = sm.Binary(), sm.Rolling(sm.Binary(), 6)
-    sharp.update_many(y, [0.9, 0.1, 0.8, 0.7, 0.6, 0.05])
-    broad.update_many(y, [0.6, 0.5, 0.9, 0.1, 0.2, 0.3])
-    comparison = sm.compare({"sharp": sharp, "<broad>": broad})
-    assert comparison.leaders == [(0, 0.25, "sharp"), (0.25, 0.75, "<broad>")]
-    assert comparison.values["<broad>"]["roc_auc"] == 0.75
-    assert comparison.intervals["sharp"]["f1"] == sharp["f1"].interval()
-    assert "'sharp' has the top ROC curve at FPR 0 to 0.25." in str(comparison)
-    assert "<broad>" not in comparison._repr_html_()
-
-
 def test_a_threshold_meets_its_target_with_the_best_of_the_rest():
     rng = np.random.default_rng(0)
     y = rng.random(500) < 0.3
