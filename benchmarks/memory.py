@@ -77,6 +77,7 @@ def measure(load: Load) -> list[str]:
         start = time.process_time()
         metric.update_many(y, p, **stamps)
         costs.append(time.process_time() - start)
+    used = peak() - before
     one = metric["d0"] if "GroupBy" in load.nest else metric
     bound = one.snapshot()._read(_auc_bound)
     name = "(".join([*load.nest.split(), "Multiclass" if load.classes else "Binary"])
@@ -84,7 +85,7 @@ def measure(load: Load) -> list[str]:
         f"`{name}{')' * name.count('(')}`",
         f"{load.groups:,}" + (f" × {load.classes:,} classes" if load.classes else ""),
         f"{samples:,}",
-        f"{peak() - before:.1f} MB",
+        f"{used:.1f} MB",
         duration(sum(costs) / samples),
         duration(max(costs)),
         f"{bound:.0e}",

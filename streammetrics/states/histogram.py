@@ -85,7 +85,7 @@ class Histogram(State):
         if ranges.used >= 2 * self.capacity:
             self.settle(True)
         if ranges.room > 2 * self.capacity:
-            ranges.trim()
+            ranges.trim(self.capacity)
 
     def append(
         self, index: Index | None, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
@@ -212,14 +212,14 @@ class Histogram(State):
         if self.ranges.used > max(bins, FEWEST_BINS):
             fold(self.ranges, max(bins, FEWEST_BINS))
             self.light = 0.0  # or later samples would be folded just as hard
-        self.ranges.reserve(self.ranges.used + 1)
+        self.ranges.trim(1)
         self.release()
 
     def compact(self, cache: Any) -> None:
         if self.cache is not cache:
             self.cache = cache
             self.release()
-        self.ranges.trim()
+        self.ranges.trim(self.ranges.used // 2 + 4)
 
     def dump(self) -> Any:
         ranges, ranks = self.ranges, self.known_ranks
@@ -323,12 +323,21 @@ class ClassHistograms(State):
             parts = zip(*self.waiting, strict=True)
             scores, true, w = [np.concatenate(part) if part[1:] else part[0] for part in parts]
             self.waiting, self.waiting_rows = [], 0
-            weights = 1.0 if (w == 1).all() else w
-            for first in range(0, len(self.columns), 16):  # so each cache line is read once
-                block = np.ascontiguousarray(scores[:, first : first + 16].T, np.float64)
-                for code, column in enumerate(block, first):
-                    batch = Batch(len(true), true == code, column, weights)
-                    self.of(self.columns[code]).add_many(batch)
+            # One batch serves for all classes, with its two columns filled anew for each.
+            batch: Batch = Batch(len(true), 0.0, 0.0, 1.0 if (w == 1).all() else w)
+            codes: cython.const[cython.Py_ssize_t][:] = true  # type: ignore[valid-type]
+            own: cython.double[::1] = np.empty(batch.size)
+            batch.y = own
+            code: cython.Py_ssize_t
+            for code in range(len(self.columns)):
+                if code % 32 == 0:  # in blocks, so that each cache line is read once
+                    block: cython.double[:, ::1] = np.array(
+                        scores[:, code : code + 32].T, np.float64, order="C"
+                    )
+                for i in range(batch.size):
+                    own[i] = 1.0 if codes[i] == code else 0.0
+                batch.p = block[code % 32]
+                self.of(self.columns[code]).add_many(batch)
         return self.classes
 
     def complete(self) -> dict[Label, Histogram]:
@@ -377,6 +386,14 @@ class ClassHistograms(State):
     def nbytes(self) -> int:
         waiting = sum([300 + scores.nbytes + 16 * len(scores) for scores, _, _ in self.waiting])
         return 200 + waiting + sum([50 + each.nbytes() for each in self.classes.values()])
+
+    def bin_count(self) -> int:
+        waiting = self.waiting_rows * len(self.columns) // 4  # a score takes a quarter of a bin
+        return waiting + sum([each.bin_count() for each in self.classes.values()])
+
+    def compact(self, cache: Any) -> None:
+        for histogram in self.classes.values():
+            histogram.compact(cache)
 
     def footprint(self) -> int:
         return max(self.bin_count() // max(len(self.classes), 1), len(self.classes))

@@ -24,7 +24,7 @@ cdef class Ranges(Memory):
 
     cdef int reserve(self, Py_ssize_t room) except -1
     cdef int make_room(self, Py_ssize_t more) except -1
-    cdef int trim(self) except -1
+    cdef int trim(self, Py_ssize_t spare) except -1
     cdef int append(self, Key low, Key high, double positive, double negative) except -1
     cdef int extend(self, Ranges other, Py_ssize_t start, Py_ssize_t stop) except -1
     cdef void move(self, Py_ssize_t to, Ranges source, Py_ssize_t start, Py_ssize_t count) noexcept

@@ -81,9 +81,18 @@ class Ranges(Memory):
         if self.used + more > self.room:
             self.reserve(max(self.used + more, self.room + self.room // 4 + 2))
 
-    def trim(self) -> None:
-        if self.room > self.used + self.used // 2 + 4:
-            self.reserve(self.used + 1)
+    def trim(self, spare: cython.Py_ssize_t) -> None:
+        """Give memory back if there is room for more than `spare` further ranges.
+
+        A block that is cut short where it lies leaves a hole too small for the next like it, so
+        the ranges move to a new one.
+        """
+        if self.room > self.used + spare:
+            fresh: Ranges = Ranges()
+            fresh.reserve(self.used + 1)
+            fresh.extend(self, 0, self.used)
+            self.start, fresh.start = fresh.start, self.start
+            self.at, self.room = fresh.at, fresh.room
 
     def append(self, low: Key, high: Key, positive: float, negative: float) -> None:
         self.make_room(1)

@@ -64,8 +64,7 @@ class Budget:
         rounds = 0
         while credit < 0 and rounds < 3:
             if self._waiting:
-                # Shrinking is slow, and makes room for a while.
-                credit += self._step * (4 if self._visit(self._waiting.pop()) else 1)
+                credit += self._visit(self._waiting.pop())
             else:
                 self._begin_round(list(states()))
                 rounds += 1
@@ -77,7 +76,8 @@ class Budget:
         # The scores that come in a round take about an eighth of the limit, or less.
         self._step = max(int(min(self.limit / 256, 250_000)) // max(len(states), 1), 16)
 
-    def _visit(self, state: State) -> bool:
+    def _visit(self, state: State) -> int:
+        """Returns the credit earned. A large state is slow to measure, and any is slow to shrink."""
         if self.cache is None and self._measured > COMPACT_AT:
             self.cache = ReadCache()
         if self.cache is not None:
@@ -85,7 +85,7 @@ class Budget:
         size = state.nbytes()
         self._measured += size
         self.sizes.append(fit(state, self._share) if size > self._share else size)
-        return self.sizes[-1] < size
+        return max(self._step, size // 512) * (3 if self.sizes[-1] < size else 1)
 
 
 def fit(state: State, limit: float) -> int:

@@ -2,7 +2,7 @@ cimport cython
 
 from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
-from streammetrics.windows.pane cimport batch_width, width_of
+from streammetrics.windows.pane cimport batch_width, is_long, width_of
 
 @cython.final
 cdef class Groups(State):

@@ -19,7 +19,7 @@ from streammetrics.states.state import FADED_AWAY, OTHER, Count, State, StoredLa
 from streammetrics.windows.budget import MB, Budget
 
 if not cython.compiled:
-    from streammetrics.windows.pane import batch_width, width_of
+    from streammetrics.windows.pane import batch_width, is_long, width_of
 
 __all__ = ["OTHER", "Groups"]
 
@@ -107,7 +107,9 @@ class Groups(State):
     def add_many(self, batch: Batch) -> None:
         """A large batch goes in a group at a time, which then stays in the processor's cache."""
         names: Any = batch.names
-        if self.nested or batch.size < max(32 * len(names), 500) or self.may_evict(names):
+        width = batch_width(batch)
+        scattered = batch.size * width < max(32 * len(names), 500) or batch.size < len(names)
+        if self.nested or scattered or self.may_evict(names):
             self.add_range(batch, 0, batch.size)
             return
         numbers: dict[State, int] = {}
@@ -133,11 +135,11 @@ class Groups(State):
         for group in numbers:
             number = numbers[group]
             stop: cython.Py_ssize_t = ends[number]
-            if stop - start < 100:
-                group.add_range(ordered, start, stop)
-            else:
+            if is_long(stop - start, width):
                 group.add_many(ordered.span(start, stop))
-            self.spend((stop - start) * batch_width(batch))
+            else:
+                group.add_range(ordered, start, stop)
+            self.spend((stop - start) * width)
             start = stop
 
     def may_evict(self, keys: list[Any]) -> bool:

@@ -21,3 +21,4 @@ cdef class Pane(State):
 
 cdef Py_ssize_t width_of(Sample sample) except -1
 cdef Py_ssize_t batch_width(Batch batch) except -1
+cdef bint is_long(Py_ssize_t rows, Py_ssize_t width) noexcept

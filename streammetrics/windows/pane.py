@@ -14,16 +14,24 @@ from streammetrics.states.state import State
 
 def width_of(sample: Sample) -> cython.Py_ssize_t:
     """How many scores a sample brings, which is what makes states grow."""
+    width: cython.Py_ssize_t = 1 if sample.scores is None else len(sample.scores)
     if sample.outputs is not None:
-        return sum([width_of(output) for output in sample.outputs])
-    return 1 if sample.scores is None else len(sample.scores)
+        for output in sample.outputs:
+            width += width_of(output)
+    return width
 
 
 def batch_width(batch: Batch) -> cython.Py_ssize_t:
-    if batch.outputs is not None:
-        return sum([batch_width(output) for output in batch.outputs])
     matrix = getattr(batch, "matrix", None)
-    return 1 if matrix is None else len(matrix.labels)
+    width: cython.Py_ssize_t = 1 if matrix is None else len(matrix.labels)
+    for output in batch.outputs or ():
+        width += batch_width(output)
+    return width
+
+
+def is_long(rows: cython.Py_ssize_t, width: cython.Py_ssize_t) -> cython.bint:
+    """Whether so many samples are quicker to add as a batch than one by one."""
+    return rows >= 100 or rows * width >= 400
 
 
 @cython.no_gc

@@ -4,7 +4,7 @@ from libc.math cimport floor
 from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
 from streammetrics.windows.nest cimport Nest
-from streammetrics.windows.pane cimport Pane, batch_width, width_of
+from streammetrics.windows.pane cimport Pane, batch_width, is_long, width_of
 
 @cython.final
 cdef class Panes(Nest):

@@ -19,7 +19,7 @@ from streammetrics.windows.pane import Pane
 if not cython.compiled:
     from math import floor
 
-    from streammetrics.windows.pane import batch_width, width_of
+    from streammetrics.windows.pane import batch_width, is_long, width_of
 
 NEVER = cython.declare(cython.longlong, -(2**62))
 # The closed panes of any window share the first, and those of a sliding one get no more than the
@@ -108,11 +108,12 @@ class Panes(Nest):
         """Each run of samples in one pane goes in whole, if it is long enough to gain by that."""
         start: cython.Py_ssize_t = 0
         done: cython.Py_ssize_t = 0
+        width = batch_width(batch)
         while start < batch.size:
             number, latest, stop = self.number(batch.t[start]), batch.t[start], start + 1
             while stop < batch.size and self.number(batch.t[stop]) == number:
                 latest, stop = max(latest, batch.t[stop]), stop + 1
-            if stop - start >= 100:
+            if is_long(stop - start, width):
                 self.add_range(batch, done, start)
                 self.clocked, done = self.clocked or batch.clocked, stop
                 self.reach(latest)
@@ -122,7 +123,7 @@ class Panes(Nest):
                     run = batch.span(start, stop)
                     self.pane(number).add_many(run)
                     self.total = None
-                    self.spend(run.size * batch_width(run))
+                    self.spend(run.size * width)
             start = stop
         self.add_range(batch, done, batch.size)
 
