@@ -77,7 +77,7 @@ class Budget:
         self._step = max(int(min(self.limit / 256, 250_000)) // max(len(states), 1), 16)
 
     def _visit(self, state: State) -> int:
-        """Returns the credit earned. A large state is slow to measure, and any is slow to shrink."""
+        """Returns the credit earned: more for a large state or a shrunk one, which took longer."""
         if self.cache is None and self._measured > COMPACT_AT:
             self.cache = ReadCache()
         if self.cache is not None:

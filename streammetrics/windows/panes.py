@@ -24,7 +24,7 @@ if not cython.compiled:
 NEVER = cython.declare(cython.longlong, -(2**62))
 # The closed panes of any window share the first, and those of a sliding one get no more than the
 # second for each histogram in a pane.
-MAX_BYTES, BYTES_PER_HISTOGRAM = 400 * MB, 2 * MB
+MAX_BYTES, BYTES_PER_HISTOGRAM = 400 * MB, 1.75 * MB
 
 
 def _histograms(state: State) -> int:
