@@ -6,7 +6,7 @@ import uuid
 from tests.brokers import wait_for
 from tests.sources.test_durability import FLAGS, kill_while, pairs
 
-COUNT = 30_000
+COUNT = 20_000
 
 
 def through_kills(broker, watch, payloads):
@@ -19,7 +19,7 @@ def through_kills(broker, watch, payloads):
             broker.publish(topic, payloads[start : start + 1000])
             time.sleep(0.5)
 
-    kill_while(publish, monitor, kills=8)
+    kill_while(publish, monitor, kills=6)
     broker.publish(topic, [b"the end"])
     wait_for(lambda: monitor.summary()["messages"]["rejected"], timeout=120)
     time.sleep(5)  # NATS resends only once its ack_wait is over

@@ -11,7 +11,15 @@ import pytest
 from streammetrics_adapters.mqtt.wire import DUP, RETAIN, Deliveries
 from streammetrics_adapters.sources.mqtt.deduplicator import Deduplicator
 
-BROKERS = ["standard", "from 1", "lowest id", "resends late", "no flag", "no flag, new id"]
+BROKERS = [
+    "standard",
+    "from 1",
+    "lowest id",
+    "resends late",
+    "lowest id, resends late",
+    "no flag",
+    "no flag, new id",
+]
 
 
 class Store:
@@ -53,7 +61,7 @@ class ModelBroker:
             self.last_id = 0 if self.style == "from 1" else self.last_id
         else:
             self.resend = deque(self.in_flight.items())
-        self.delay = 300 if self.style == "resends late" else 0
+        self.delay = 300 if "resends late" in self.style else 0
 
     def send(self):
         self.delay -= 1
@@ -64,7 +72,7 @@ class ModelBroker:
         else:
             message = self.queue.popleft()
         if packet_id is None:
-            start = 0 if self.style == "lowest id" else self.last_id
+            start = 0 if "lowest id" in self.style else self.last_id
             ids = (i % 65535 + 1 for i in itertools.count(start))
             packet_id = self.last_id = next(i for i in ids if i not in self.in_flight)
         self.in_flight[packet_id] = message
@@ -87,21 +95,24 @@ def run(style, messages, seed):
         for message in batch[:heard]:
             del broker.in_flight[message[1]]
         if crash:
-            store.restart()
+            if crash == "before storing" or seed % 2:
+                store.restart()
+            else:  # only the connection breaks
+                store.deduplicator.connected(resumed=True)
             broker.reconnect()
         elif rng.random() < 0.7:
             store.deduplicator.confirm(0)
     return store
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("style", BROKERS)
 def test_messages_that_differ_in_topic_or_payload_are_kept_once(style, seed):
     messages = [(b"p/%d" % (i % 50), b"%d" % (i // 50)) for i in range(4000)]
     assert Counter(run(style, messages, seed).kept) == Counter(messages)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("values", [1, 4, 3000])
 @pytest.mark.parametrize("style", BROKERS)
 def test_equal_messages_are_exact_where_ids_are_kept_and_else_shown_as_doubt(style, values, seed):

@@ -62,7 +62,7 @@ class Deduplicator:
         """The content of each topic's last message, for a retained one to be compared with."""
         self._resumed, self._serial, self._increments, self._added = False, 0, 0, 0
         self._history: History | None = None
-        self._snapshot_due = True
+        self._snapshot_due, self._has_connected = True, False
         outstanding = _NO_ROWS
         for saved in map(_decode, checkpoints):
             rows = np.frombuffer(saved.rows, ROW)
@@ -92,7 +92,8 @@ class Deduplicator:
         if not resumed:
             self._traits, self._recent = Traits(), [_NO_ROWS]
             self._older = in_doubt = _NO_ROWS
-        self._resends = Resends(self._traits, in_doubt)
+        self._resends = Resends(self._traits, in_doubt, crashed=not self._has_connected)
+        self._has_connected = True
         self._resumed, self._unconfirmed, self._history, self._snapshot_due = resumed, 0, None, True
 
     def confirm(self, unconfirmed: int) -> None:

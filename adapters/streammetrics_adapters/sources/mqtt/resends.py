@@ -2,9 +2,9 @@
 
 A message that was stored can come again only if the broker missed its acknowledgement. Brokers
 differ in how they show that. The standard has them set the DUP flag and keep the packet id, but
-RabbitMQ numbers from 1 on each connection, HiveMQ reuses an id at once, NATS resends after newer
-messages, and AWS IoT Core sets no flag. So a message's content decides while no two messages are
-equal, and its packet id decides between equal ones for as long as the broker's ids look sound.
+RabbitMQ numbers from 1 on each connection, HiveMQ and NATS reuse an id at once, NATS resends after
+newer messages, and AWS IoT Core sets no flag. So a message's content decides while no two messages
+are equal, and its packet id decides between equal ones for as long as the broker's ids look sound.
 """
 
 from collections import Counter
@@ -62,10 +62,14 @@ class History:
 
 
 class Resends:
-    """Judges the messages of one connection. `in_doubt` may or may not have been acknowledged."""
+    """Judges the messages of one connection. `in_doubt` may or may not have been acknowledged.
 
-    def __init__(self, traits: Traits, in_doubt: Rows) -> None:
-        self._traits, self._rows = traits, in_doubt
+    When a connection breaks, unconfirmed acknowledgements are most likely lost with it. When the
+    monitor has `crashed`, they most likely arrived, and only the note of that was lost.
+    """
+
+    def __init__(self, traits: Traits, in_doubt: Rows, *, crashed: bool = False) -> None:
+        self._traits, self._rows, self._crashed = traits, in_doubt, crashed
         self.expected = Counter(in_doubt["content"].tolist())
         """The contents of the messages in doubt that have not come again."""
         self._first = self._first_dup = True
@@ -123,7 +127,8 @@ class Resends:
             return _RESENT if same_id and not looks_new else _NEW
         if distinct and content in history.contents:
             return Verdict(True, uncertain=self._renumbers and looks_new)
-        return Verdict(expected, uncertain=expected)
+        # A matching id may be that of a late resend, or may have been used again.
+        return Verdict(expected and not self._crashed, uncertain=expected or same_id)
 
     def _unflagged(self, history: History, packet_id: int, content: int, same_id: bool) -> Verdict:
         if self._traits.sets_dup or content not in self.expected:
