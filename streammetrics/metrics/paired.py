@@ -117,13 +117,18 @@ class Paired(Metric[Value]):
         return super()._spec() + self.metric._spec()
 
     def _report(self, title: str, moving: bool = False) -> Table:
-        def row(key: str, difference: Difference, state: TwoModels) -> list[str]:
-            values = *difference.sides(state), difference.value(state)
-            ends = difference.bounds(None, intervals.quantile(0.95), state)
-            return [key, *map(figure, values), span(ends), difference.winner(moving, state) or ""]
+        def rows_of(state: TwoModels) -> list[list[str]]:
+            blocks, rows = PairedBlocks(state, state.blocks()), []
+            for key, each in (self._members or {self.metric._name(): self._only}).items():
+                values = map(figure, (*each.sides(state), each.value(state)))
+                ends = each.interval(intervals.quantile(0.95), state, blocks)
+                # A verdict needs more evidence than the interval does.
+                possible = not ends[0] < 0 < ends[1] or each.metric.higher_is_better is None
+                winner = each.winner(moving, state) if possible else None
+                rows.append([key, *values, span(ends), winner or ""])
+            return rows
 
-        differences = self._members or {self.metric._name(): self._only}
-        rows = self._read(lambda state: [row(*item, state) for item in differences.items()])
+        rows = self._read(rows_of)
         header = ["metric", "a", "b", "b − a", "95% interval", "winner"]
         return Table([header, *rows], f"{title}: {self.n:,} samples")
 

@@ -27,3 +27,4 @@ cdef class ClassTallies(Tallied):
     cdef inline void count_pair(self, Tally true, Tally predicted, double w) noexcept
 
 cdef double shake(double count, double squares, long bits, double step) noexcept
+cdef Tally blank()

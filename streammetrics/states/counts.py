@@ -102,7 +102,7 @@ class Tally(Tallied):
 
     def plus(self, tp: float, fp: float, fn: float, tn: float) -> Tally:
         """A copy of the counts with these added, for a formula to be tried on."""
-        twin: Tally = Tally.__new__(Tally)
+        twin: Tally = blank()
         twin.tp, twin.fp, twin.fn, twin.tn = self.tp + tp, self.fp + fp, self.fn + fn, self.tn + tn
         return twin
 
@@ -143,6 +143,11 @@ _LIST = list[Any]
 _TALLY = tuple[tuple[Count], list[Weight]]
 _CLASSES = tuple[Count, list[list[Any]]]
 _ROWS = list[tuple[tuple[StoredLabel], list[Weight]]]
+
+
+def blank() -> Tally:
+    """An empty tally. Compiled, its memory starts as zeros, which saves the call of `__init__`."""
+    return Tally.__new__(Tally) if cython.compiled else Tally()
 
 
 def _unit(squares: float, weight: float) -> float:
@@ -265,7 +270,7 @@ class ClassTallies(Tallied):
             twin: ClassTallies = ClassTallies()
             missed = wrong = 0.0
             for cell in range(0, 3 * len(labels), 3):
-                t, moved = tallies[cell // 3], Tally.__new__(Tally)
+                t, moved = tallies[cell // 3], blank()
                 moved.tp = shake(t.tp, t.tp_squares, cell & pattern, signs[cell])
                 moved.fn = shake(t.fn, t.fn_squares, (cell + 1) & pattern, signs[cell + 1])
                 moved.fp = shake(t.fp, t.fp_squares, (cell + 2) & pattern, signs[cell + 2])

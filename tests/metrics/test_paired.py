@@ -30,6 +30,7 @@ def samples(case, n):
     return y, (a, case.samples(n, seed=1)[1]), w
 
 
+@pytest.mark.compiled
 @each(SUITES)
 def test_it_is_b_minus_a_however_it_is_fed(case):
     y, (a, b), w = samples(case, 330)
@@ -38,14 +39,15 @@ def test_it_is_b_minus_a_however_it_is_fed(case):
     for sample in zip(y, zip(a, b, strict=True), w, strict=True):
         single.update(*sample)
     assert_same(single.get(), {key: second[key] - first[key] for key in first} | {"n": 330})
+    expected = single.interval()
     assert_same((single.a.get(), single.b.get()), (first, second))
     for predictions in (a, b), (np.array(a), np.array(b)), list(zip(a, b, strict=True)):
         batched = fed(sm.Paired(case.make()), np.array(y), predictions, np.array(w))
         assert_same(batched.get(), single.get())
-        assert_same(batched.interval(), single.interval(), rel=1e-6)
+        assert_same(batched.interval(), expected, rel=1e-6)
     for twin in (sm.from_bytes(single.to_bytes()), pickle.loads(pickle.dumps(single))):
-        assert_same(twin.interval(), single.interval(), rel=1e-6)
-        assert str(twin) == str(single)
+        assert_same(twin.interval(), expected, rel=1e-6)
+        assert repr(twin) == repr(single)
 
 
 @pytest.mark.parametrize(
