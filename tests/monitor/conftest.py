@@ -3,7 +3,14 @@ import time
 import pytest
 
 from streammetrics_adapters.cli import main
+from streammetrics_adapters.records import database
 from tests.monitor.fed import Fed
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """The crashes in these tests are a process's, which the system's cache survives."""
+    monkeypatch.setattr(database, "_SYNCHRONOUS", "OFF")
 
 
 @pytest.fixture

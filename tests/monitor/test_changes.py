@@ -277,7 +277,8 @@ def test_half_a_folder_is_refused(monitor, tmp_path, file):
         monitor()
 
 
-def test_both_files_are_synced_through_the_drives_cache(monitor):
+def test_both_files_are_synced_through_the_drives_cache(monitor, monkeypatch):
+    monkeypatch.undo()
     fed = monitor()
     for db in (fed.state.db, fed._checkpointer.journal._db):
         assert [db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("synchronous", "fullfsync")] == [

@@ -68,6 +68,7 @@ def test_an_old_log_fills_the_past_once_and_raises_no_alert(
     fed = after()
     assert everywhere(fed, "accuracy") == [(300, 0.5)] * 3
     assert [period.values["n"] for period in fed.history()] == [100] * 3
+    assert fed.view().storage.oldest == YESTERDAY - 2 * DAY
     assert (fed.view().alerting.state != "firing", fed.view().messages.received) == (True, 0)
 
 
@@ -90,6 +91,18 @@ def test_the_waits_of_imported_predictions_count_from_their_time(
     fed = after()
     assert everywhere(fed, "precision") == [(3, pytest.approx(1 / 3))] * 3
     assert fed.view().labelling.waiting_predictions == 1
+
+
+def test_a_file_that_only_lists_ids_takes_its_label_from_a_flag(monitor, command, tmp_path):
+    monitor(**JOINED).close()
+    said = command("import", "default", table(tmp_path / "log.csv", predictions([1, 2, 3])))[2]
+    assert said.startswith("Read 3 predictions.\n3 predictions wait for their labels")
+    listed = table(tmp_path / "ids.csv", [{"Payment ID": i, "Reason": "fraud"} for i in (1, 3)])
+    arguments = "import", "default", "--labels", listed, "--label-id", "Payment ID"
+    assert "only lists ids, pass --label" in command(*arguments)[2]
+    assert "--label 'maybe'" in command(*arguments, "--label", "maybe")[2]
+    assert "has 2 more samples" in command(*arguments, "--label", "yes")[2]
+    assert monitor(**JOINED).view().total.get()["precision"] == 1
 
 
 def test_a_bad_row_stops_an_import_unless_it_is_to_be_skipped(monitor, command, tmp_path):

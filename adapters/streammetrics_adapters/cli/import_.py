@@ -25,6 +25,10 @@ def command(
     name: Name,
     files: Annotated[list[Path] | None, Argument(metavar="FILE", help=_FILES)] = None,
     labels: Annotated[list[Path] | None, option("Labels, to be joined by id.", "FILE")] = None,
+    label: Annotated[
+        str | None,
+        option("The label of every row of --labels, for a file that only lists ids.", "VALUE"),
+    ] = None,
     state: StateRoot = None,
     skip_bad: Annotated[
         bool, option("Count bad rows and go on.", None, None, "--skip-bad")
@@ -52,6 +56,8 @@ def command(
 
     if not (files or labels):
         raise InputError("name the logs to import, or a file of --labels")
+    if label is not None and not labels:
+        raise InputError("--label goes with --labels, the file that lists the ids")
     with Control(existing_folder(state, name)) as monitor:
         own = monitor.settings
         if labels and not own.id:
@@ -69,18 +75,25 @@ def command(
             key: value for key, value in given.items() if value
         }
         settings = build(Settings, {k: v for k, v in options.items() if v is not None}, prefix="--")
-        importer, before = Importer(monitor, settings, skip_bad), monitor.request("counts")
+        importer = Importer(monitor, settings, skip_bad, label)
+        before = monitor.request("counts")
         importer.read(sources(files or [], encoding), sources(labels or [], encoding))
         change = {key: count - before[key] for key, count in monitor.request("settle").items()}
     counts = importer.counts
     read = [
         counted(counts[f"{kind}s"], kind) for kind in ("prediction", "label") if counts[f"{kind}s"]
     ]
-    gained = counted(change["samples"], "more sample")
-    say(f"Read {' and '.join(read) or 'nothing'}; {name} has {gained}.")
+    waiting = min(change["pending"] - change["early"], counts["predictions"])
+    gained = f"; {name} has {counted(change['samples'], 'more sample')}"
+    only_waiting = waiting > 0 and not change["samples"]
+    say(f"Read {' and '.join(read) or 'nothing'}{'' if only_waiting else gained}.")
+    if waiting > 0:
+        wait = "waits for its label" if waiting == 1 else "wait for their labels"
+        say(f"{counted(waiting, 'prediction')} {wait}; send those, or import them with --labels.")
     notes = {
         "had been seen before": change["duplicate"] - change["conflicting"],
         "corrected an earlier label": change["conflicting"],
+        "got no label within --wait": change["expired"] if counts["predictions"] else 0,
         "found no prediction, and will wait for one": change["early"],
         "had no value, and were left out": counts["empty"],
         "could not be read, and were skipped": counts["bad"],

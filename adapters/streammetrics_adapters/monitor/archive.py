@@ -81,6 +81,11 @@ class Archive:
         kept = (c.begun for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
         return next(kept, None)
 
+    def oldest_time(self) -> float | None:
+        """When the oldest prediction whose record has not expired was made."""
+        kept = (c for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
+        return min((chunk.first for chunk in kept if chunk.predictions), default=None)
+
     def _lost(self, chunk: Chunk) -> None:
         when = f", which arrived by {moment(round(chunk.arrived))} UTC," if chunk.arrived else ""
         self._on_damage(

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ..decode import Fields, Rejection, Samples
-from ..errors import InputError
+from ..errors import InputError, brief
 from ..records.index import hashes_of
 from ..sources.files.inputs import Source
 from ..sources.files.samples import FileBatch, read_samples
@@ -35,6 +35,8 @@ class Importer:
     control: Control
     settings: Settings
     skip_bad: bool
+    label: str | None = None
+    """The label of every row in the files of labels, if they only list ids."""
     counts: Counter[str] = field(default_factory=Counter)
     """The numbers of predictions and labels that were read, and of empty and bad rows."""
     examples: list[str] = field(default_factory=list)
@@ -43,13 +45,19 @@ class Importer:
 
     def __post_init__(self) -> None:
         self._intake = Intake(self.settings)
+        try:
+            as_default = msgspec.structs.replace(self.settings, default_label=self.label)
+            self._truth = as_default.default_truth()
+        except InputError as error:
+            raise InputError(str(error).replace("--default-label", "--label", 1)) from None
 
     def read(self, predictions: Sequence[Source], labels: Sequence[Source]) -> None:
         try:
             for source in predictions:
                 self._read_log(source)
+            read_labels = self._read_labels if self.label is None else self._read_ids
             for source in labels:
-                self._read_labels(source)
+                read_labels(source)
         finally:
             if self.counts["predictions"] or self.counts["labels"]:
                 self.control.request("changed", since=self.since)
@@ -74,7 +82,18 @@ class Importer:
         return None
 
     def _read_labels(self, source: Source) -> None:
-        for samples in self._samples(source, self._intake.labels):
+        try:
+            for samples in self._samples(source, self._intake.labels):
+                self._send(samples, "labels")
+        except InputError as error:
+            if f"no column {brief(self.settings.true)}" not in str(error):
+                raise
+            raise InputError(f"{error} (for a file that only lists ids, pass --label)") from None
+
+    def _read_ids(self, source: Source) -> None:
+        fields = Fields(self.settings.values(), id=self.settings.label_id or self.settings.id)
+        for samples in self._samples(source, fields):
+            samples.true = [self._truth] * len(samples)
             self._send(samples, "labels")
 
     def _samples(self, source: Source, fields: Fields) -> Iterator[Samples]:

@@ -150,7 +150,7 @@ class MonitorReader:
     def _storage(self) -> Storage:
         store, meta = self.state.store, self.state.meta
         records = int(store.counts[: Status.EARLY].sum())
-        return Storage(records, self._disk_bytes, self.state.archive.oldest_arrival(), meta.removed)
+        return Storage(records, self._disk_bytes, self.state.archive.oldest_time(), meta.removed)
 
     def _all_notices(self, now: float, counts: list[int]) -> tuple[Notice, ...]:
         state, settings = self.state, self.settings

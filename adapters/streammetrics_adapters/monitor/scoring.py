@@ -9,6 +9,7 @@ import numpy as np
 import streammetrics as sm
 
 from ..coverage import Correction, bands
+from ..decode.binary import BinaryValues
 from ..decode.labels import NO_GROUP
 from ..records.frame import (
     BY,
@@ -41,7 +42,8 @@ class Scorer:
     def __init__(self, settings: Settings, models: dict[str, str], reread: bool) -> None:
         self.settings, self.models, self.task = settings, models, settings.description()
         self.reread = reread
-        self._values = settings.values() if hasattr(self.task, "positive") else None
+        values = settings.values()
+        self._values = values if isinstance(values, BinaryValues) else None
         self._name = lru_cache(maxsize=1 << 16)(_name_of)
 
     @property

@@ -94,7 +94,7 @@ class Storage(msgspec.Struct, frozen=True):
     records: int = 0
     bytes: int = 0
     oldest: float | None = None
-    """When the oldest record that is still kept arrived."""
+    """When the oldest prediction that is still kept was made."""
     expired: int = 0
     """How many records have been removed by `--retain` or `--max-disk`."""
 

@@ -21,6 +21,7 @@ JOURNAL = "journal.sqlite"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _CACHE_KIB = 48 * 1024
 _LOG_BYTES = 16 << 20
+_SYNCHRONOUS = "FULL"
 
 
 class FolderInUse(InputError):
@@ -213,7 +214,7 @@ def _open(path: Path, setting: str, patience: float = 1.0) -> sqlite3.Connection
             f"""
             PRAGMA journal_mode = WAL;
             PRAGMA journal_size_limit = {_LOG_BYTES};
-            PRAGMA synchronous = FULL;
+            PRAGMA synchronous = {_SYNCHRONOUS};
             PRAGMA fullfsync = ON;
             PRAGMA secure_delete = FAST;
             CREATE TABLE IF NOT EXISTS kept (name TEXT PRIMARY KEY, data BLOB NOT NULL);
