@@ -208,7 +208,7 @@ class MonitorReader:
         )
         return suite if windows.correction is None else windows.correction.blank(suite)
 
-    def groups(self, keys: Sequence[str] | None = None) -> list[Group]:
+    def groups(self, keys: Sequence[str] | None = None, hurry: bool = False) -> list[Group]:
         with self._refreshing:
             # Readers want different keys, and would otherwise undo each other's work.
             self._keys.update(keys or ())
@@ -229,7 +229,8 @@ class MonitorReader:
             stale = [name for name in fields if name not in known or known[name][0] != stamp]
             deadline = time.thread_time() + _GROUPS_SECONDS
             for name in sorted(stale, key=read.__getitem__):
-                if time.thread_time() > deadline and abs(now - read[name]) < _OLDEST_GROUP:
+                can_wait = hurry or abs(now - read[name]) < _OLDEST_GROUP
+                if can_wait and time.thread_time() > deadline:
                     break
                 if (suite := self.group(name)) is not None:
                     known[name] = (

@@ -174,8 +174,11 @@ class Watched(Protocol):
 
     def view(self) -> View: ...
 
-    def groups(self, keys: Sequence[str] | None = None) -> list[Group]:
-        """Every group, with at least `keys`. Of many, some are seconds old, to spare the stream."""
+    def groups(self, keys: Sequence[str] | None = None, hurry: bool = False) -> list[Group]:
+        """Every group, with at least `keys`. Of many, some are seconds old, to spare the stream.
+
+        In a `hurry`, those that there was no time to compute are left out.
+        """
 
     def group(self, name: str, *, total: bool = False) -> sm.Suite | None:
         """One group's window as it is shown, up to date; or its labelled pairs of all time."""
