@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import streammetrics as sm
 
@@ -9,6 +10,7 @@ def fed(y, p):
     return suite
 
 
+@pytest.mark.compiled
 def test_equal_models_have_no_leader():
     rng, named = np.random.default_rng(0), 0
     for _ in range(100):
