@@ -31,10 +31,11 @@ def judge(
 ) -> Verdict:
     """The next verdict on a figure, which has a metric's `get`, `interval` and `n`.
 
-    `looks` is how many moving windows share one allowance of false alarms, and `factor` how
-    many times the figure's variance exceeds what its interval assumes. An alert ends only
-    when the value is within the limit and clearly better than its proof. So it does not flap about
-    the limit, nor end because the window has run low on samples.
+    `looks` is how many moving windows share one allowance of false alarms. `factor` is how many
+    times the figure's variance exceeds what its interval assumes; above 1, it needs `widened` too.
+
+    An alert ends only when the value is within the limit and clearly better than its proof. So it
+    does not flap about the limit, nor end because the window has run low on samples.
     """
     value = figure.get()
     # No chance explains a largest error, or the one mistake that breaks "accuracy < 1".
@@ -77,11 +78,11 @@ def _is_beyond(key: str, figure: Any, value: float, mark: float, z: float, facto
     # So few samples could all fall on one side by chance, and then understate their spread.
     if math.isnan(value) or (key not in SHARES and figure.n * math.log(4) < z * z):
         return False
-    low, high = figure.interval(math.erf(z / math.sqrt(2)))
-    least = SHARES.get(key, math.inf)
+    least, level = SHARES.get(key, math.inf), math.erf(z / math.sqrt(2))
     if not least < mark < 1:
-        mark = value + (mark - value) / math.sqrt(factor)
+        low, high = figure.interval(level) if factor == 1 else figure.widened(level, factor)
         return bool(mark < low or mark > high)
+    low, high = figure.interval(level)
     # This far out, a proportion's skew makes Wilson's interval wrong severalfold. It still tells
     # the effective sample size, with which the likelihood ratio is close to exact.
     end = low if value > mark else high

@@ -1,9 +1,11 @@
 """The one number that a rule watches, in the same form whatever its source."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from streammetrics.metrics.intervals import Dependence, Interval
+from streammetrics.metrics.intervals import Dependence, Interval, of_metric, quantile
 from streammetrics.metrics.intervals.dependence import members_of, standard_error
 from streammetrics.metrics.intervals.jackknife import Deviations
 from streammetrics.metrics.metric import Metric
@@ -37,6 +39,15 @@ class WatchedFigure:
     def interval(self, level: float) -> Interval:
         ends: Interval = Metric._interval(self.source, level, self.key or None)
         return ends
+
+    def widened(self, level: float, factor: float) -> Interval:
+        """The interval if the variance is `factor` times as large."""
+        if isinstance(self.source, Metric):  # a larger quantile also makes more of the skew
+            z = quantile(level) * math.sqrt(factor)
+            ends: Interval = self.source._read(partial(of_metric, self.source, None, self.key, z))
+            return ends
+        value, (low, high) = self.get(), self.interval(level)
+        return value - (value - low) * math.sqrt(factor), value + (high - value) * math.sqrt(factor)
 
     def signal(self) -> tuple[float, float]:
         """The value whose noise is learned, and its variance if the samples are independent."""
