@@ -17,6 +17,7 @@ import psutil
 
 import streammetrics as sm
 from streammetrics_adapters.join import Join
+from streammetrics_adapters.monitor import Monitor
 from tests.brokers import Mosquitto, Watch, wait_for
 
 from .service_load import (
@@ -211,6 +212,23 @@ def in_code() -> Iterator[list[str]]:
         yield [name, duration(peer), duration(cost), ratio(peer, cost)]
 
 
+def embedded() -> Iterator[list[str]]:
+    """A server adds each record as it comes, while the monitor's threads store and count them."""
+    records = list(predictions(COUNT))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Monitor(task="binary", true="label", pred="score", id="id", state=folder) as inside,
+    ):
+        start, used = time.perf_counter(), time.thread_time()
+        for record in records:
+            inside.add_predictions([record])
+        costs = time.thread_time() - used, time.perf_counter() - start
+        inside.flush()
+        assert inside.status()["total"]["n"] == COUNT
+    for name, seconds in zip(("its CPU time", "the time that passes"), costs, strict=True):
+        yield [name, duration(seconds / COUNT), ratio(5e-6, seconds / COUNT)]
+
+
 def main() -> None:
     header = ["stream", "aiomqtt + json + river", "watch", "ratio"]
     table("CPU time a sample at QoS 1; only watch stores anything", header, costs())
@@ -218,6 +236,8 @@ def main() -> None:
     table("From a message to its result in the API", header, delays())
     header = ["body", "records a second", f"against {HTTP_TARGET:,}", "CPU each"]
     table("Over HTTP, in batches of 1,000", header, over_http())
+    header = ["cost to the caller", "a record", "against 5 µs"]
+    table("`Monitor.add_predictions`, one record at a time", header, embedded())
     table("`Join` in code, a pair", ["from", "a dict + river", "Join", "ratio"], in_code())
     if "--soak" in sys.argv:
         count = 50_000 if QUICK else 5_000_000

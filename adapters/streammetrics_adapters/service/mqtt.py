@@ -1,12 +1,27 @@
 """From a monitor's settings to its MQTT source, which knows nothing of monitors."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from ..errors import InputError
 from ..monitor import control
 from ..monitor.settings import Settings
-from ..sources.mqtt import CLIENT_ID, SESSION, MqttOptions
+from ..sources.mqtt import CLIENT_ID, SESSION, MqttOptions, MqttSource
+from ..sources.source import Inlet
+
+
+def mqtt_source(settings: Settings) -> Callable[[Inlet], MqttSource] | None:
+    if settings.broker:
+        return partial(MqttSource, mqtt_options(settings))
+    if settings.topic or settings.label_topic:
+        raise InputError(
+            f"{settings.name} has a topic and no broker; give one, such as mqtt://HOST, or "
+            "leave the topics out to take records over HTTP"
+        )
+    return None
 
 
 def mqtt_options(settings: Settings) -> MqttOptions:

@@ -4,7 +4,7 @@ import logging
 import re
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
@@ -14,9 +14,16 @@ from ..monitor.settings import Settings
 from ..mqtt.broker import read_secret
 from ..server.access import WRITE_TOKEN, Tokens
 from ..server.app import serve
-from ..sources.mqtt import MqttSource
+from ..sources.source import Inlet, MessageSource
 from .config import DEFAULT_HTTP, Config
-from .mqtt import mqtt_options
+from .mqtt import mqtt_source
+
+SOURCES: list[Callable[[Settings], Callable[[Inlet], MessageSource] | None]] = [mqtt_source]
+"""The sources that fetch messages. HTTP requests and Python calls submit theirs unasked.
+
+Each entry checks a monitor's settings before its folder is opened, and may raise `InputError`. It
+gives None if they do not ask for that source, and else a function that makes it for an `Inlet`.
+"""
 
 _POLL_SECONDS = 0.1
 
@@ -32,48 +39,46 @@ class Service:
 
 
 class Runner:
-    """One monitor, and the thread of its MQTT source if it has a broker."""
+    """One monitor, and a thread for each of its sources."""
 
     def __init__(self, settings: Settings) -> None:
-        if (settings.topic or settings.label_topic) and not settings.broker:
-            raise InputError(
-                f"{settings.name} has a topic and no broker; give one, such as mqtt://HOST, or "
-                "leave the topics out to take records over HTTP"
-            )
-        options = mqtt_options(settings) if settings.broker else None
+        openers = [opener for configure in SOURCES if (opener := configure(settings))]
         self.core = Core(settings)
         self.failure: Exception | None = None
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         try:
-            self._source = options and MqttSource(options, self.core)
+            self.sources = [opener(self.core) for opener in openers]
         except BaseException:
             self.core.close()
             raise
+        self._threads = [
+            threading.Thread(target=self._run, args=[source], name="source", daemon=True)
+            for source in self.sources
+        ]
 
     def start(self, page_url: str) -> None:
         if self.core.supervisor:
             self.core.supervisor.page_url = page_url
         self.core.start()
-        if self._source:
-            self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stop.set()
 
     def close(self) -> None:
         self.stop()
-        while self._source and self._thread.is_alive() and not self._source.dialling:
-            self._thread.join(0.05)
+        for source, thread in zip(self.sources, self._threads, strict=True):
+            while thread.is_alive() and not source.dialling:
+                thread.join(0.05)
         self.core.close()
 
-    def _run(self) -> None:
-        assert self._source
+    def _run(self, source: MessageSource) -> None:
         try:
-            self._source.run(self._stop)
+            source.run(self._stop)
         except Exception as error:
-            if not isinstance(error, InputError):
-                self.core.report("refused", self.core.connection.broker, brief(error))
+            reason = str(error) if isinstance(error, InputError) else brief(error)
+            self.core.report("refused", self.core.connection.broker, reason)
             self.failure = error
 
 
@@ -89,7 +94,7 @@ def running(config: Config) -> Iterator[Service]:
         for runner in runners:
             stack.callback(runner.stop)  # all at once, before any is waited for
             runner.start(config.public_url or _from_elsewhere(service.url))
-            if not (runner.core.settings.broker or tokens.write):
+            if not (runner.sources or tokens.write):
                 name = runner.core.name
                 log.warning(
                     "%s: with no broker, it takes nothing until %s is set", name, WRITE_TOKEN

@@ -1,6 +1,7 @@
 """What a monitor and its sources promise each other. The monitor knows no transport."""
 
 import enum
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
@@ -84,3 +85,13 @@ class Inlet(Protocol):
 
     def status(self) -> dict[str, Any]:
         """The monitor as the API shows it."""
+
+
+class MessageSource(Protocol):
+    """Fetches messages and submits them to an `Inlet`, in a thread that the service gives it."""
+
+    dialling: bool
+    """True while it waits for a connection, so that a stop need not wait for `run` to return."""
+
+    def run(self, stop: threading.Event) -> None:
+        """Return once `stop` is set. Raise `InputError` if the other side refuses for good."""

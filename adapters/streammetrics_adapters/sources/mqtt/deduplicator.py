@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from ...mqtt.wire import DUP, RETAIN, Deliveries
-from .resends import ROW, History, Resends, Rows, Traits
+from .resends import ROW, DeliveryIndex, Resends, Rows, Traits
 
 MAX_IN_DOUBT = 50_000
 """The most unconfirmed acknowledgements to allow, since packet ids recur after 65,535."""
@@ -61,7 +61,7 @@ class Deduplicator:
         self._latest: dict[int, int] = {}
         """The content of each topic's last message, for a retained one to be compared with."""
         self._resumed, self._serial, self._increments, self._added = False, 0, 0, 0
-        self._history: History | None = None
+        self._index: DeliveryIndex | None = None
         self._snapshot_due, self._has_connected = True, False
         outstanding = _NO_ROWS
         for saved in map(_decode, checkpoints):
@@ -94,7 +94,7 @@ class Deduplicator:
             self._older = in_doubt = _NO_ROWS
         self._resends = Resends(self._traits, in_doubt, crashed=not self._has_connected)
         self._has_connected = True
-        self._resumed, self._unconfirmed, self._history, self._snapshot_due = resumed, 0, None, True
+        self._resumed, self._unconfirmed, self._index, self._snapshot_due = resumed, 0, None, True
 
     def confirm(self, unconfirmed: int) -> None:
         """The broker has read all but this many acknowledgements of this connection."""
@@ -103,7 +103,7 @@ class Deduplicator:
     def forget_earlier_connections(self) -> None:
         """The connection has lasted so long that the broker has resent all that it ever will."""
         if len(self._older):
-            self._older, self._history, self._snapshot_due = _NO_ROWS, None, True
+            self._older, self._index, self._snapshot_due = _NO_ROWS, None, True
             self._resends.expected.clear()
 
     def screen(self, deliveries: Deliveries) -> Screened:
@@ -115,7 +115,7 @@ class Deduplicator:
             screened = self._screen_each(deliveries, topics, contents)
             rows["resent"][list(screened.resent)] = True
         else:
-            screened, self._history = Screened(set(), 0), None
+            screened, self._index = Screened(set(), 0), None
             self._remember_latest(topics, contents)
             if ids := deliveries.packet_ids:
                 self._traits.newest_id = next(filter(None, reversed(ids)), self._traits.newest_id)
@@ -139,26 +139,26 @@ class Deduplicator:
                 *(_VERSION, self._resends.outstanding().tobytes(), self._older.tobytes()),
                 self._latest,
             )
-            self._snapshot_due, self._increments, self._added, self._history = False, 0, 0, None
+            self._snapshot_due, self._increments, self._added, self._index = False, 0, 0, None
         return msgspec.msgpack.encode(saved), whole
 
     def _screen_each(
         self, deliveries: Deliveries, topics: list[int], contents: list[int]
     ) -> Screened:
-        history = self._history = self._history or History(self._older, self._trimmed())
+        known = self._index = self._index or DeliveryIndex(self._older, self._trimmed())
         ids = deliveries.packet_ids
-        history.has_equals |= len(set(contents)) < len(set(zip(ids, contents, strict=True)))
+        known.has_equals |= len(set(contents)) < len(set(zip(ids, contents, strict=True)))
         expected = self._resends.expected.total()
         resent, uncertain = set(), 0
         columns = zip(deliveries.flags, ids, topics, contents, deliveries.payloads, strict=True)
         for i, (flags, packet_id, topic, content, payload) in enumerate(columns):
             # Release 0.1.0 knew a message by the CRC-32 of its payload.
-            if flags & DUP and history.by_id.get(packet_id) == crc32(payload):
-                history.by_id[packet_id] = content
+            if flags & DUP and known.by_id.get(packet_id) == crc32(payload):
+                known.by_id[packet_id] = content
             if packet_id:
-                verdict = self._resends.judge(history, packet_id, content, bool(flags & DUP))
-                uncertain += verdict.uncertain
-                if verdict.resent:
+                judgement = self._resends.judge(known, packet_id, content, bool(flags & DUP))
+                uncertain += judgement.uncertain
+                if judgement.resent:
                     resent.add(i)
             if flags & RETAIN and self._was_retained(topic, (content, crc32(payload))):
                 resent.add(i)

@@ -27,6 +27,7 @@ class Traits(msgspec.Struct, array_like=True):
 
     sets_dup: bool = False
     restarts_ids: bool = False
+    reuses_ids: bool = False
     newest_id: int = 0
 
     @property
@@ -35,15 +36,15 @@ class Traits(msgspec.Struct, array_like=True):
         return self.newest_id % _LAST_ID + 1
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     resent: bool
     uncertain: bool = False
 
 
-_NEW, _RESENT = Verdict(False), Verdict(True)
+_NEW, _RESENT = Judgement(False), Judgement(True)
 
 
-class History:
+class DeliveryIndex:
     """The remembered deliveries, indexed by packet id and by content."""
 
     def __init__(self, older: Rows, recent: Rows) -> None:
@@ -52,7 +53,7 @@ class History:
         self.contents: set[int] = set(rows["content"].tolist())
         stored = recent[~recent["resent"]]
         self.has_equals = len(np.unique(stored["content"])) < len(stored)
-        latest_ids = stored["id"][-2 * _MOST_IN_FLIGHT :]
+        latest_ids = stored["id"][-4 * _MOST_IN_FLIGHT :]
         self.reuses_ids = len(np.unique(latest_ids)) < len(latest_ids)
 
     def add(self, packet_id: int, content: int) -> None:
@@ -90,50 +91,53 @@ class Resends:
                 kept.append(i)
         return self._rows[kept]
 
-    def judge(self, history: History, packet_id: int, content: int, dup: bool) -> Verdict:
+    def judge(self, known: DeliveryIndex, packet_id: int, content: int, dup: bool) -> Judgement:
         traits = self._traits
-        same_id = history.by_id.get(packet_id) == content
+        same_id = known.by_id.get(packet_id) == content
         if self._first:
             restarted = packet_id == 1 and traits.next_id != 1
             traits.restarts_ids = restarted and (traits.restarts_ids or not (dup and same_id))
             self._first = False
+            # A broker that reuses ids keeps them low, so a high one shows that it counts up.
+            traits.reuses_ids &= traits.newest_id < _LAST_ID // 2
+        traits.reuses_ids |= known.reuses_ids
         traits.sets_dup |= dup
         judge = self._flagged if dup else self._unflagged
-        verdict = judge(history, packet_id, content, same_id)
-        if verdict != _NEW:
+        judgement = judge(known, packet_id, content, same_id)
+        if judgement != _NEW:
             self.expected[content] -= 1
             if self.expected[content] <= 0:
                 del self.expected[content]
-        if verdict.resent:
-            return verdict
+        if judgement.resent:
+            return judgement
         # A late resend of a message that never arrived has an old id.
         if not dup or (packet_id - traits.newest_id) % _LAST_ID < _LAST_ID // 2:
             traits.newest_id = packet_id
-        history.add(packet_id, content)
+        known.add(packet_id, content)
         self._new += 1
         # Equal messages are taken for resends only at the start, where most brokers put those.
-        if (history.has_equals and not verdict.uncertain) or self._new > _MOST_IN_FLIGHT:
+        if (known.has_equals and not judgement.uncertain) or self._new > _MOST_IN_FLIGHT:
             self.expected.clear()
-        return verdict
+        return judgement
 
-    def _flagged(self, history: History, packet_id: int, content: int, same_id: bool) -> Verdict:
-        distinct, expected = not history.has_equals, content in self.expected
+    def _flagged(self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool) -> Judgement:
+        distinct, expected = not known.has_equals, content in self.expected
         if self._first_dup:
-            self._renumbers = distinct and content in history.contents and not same_id
+            self._renumbers = distinct and content in known.contents and not same_id
             self._first_dup = False
         looks_new = packet_id == self._traits.next_id
-        if not (self._traits.restarts_ids or history.reuses_ids or self._renumbers):
+        if not (self._traits.restarts_ids or self._traits.reuses_ids or self._renumbers):
             # Ids come round again, so an old match does not count where the next new one is due.
             return _RESENT if same_id and not looks_new else _NEW
-        if distinct and content in history.contents:
-            return Verdict(True, uncertain=self._renumbers and looks_new)
+        if distinct and content in known.contents:
+            return Judgement(True, uncertain=self._renumbers and looks_new)
         # A matching id may be that of a late resend, or may have been used again.
-        return Verdict(expected and not self._crashed, uncertain=expected or same_id)
+        return Judgement(expected and not self._crashed, uncertain=expected or same_id)
 
-    def _unflagged(self, history: History, packet_id: int, content: int, same_id: bool) -> Verdict:
+    def _unflagged(self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool) -> Judgement:
         if self._traits.sets_dup or content not in self.expected:
             return _NEW
         # Until a DUP flag has been seen, this may be a broker that sets none.
-        if history.has_equals:
-            return Verdict(same_id and not self._traits.restarts_ids, uncertain=True)
-        return Verdict(True, uncertain=not same_id)
+        if known.has_equals:
+            return Judgement(same_id and not self._traits.restarts_ids, uncertain=True)
+        return Judgement(True, uncertain=not same_id)
