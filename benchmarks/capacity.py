@@ -23,7 +23,7 @@ from streammetrics_adapters.monitor.core import TICK, Core
 from streammetrics_adapters.monitor.settings import Settings
 from streammetrics_adapters.options import build
 from streammetrics_adapters.records.database import STATE, used_bytes
-from streammetrics_adapters.sources.source import Batch, Kind
+from streammetrics_adapters.sources.source import Kind, MessageBatch
 from tests.brokers import Watch
 
 from .timing import QUICK, duration, table
@@ -64,7 +64,7 @@ class Simulation:
             list(map(msgspec.json.encode, records)),
             dict.fromkeys(topics, Kind.PREDICTION),
         )
-        receipt = self._timed(self.core.submit, Batch(topics, payloads, kinds))
+        receipt = self._timed(self.core.submit, MessageBatch(topics, payloads, kinds))
         assert receipt.accepted == len(records), receipt.rejected[0]
         self.sent += len(records)
 

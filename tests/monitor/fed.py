@@ -14,7 +14,7 @@ from streammetrics_adapters.monitor.settings import Settings
 from streammetrics_adapters.options import build
 from streammetrics_adapters.sources.mqtt import MqttOptions
 from streammetrics_adapters.sources.mqtt.routing import Router
-from streammetrics_adapters.sources.source import Batch
+from streammetrics_adapters.sources.source import MessageBatch
 
 MARKUP = '</script><b id="bold">$x$</b> [red]"\\\x1b[2J'
 """Text that HTML, plotly, rich, Prometheus and a terminal would each read as their own."""
@@ -37,7 +37,7 @@ class Fed(Core):
             MqttOptions(self.name, None, self.settings.topic, self.settings.label_topic)
         )
         kind = router.route(topic.encode())[1]
-        self.receipt = self.submit(Batch([topic] * len(payloads), payloads, {topic: kind}))
+        self.receipt = self.submit(MessageBatch([topic] * len(payloads), payloads, {topic: kind}))
         if settle:
             self.settle()
         return self

@@ -11,7 +11,7 @@ from streammetrics_adapters.decode import Fields
 from streammetrics_adapters.monitor.health import MAX_REASONS
 from streammetrics_adapters.monitor.windows import Windows
 from streammetrics_adapters.records import pairing
-from streammetrics_adapters.sources.source import Batch, Kind
+from streammetrics_adapters.sources.source import Kind, MessageBatch
 from tests.monitor.streams import HIT, JOINED, MISS, everywhere, labels, predictions, reasons
 
 
@@ -196,7 +196,7 @@ def test_labels_may_come_apart_without_a_topic_of_their_own(monitor, clocks):
     assert (fed.view().as_of, fed.view().labelling) == (clocks.wall, None)
     fed.send([{"id": 2, "g": "a", "s": 0.9}, {"id": 1, "g": "c"} | MISS], "p/a")
     assert (fed.view().messages.pending, fed.view().total.get()["accuracy"]) == (1, 1 / 3)
-    fed.submit(Batch(["l"] * 2, labels([1, 2]), {"l": Kind.LABEL}, decoded=True))
+    fed.submit(MessageBatch(["l"] * 2, labels([1, 2]), {"l": Kind.LABEL}, decoded=True))
     fed.settle()
     assert everywhere(fed, "accuracy") == [(4, 1)] * 3
 

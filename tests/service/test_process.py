@@ -1,7 +1,7 @@
 from streammetrics_adapters.monitor.settings import Settings
 from streammetrics_adapters.service import process
 from streammetrics_adapters.service.config import Config
-from streammetrics_adapters.sources.source import Batch, Kind
+from streammetrics_adapters.sources.source import Kind, MessageBatch
 from tests.brokers import wait_for
 
 
@@ -12,7 +12,7 @@ class Toy:
         self._inlet = inlet
 
     def run(self, stop):
-        self._inlet.submit(Batch(["toy"], [b'{"y": 1, "s": 0.9}'], {"toy": Kind.PREDICTION}))
+        self._inlet.submit(MessageBatch(["toy"], [b'{"y": 1, "s": 0.9}'], {"toy": Kind.PREDICTION}))
         stop.wait()
 
 

@@ -18,7 +18,7 @@ from ..budget import CpuBudget
 from ..errors import InputError, brief
 from ..records.codec import DamagedData
 from ..records.frame import ID, Frame
-from ..sources.source import Batch, Outbox, Receipt, Stalled, State
+from ..sources.source import MessageBatch, Outbox, Receipt, Stalled, State
 from . import api, requests
 from .checkpointer import RECORDS_AT_ONCE, Checkpointer, Journalled
 from .chores import Chores
@@ -130,7 +130,7 @@ class Core(MonitorReader):
         assert self.supervisor
         return self.supervisor.outbox
 
-    def submit(self, batch: Batch) -> Receipt:
+    def submit(self, batch: MessageBatch) -> Receipt:
         with self._submitting:
             self._make_room()
             entry, data, receipt = self._intake.read(self._now(), batch)

@@ -12,7 +12,7 @@ import msgspec
 from ..decode import Fields, Rejection, Samples, screen
 from ..errors import as_flags, brief
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT
-from ..sources.source import Batch, Kind, Receipt
+from ..sources.source import Kind, MessageBatch, Receipt
 from .settings import Settings
 
 MODEL = "model"
@@ -89,7 +89,7 @@ class Intake:
         alone = settings.id and (settings.label_topic or settings.true in settings.pred)
         self.predictions = settings.fields(values, "pred") if alone else self.logs
 
-    def read(self, now: float, batch: Batch) -> tuple[Entry, bytes, Receipt]:
+    def read(self, now: float, batch: MessageBatch) -> tuple[Entry, bytes, Receipt]:
         """The entry, as it is and as it is stored.
 
         This never raises: a message that breaks the reader is rejected, and costs only itself.
@@ -101,7 +101,7 @@ class Intake:
             return self._read_batch(now, batch, faults)
 
     def _read_batch(
-        self, now: float, batch: Batch, faults: list[Rejection]
+        self, now: float, batch: MessageBatch, faults: list[Rejection]
     ) -> tuple[Entry, bytes, Receipt]:
         predictions, labels = self._halves(batch, {fault.position for fault in faults})
         predictions.rejected += faults
@@ -127,15 +127,19 @@ class Intake:
     def screened(self, samples: Samples, fields: Fields) -> Samples:
         return screen(samples, self._suite, fields)
 
-    def _fault(self, batch: Batch, i: int) -> Rejection | None:
-        one = Batch(batch.topics[i : i + 1], batch.payloads[i : i + 1], batch.kinds, batch.decoded)
+    def _fault(self, batch: MessageBatch, i: int) -> Rejection | None:
+        one = MessageBatch(
+            batch.topics[i : i + 1], batch.payloads[i : i + 1], batch.kinds, batch.decoded
+        )
         try:
             self._read_batch(0.0, one, [])
         except Exception as error:
             return Rejection(i, "the message could not be read", brief(error))
         return None
 
-    def _halves(self, batch: Batch, skipped: Collection[int] = ()) -> tuple[Samples, Samples]:
+    def _halves(
+        self, batch: MessageBatch, skipped: Collection[int] = ()
+    ) -> tuple[Samples, Samples]:
         kinds = {topic: batch.kinds[topic] for topic in set(batch.topics)}
         everywhere: Sequence[int] = range(len(batch.topics))
 
@@ -154,7 +158,7 @@ class Intake:
             labels = Samples((), labels.rejected + [Rejection(i, reason) for i in labels.position])
         return predictions, labels
 
-    def _read(self, batch: Batch, places: Sequence[int], fields: Fields) -> Samples:
+    def _read(self, batch: MessageBatch, places: Sequence[int], fields: Fields) -> Samples:
         if not places:
             return Samples((), [])
         topics, payloads = batch.topics, batch.payloads

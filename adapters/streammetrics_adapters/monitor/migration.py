@@ -27,7 +27,7 @@ from ..records.frame import ARRIVAL, BY, ID, LABEL, TIME, WEIGHT, Frame, column
 from ..records.store import STATUS, Status
 from ..sources.mqtt import MqttOptions
 from ..sources.mqtt.routing import Router
-from ..sources.source import Batch
+from ..sources.source import MessageBatch
 from . import archive
 from .history import Figures
 from .intake import Intake
@@ -210,5 +210,5 @@ def _replay(journal: Journal, state: MonitorState, saved: bytes | None) -> bytes
                 topics.append(topic)
                 payloads.append(payload)
         marks = marks[-_MARKS:]
-        state.apply([intake.read(now, Batch(topics, payloads, kinds))[0]])
+        state.apply([intake.read(now, MessageBatch(topics, payloads, kinds))[0]])
     return msgspec.msgpack.encode([marks, last])

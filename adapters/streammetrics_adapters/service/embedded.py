@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..monitor.settings import Settings
 from ..options import build
 from ..server.app import application
-from ..sources.source import Batch, Kind, Stalled
+from ..sources.source import Kind, MessageBatch, Stalled
 from .process import Runner
 
 MAX_QUEUED = 500_000
@@ -167,7 +167,7 @@ class Monitor:
                 try:
                     if payloads:
                         kinds = {topic: kind for kind, topic in _TOPICS.items()}
-                        self._core.submit(Batch(topics, payloads, kinds, decoded=True))
+                        self._core.submit(MessageBatch(topics, payloads, kinds, decoded=True))
                 except BaseException:
                     with self._changed:
                         self._queue.extendleft(reversed(taken))

@@ -9,7 +9,7 @@ from typing import Any
 from ..decode import BadValue, Path, decode
 from ..decode.messages import decode_many
 from ..errors import InputError, as_flags, brief
-from .source import Batch, Inlet, Kind
+from .source import Inlet, Kind, MessageBatch
 
 MAX_BODY_BYTES = 10 << 20
 MAX_RECORDS = 100_000
@@ -44,7 +44,7 @@ def receive(upload: Upload, inlet: Inlet) -> dict[str, Any]:
     records, lines = _read(upload)
     _check_count(sum(map(_size, records)) if list in map(type, records) else len(records))
     topics, kinds = [upload.topic] * len(records), {upload.topic: upload.kind}
-    accepted, rejected = inlet.submit(Batch(topics, records, kinds, decoded=True))
+    accepted, rejected = inlet.submit(MessageBatch(topics, records, kinds, decoded=True))
     return {
         "accepted": accepted,
         "rejected": [

@@ -20,7 +20,7 @@ class Kind(enum.Flag):
 
 
 @dataclass(slots=True)
-class Batch:
+class MessageBatch:
     """Messages that arrived together."""
 
     topics: Sequence[str]
@@ -66,7 +66,7 @@ class Inlet(Protocol):
     @property
     def outbox(self) -> Outbox: ...
 
-    def submit(self, batch: Batch) -> Receipt:
+    def submit(self, batch: MessageBatch) -> Receipt:
         """When this returns, the batch is on the disk and may be acknowledged. Raises `Stalled`."""
 
     def checkpoints(self) -> list[bytes]:

@@ -120,7 +120,9 @@ class Resends:
             self.expected.clear()
         return judgement
 
-    def _flagged(self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool) -> Judgement:
+    def _flagged(
+        self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool
+    ) -> Judgement:
         distinct, expected = not known.has_equals, content in self.expected
         if self._first_dup:
             self._renumbers = distinct and content in known.contents and not same_id
@@ -134,7 +136,9 @@ class Resends:
         # A matching id may be that of a late resend, or may have been used again.
         return Judgement(expected and not self._crashed, uncertain=expected or same_id)
 
-    def _unflagged(self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool) -> Judgement:
+    def _unflagged(
+        self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool
+    ) -> Judgement:
         if self._traits.sets_dup or content not in self.expected:
             return _NEW
         # Until a DUP flag has been seen, this may be a broker that sets none.

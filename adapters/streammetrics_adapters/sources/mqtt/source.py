@@ -14,7 +14,7 @@ from ...errors import InputError, brief
 from ...mqtt.connection import BrokerConnection
 from ...mqtt.topics import sharing
 from ...mqtt.wire import Deliveries
-from ..source import Batch, Inlet, Stalled, State
+from ..source import Inlet, MessageBatch, Stalled, State
 from .backoff import Backoff
 from .deduplicator import MAX_IN_DOUBT, Deduplicator
 from .notices import DAY, Notices
@@ -120,7 +120,7 @@ class MqttSource:
         earlier = set(msgspec.json.decode(inlet.saved("filters") or b"[]"))
         self._save("filters", msgspec.json.encode(sorted(earlier.union(filters))))
         self._deduplicator.connected(connection.resumed)
-        self._store(Batch([], [], {}))
+        self._store(MessageBatch([], [], {}))
         self._save(SESSION, session)
         connection.subscribe(filters, dropped=sorted(earlier.difference(filters)))
 
@@ -180,7 +180,7 @@ class MqttSource:
         topics = ", ".join(dict.fromkeys([*options.topics, *options.label_topics]))
         log.info("%s: listening to %s on %s", options.name, topics, options.broker)
 
-    def _batch(self, deliveries: Deliveries) -> Batch:
+    def _batch(self, deliveries: Deliveries) -> MessageBatch:
         """The messages that are wanted and new."""
         if not self._heard:
             self._heard = True
@@ -205,15 +205,15 @@ class MqttSource:
                 "A time or an id in each message prevents this.",
                 DAY,
             )
-        return Batch(topics, payloads, kinds, redelivered=redelivered, uncertain=uncertain)
+        return MessageBatch(topics, payloads, kinds, redelivered=redelivered, uncertain=uncertain)
 
     def _store_confirmation(self, connection: BrokerConnection) -> None:
         """What the broker has confirmed will not be in doubt after a crash."""
         if self._deduplicator.unconfirmed > connection.unconfirmed:
             self._deduplicator.confirm(connection.unconfirmed)
-            self._store(Batch([], [], {}))
+            self._store(MessageBatch([], [], {}))
 
-    def _store(self, batch: Batch) -> bool:
+    def _store(self, batch: MessageBatch) -> bool:
         """Returns whether that had to wait for the disk."""
         batch.checkpoint, batch.supersedes = self._deduplicator.checkpoint()
 
