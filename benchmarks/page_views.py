@@ -1,7 +1,8 @@
 """How long the server takes to build each view of the page for a model with 1,000 classes.
 
 The monitor holds an hour of samples in ten groups, each with the scores of its top five classes.
-A view is timed when first asked for, and again after a few more samples. Times are CPU time.
+A view is timed when first asked for, when the page then fetches the older history in the
+background, and again after that. A few more samples come before each. Times are CPU time.
 """
 
 import time
@@ -19,7 +20,7 @@ from .timing import QUICK, duration, table
 CLASSES = 1000
 SAMPLES = 2000 if QUICK else 30_000
 TARGET = 0.5
-VIEWS = {
+VIEWS: dict[str, dict[str, str]] = {
     "as it opens": {},
     "all time": {"samples": "total"},
     "one group": {"group": "site-1"},
@@ -45,16 +46,16 @@ def rows() -> Iterator[list[str]]:
         monitor.send(records(SAMPLES, 3000, seed=0))
         for name, query in VIEWS.items():
             seconds = []
-            for seed in (1, 2):
+            for seed, extra in enumerate([{}, {"background": "1"}, {}], 1):
                 monitor.send(records(10, 0, seed))
                 start = time.thread_time()
-                msgspec.json.encode(Dashboard([monitor], query).page())
+                msgspec.json.encode(Dashboard([monitor], query | extra).page())
                 seconds.append(time.thread_time() - start)
-            yield [name, *map(duration, seconds), f"{max(seconds) / TARGET:.2f}x"]
+            yield [name, *map(duration, seconds), f"{max(seconds[::2]) / TARGET:.2f}x"]
 
 
 def main() -> None:
-    header = ["view", "first", "again", f"of the target, {duration(TARGET)}"]
+    header = ["view", "first", "older history", "again", f"first or again, of {duration(TARGET)}"]
     table(f"{CLASSES:,} classes, {SAMPLES:,} samples", header, rows())
 
 

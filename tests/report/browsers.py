@@ -75,7 +75,7 @@ class Screen:
 
     def refresh(self):
         """Do what the page does every second, and wait until it has drawn the answer."""
-        self.page.evaluate("poll()")
+        self.page.evaluate("poll(true)")
 
     def _answer(self, route):
         url = urlsplit(route.request.url)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from streammetrics_adapters.alerts.view import AlertingView, AlertView, Mute
 from streammetrics_adapters.monitor.status import Period, Storage
+from streammetrics_adapters.report import history
 from streammetrics_adapters.report.dashboard import Dashboard
 from tests.brokers import wait_for
 from tests.monitor.fed import Fed, scored
@@ -19,7 +20,7 @@ from tests.report.browsers import Altered
 
 
 def show(*monitors, **query):
-    page = Dashboard(monitors, query).page()
+    page = Dashboard(monitors, query | {"background": "1"}).page()
     msgspec.json.encode(page)
     return page.cards, {panel.title: panel for panel in page.panels}
 
@@ -280,3 +281,16 @@ def test_features_show_before_any_label_has_come():
         _, panels = show(monitor)
     assert panels["Features"].rows[0][2].text == "25.0%"
     assert panels["Feature over time"].figure["data"][1]["y"][-1] == 0.25
+
+
+def test_a_click_gets_the_newest_periods_at_once_and_the_next_poll_the_rest(monkeypatch):
+    monkeypatch.setattr(history, "_CLICK_SECONDS", 0)
+    with Fed(time="t") as monitor:
+        first = Dashboard([monitor.send(scored(2000))], {}).page()
+        _, panels = show(monitor)
+    partial, whole = (
+        chart.figure["data"][1]["y"] for chart in (first.panels[0], panels["F1 over time"])
+    )
+    assert (first.refresh, "on their way" in first.panels[0].note) == (0, True)
+    assert np.isnan(partial[0])
+    assert not np.isnan(whole).any()

@@ -35,6 +35,7 @@ class Dashboard:
 
     An unknown group is the exception: the whole stream's values must not pass for a group's.
     With `view=cards` there are no panels, for a tab that is hidden and only keeps up its title.
+    With `background`, nobody is waiting for the answer, so history may take longer.
     """
 
     def __init__(self, monitors: Sequence[Watched], query: Mapping[str, str]) -> None:
@@ -51,6 +52,7 @@ class Dashboard:
         self._whose = name if len(monitors) > 1 else ""
         self._rivals = [self._monitor] if self._view.models else _rivals(monitors, self._monitor)
         self._group = query.get("group") or None
+        self._is_partial = False
 
     def page(self) -> Page:
         name = self._monitor.name
@@ -61,6 +63,7 @@ class Dashboard:
                 shown[name], details = self._analysis(shown[name])
             details += [_scoped(panel, self._whose) for panel in stream.panels(self._view)]
         shown[name].chosen = True
+        cost = time.thread_time() - self._started
         return Page(
             title="",
             cards=list(shown.values()),
@@ -69,7 +72,7 @@ class Dashboard:
             status=cards.status(list(self._views.values())),
             monitor=name,
             alarm=next((each for each in _ALARMS if each in self._states.values()), ""),
-            refresh=min(max((time.thread_time() - self._started) / _SHARE, 1), 15),
+            refresh=0 if self._is_partial else min(max(cost / _SHARE, 1), 10),
         )
 
     def _analysis(self, card: Card) -> tuple[Card, list[Panel]]:
@@ -88,6 +91,7 @@ class Dashboard:
         charts = HistoryCharts(self._monitor, self._view, self._group, keys, self._choices)
         width = 3 if len(keys) > 1 or self._groups else 6
         timelines = [charts.metric(key, self._rivals, width) for key in keys]
+        self._is_partial = charts.is_partial
         rivals = [self._views[monitor.name] for monitor in self._rivals]
         whole = "all groups" if self._group else None  # drift is of the whole stream
         return card, [

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from collections.abc import Iterable, Sequence
 
 import streammetrics as sm
@@ -29,6 +30,7 @@ MOST_POINTS = 130
 OUTDATED = Caveat("under earlier options", "square-open")
 IMMATURE = Caveat("labels still coming", "circle-open", in_legend=False)
 
+_CLICK_SECONDS, _BACKGROUND_SECONDS = 0.08, 3.0
 _UNZOOMED = {"since": "", "until": ""}
 
 
@@ -47,6 +49,9 @@ class HistoryCharts:
         earliest = min((point.time for point in view.alerting.trail), default=view.time)
         self._extent = monitor.extent() or (earliest, view.time)
         self._zoom = choices.zoom()
+        # A reader who has just clicked gets the newest periods at once, and the rest follow.
+        self._seconds = _BACKGROUND_SECONDS if "background" in choices.query else _CLICK_SECONDS
+        self.is_partial = False
         options = RANGES | ({"zoomed": "Zoomed in"} if self._zoom else {})
         chosen = choices.choose("History", options, self._default_range(), list(_UNZOOMED))
         if self._zoom:
@@ -79,6 +84,8 @@ class HistoryCharts:
             notes.append(f"Values are {CORRECTED}.")
         if not self._group:
             notes += self._add_stream(timeline, key, index)
+        if self.is_partial:
+            notes.append("Older periods are on their way.")
         return self.chart(f"{text.heading(key)} over time", notes, width, timeline, key)
 
     def trail(self, view: View) -> list[Point]:
@@ -137,14 +144,19 @@ class HistoryCharts:
         return next((step for step, seconds in STEPS.items() if seconds >= shortest), "1mo")
 
     def _read(self, monitor: Watched, group: str | None, model: str | None = None) -> list[Period]:
-        return monitor.history(
+        start = time.thread_time()
+        periods = monitor.history(
             group,
             since=self._since,
             until=self._until,
             step=self._step,
             keys=self._keys,
             model=model,
+            seconds=self._seconds,
         )
+        self._seconds -= time.thread_time() - start
+        self.is_partial |= any(self._keys[0] not in period.values for period in periods)
+        return periods
 
     def _timeline(self) -> Timeline:
         """Days are those of the monitor's time zone. Shorter periods show in the reader's."""
@@ -206,8 +218,8 @@ class HistoryCharts:
         return []
 
 
-def _around(time: float) -> Link:
-    return {"since": f"{time - 31 * DAY:.0f}", "until": f"{time + 31 * DAY:.0f}"}
+def _around(when: float) -> Link:
+    return {"since": f"{when - 31 * DAY:.0f}", "until": f"{when + 31 * DAY:.0f}"}
 
 
 def _differs(periods: Sequence[Period], key: str) -> bool:

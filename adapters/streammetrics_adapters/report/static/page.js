@@ -84,11 +84,12 @@ async function choose(choices) {
 }
 
 let timer, latest, answered;
-async function poll() {
+async function poll(background = false) {
   clearTimeout(timer);
   const hidden = document.hidden;
+  const extra = hidden ? { view: "cards" } : background ? { background: "1" } : {};
   // Without the address's user name and password, which `fetch` would refuse.
-  const url = new URL(`page.json${address(hidden ? { view: "cards" } : {})}`, location.origin + location.pathname);
+  const url = new URL(`page.json${address(extra)}`, location.origin + location.pathname);
   const read = (reply) => (reply.ok ? reply.json() : reply.status);
   const request = (latest = fetch(url, { signal: AbortSignal.timeout(10000) }).then(read, () => 0));
   const page = await request.catch(() => 0);
@@ -98,7 +99,7 @@ async function poll() {
     entitle("Sign in again");
     return showStatus("offline", new Text("The token has changed. "), el("a", { href: location.href }, "Sign in again"));
   }
-  timer = setTimeout(poll, 1000 * (page.refresh ?? 1) * (hidden ? 2 : 1));
+  timer = setTimeout(poll, 1000 * (page.refresh ?? 1) * (hidden ? 2 : 1), true);
   if (typeof page === "number") {
     const problem = page ? `The server answers with error ${page}` : "No answer";
     entitle(problem);
@@ -127,6 +128,6 @@ if (report) {
   entitle(report.title);
   choose({});
 } else {
-  onpopstate = document.onvisibilitychange = poll;
+  onpopstate = document.onvisibilitychange = () => poll();
   poll();
 }
