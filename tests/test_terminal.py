@@ -3,15 +3,18 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout
+from datetime import datetime
 
 import numpy as np
 import pytest
 
 import streammetrics as sm
+from streammetrics_adapters.monitor.status import Notice
 from streammetrics_adapters.report import html_report
 from streammetrics_adapters.terminal import display, print_report
 from tests.brokers import wait_for
 from tests.monitor.fed import MARKUP, SHOWN, Fed, column, scored
+from tests.report.browsers import Altered
 
 
 def lines(output):
@@ -162,3 +165,17 @@ def test_windows_are_dated_in_their_own_time_zone(capsys):
     *_, heading, row = lines(capsys.readouterr().out)
     assert heading.startswith("From (Europe/Berlin)")
     assert row.startswith("2026-06-01 1 ")
+
+
+def test_the_live_table_shows_the_windows_end_a_fault_and_a_rebuild(capsys, terminal):
+    terminal(160)
+    end, fault = 1_780_300_000, Notice("No id has paired.", 1e9, fault=True)
+    with Fed() as monitor:
+        altered = Altered(monitor.send(scored(50)), as_of=end, notices=(fault,), rebuilding=0.25)
+        with display([altered]):
+            pass
+    shown = "\n".join(lines(capsys.readouterr().out))
+    assert f"default failing 50 samples in the 1h up to {datetime.fromtimestamp(end)}" in shown
+    assert "failing No id has paired." in shown
+    assert "25% done" in shown
+    assert "records kept 50" in shown
