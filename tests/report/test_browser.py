@@ -166,24 +166,16 @@ def test_a_weighted_report_of_two_models_says_how_it_was_made_and_prints(chromiu
         assert all(abs(drawn - room) <= 1 for drawn, room in page.evaluate("charts"))
 
 
-def test_a_regression_report_without_times_plots_errors_against_predictions(chromium, tmp_path):
-    y = np.linspace(0, 100, 400)
-    p, suite = np.minimum(y, 80), sm.Regression()
-    suite.update_many(y, p)
-    with report(chromium, tmp_path, {"m": suite}, points={"m": (y, p)}) as page:
-        mean = traces(page, "Errors against predictions")["m, mean error"]
-    assert mean["y"][:7] == [0] * 7
-    assert np.mean(mean["y"]) == pytest.approx(np.mean(p - y))
-
-
-def test_a_report_leads_from_a_segment_to_its_worst_samples_and_their_file(chromium, tmp_path):
+def test_a_regression_report_plots_errors_and_leads_to_a_segments_samples(chromium, tmp_path):
     random = np.random.default_rng(0)
     heat, y = random.uniform(0, 10, 2000), random.normal(size=2000)
     p, suite = y + random.normal(size=2000) * np.where(heat > 8, 5, 0.5), sm.Regression()
     suite.update_many(y, p)
     ids = np.array([f"=part-{i}" for i in range(2000)], object)
     samples = Frame({"id": ids, "label": y, "pred": p, "feature:heat": heat})
-    with report(chromium, tmp_path, {"m": suite}, samples=samples) as page:
+    with report(chromium, tmp_path, {"m": suite}, samples=samples, points={"m": (y, p)}) as page:
+        mean = traces(page, "Errors against predictions")["m, mean error"]
+        assert mean["y"] == pytest.approx((p - y)[p.argsort()].reshape(10, -1).mean(axis=1))
         expect(panel(page, "Worst samples")).to_have_count(0)
         panel(page, "Segments").get_by_role("button", name="heat").first.click()
         worst = ids[np.abs(p - y).argmax()]

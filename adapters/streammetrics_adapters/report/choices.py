@@ -13,6 +13,8 @@ class Choices:
 
     def __init__(self, query: Mapping[str, str]) -> None:
         self.query = query
+        self.is_urgent = "background" not in query
+        """Whether a reader is waiting, who should get what is quick now and the rest later."""
         self.controls: list[Dropdown] = []
 
     def choose(

@@ -35,7 +35,7 @@ class Dashboard:
 
     An unknown group is the exception: the whole stream's values must not pass for a group's.
     With `view=cards` there are no panels, for a tab that is hidden and only keeps up its title.
-    With `background`, nobody is waiting for the answer, so history may take longer.
+    With `background`, nobody is waiting for the answer, so history and groups may take longer.
     """
 
     def __init__(self, monitors: Sequence[Watched], query: Mapping[str, str]) -> None:
@@ -91,7 +91,7 @@ class Dashboard:
         charts = HistoryCharts(self._monitor, self._view, self._group, keys, self._choices)
         width = 3 if len(keys) > 1 or self._groups else 6
         timelines = [charts.metric(key, self._rivals, width) for key in keys]
-        self._is_partial = charts.is_partial
+        self._is_partial |= charts.is_partial
         rivals = [self._views[monitor.name] for monitor in self._rivals]
         whole = "all groups" if self._group else None  # drift is of the whole stream
         return card, [
@@ -112,7 +112,10 @@ class Dashboard:
 
     def _choose_group(self) -> None:
         """With several `--by`, the groups are those of all the fields together, or of one alone."""
-        self._every_group = {group.name: group for group in self._monitor.groups(self._columns)}
+        found = self._monitor.groups(self._columns, hurry=self._choices.is_urgent)
+        self._every_group = {group.name: group for group in found}
+        missing = sum(group.field is None for group in found) < self._view.group_count
+        self._is_partial = self._lacks_groups = missing and self._choices.is_urgent
         fields = {field: f"{text.name(field, 40)} alone" for field in self._settings.by}
         together = {"": text.name(tuple(fields), 40)}
         opened = self._every_group.get(self._group or "")
@@ -156,7 +159,7 @@ class Dashboard:
 
         aim = ideal(self._view.shown, self._key)
         listing = tables.groups({"": self._groups}, self._columns, aim, cell)
-        listing.width = 3
+        listing.width, listing.note = 3, "More groups are on their way." * self._lacks_groups
         yield self._of_window(listing, self._whose)
 
     def _causes(self) -> Iterator[Panel]:

@@ -30,7 +30,7 @@ MOST_POINTS = 130
 OUTDATED = Caveat("under earlier options", "square-open")
 IMMATURE = Caveat("labels still coming", "circle-open", in_legend=False)
 
-_CLICK_SECONDS, _BACKGROUND_SECONDS = 0.08, 3.0
+_CLICK_SECONDS, _BACKGROUND_SECONDS = 0.05, 3.0
 _UNZOOMED = {"since": "", "until": ""}
 
 
@@ -49,8 +49,7 @@ class HistoryCharts:
         earliest = min((point.time for point in view.alerting.trail), default=view.time)
         self._extent = monitor.extent() or (earliest, view.time)
         self._zoom = choices.zoom()
-        # A reader who has just clicked gets the newest periods at once, and the rest follow.
-        self._seconds = _BACKGROUND_SECONDS if "background" in choices.query else _CLICK_SECONDS
+        self._seconds = _CLICK_SECONDS if choices.is_urgent else _BACKGROUND_SECONDS
         self.is_partial = False
         options = RANGES | ({"zoomed": "Zoomed in"} if self._zoom else {})
         chosen = choices.choose("History", options, self._default_range(), list(_UNZOOMED))
