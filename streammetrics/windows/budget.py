@@ -85,7 +85,8 @@ class Budget:
         size = state.nbytes()
         self._measured += size
         self.sizes.append(fit(state, self._share) if size > self._share else size)
-        return max(self._step, size // 512) * (3 if self.sizes[-1] < size else 1)
+        step = max(self._step, size // 512) if size > MB else self._step
+        return step * (3 if self.sizes[-1] < size else 1)
 
 
 def fit(state: State, limit: float) -> int:

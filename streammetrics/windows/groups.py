@@ -23,7 +23,7 @@ if not cython.compiled:
 
 __all__ = ["OTHER", "Groups"]
 
-MAX_BYTES = 600 * MB
+MAX_BYTES = 550 * MB
 _SERIAL = itertools.count()  # settles ties in a heap, since keys of two types cannot be compared
 
 
