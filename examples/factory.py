@@ -14,8 +14,9 @@ monitor, start it again, and play the last two days to the broker:
     streammetrics watch examples/factory.toml --threshold 0.3
     python examples/factory.py play localhost 1883
 
-An alert fires for line C. Click it: the segments show that the mistakes were made under a dim lamp.
-Export them for the people who train the model:
+One alert says that the lamps have drifted, and another that recall is low on line C. Click that one:
+its segments show that the mistakes were made under a dim lamp. Export them for those who train the
+model:
 
     streammetrics samples factory --wrong --group "C / v2" --output mistakes.csv
 """
@@ -27,6 +28,7 @@ import math
 import random
 import sys
 from datetime import UTC, datetime, timedelta
+from itertools import chain, islice
 
 import aiomqtt
 
@@ -74,11 +76,13 @@ def logs():
 
 
 async def play(host="localhost", port=1883):
+    days = production(-LIVE_DAYS, 0, 5000, "v2", threshold=0.3)
     async with aiomqtt.Client(host, int(port)) as client:
-        for part, inspections in production(-LIVE_DAYS, 0, 5000, "v2", threshold=0.3):
-            await client.publish("factory/parts", json.dumps(part), qos=1)
-            for inspection in inspections:
-                await client.publish("factory/inspections", json.dumps(inspection), qos=1)
+        while tray := list(islice(days, 20)):
+            parts, inspections = zip(*tray, strict=True)
+            await client.publish("factory/parts", json.dumps(parts), qos=1)
+            if verdicts := list(chain(*inspections)):
+                await client.publish("factory/inspections", json.dumps(verdicts), qos=1)
 
 
 if sys.argv[1:] == ["logs"]:

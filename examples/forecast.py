@@ -1,13 +1,13 @@
 """A quantile forecast for each of 200 meters, against the naive one: the same hour yesterday.
 
 The meter is named only in the topic, and its clock is a few seconds off the hour. Start the
-monitor, play two days to the broker, and open the page:
+monitor, play a week to the broker, and open the page:
 
     streammetrics watch mqtt://localhost:1883 --name load --task quantiles --window 7d \
         --topic 'meters/+/forecast' --pred p10,p50,p90 --pred yesterday \
         --label-topic 'meters/+/reading' --true kwh \
         --id @topic.1 --id at --match-within 1m --time at --by @topic.1 \
-        --alert 'coverage < 0.5 per group' --alert 'verdict = better'
+        --alert 'coverage < 0.5 per group'
     python examples/forecast.py localhost 1883
 
 The card says that the naive forecast is worse, and that about 80% of the readings lie between p10
@@ -24,7 +24,7 @@ from statistics import NormalDist
 
 import aiomqtt
 
-DAYS, SPREAD = 2, 0.2
+DAYS, SPREAD = 7, 0.2
 METERS = [f"m{number:03}" for number in range(200)]
 FACTORS = {
     f"p{level}": math.exp(NormalDist(0, SPREAD).inv_cdf(level / 100)) for level in (10, 50, 90)
@@ -36,7 +36,7 @@ def usual(hour):
 
 
 def messages():
-    """Each day, a message with each meter's 24 forecasts, and then one for each reading."""
+    """Each day, each meter gets its 24 forecasts in one message, and reports its 24 readings."""
     rng, readings = random.Random(0), {}
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
@@ -49,14 +49,16 @@ def messages():
         yesterday = reading(meter, hour - timedelta(days=1))
         return {"at": hour.isoformat(), **quantiles, "yesterday": yesterday}
 
+    def report(meter, hour):
+        at = hour + timedelta(seconds=rng.randint(-9, 9))
+        return {"at": at.isoformat(), "kwh": reading(meter, hour)}
+
     for day in range(-DAYS, 0):
         hours = [midnight + timedelta(days=day, hours=hour) for hour in range(24)]
         for meter in METERS:
             yield f"meters/{meter}/forecast", [forecast(meter, hour) for hour in hours]
-        for hour in hours:
-            for meter in METERS:
-                at = hour + timedelta(seconds=rng.randint(-9, 9))
-                yield f"meters/{meter}/reading", {"at": at.isoformat(), "kwh": reading(meter, hour)}
+        for meter in METERS:
+            yield f"meters/{meter}/reading", [report(meter, hour) for hour in hours]
 
 
 async def publish(host="localhost", port=1883):
