@@ -14,9 +14,9 @@ monitor, start it again, and play the last two days to the broker:
     streammetrics watch examples/factory.toml --threshold 0.3
     python examples/factory.py play localhost 1883
 
-One alert says that the lamps have drifted, and another that recall is low on line C. Click that one:
-its segments show that the mistakes were made under a dim lamp. Export them for those who train the
-model:
+One alert says that the lamps have drifted, and another that recall is low on line C. Click that
+one: its segments show that the mistakes were made under a dim lamp. Export them for those who train
+the model:
 
     streammetrics samples factory --wrong --group "C / v2" --output mistakes.csv
 """
@@ -29,6 +29,7 @@ import random
 import sys
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
+from pathlib import Path
 
 import aiomqtt
 
@@ -69,7 +70,7 @@ def logs():
         "inspections.csv": [row for _, inspections in history for row in inspections],
     }
     for name, rows in tables.items():
-        with open(name, "w", newline="") as file:
+        with Path(name).open("w", newline="") as file:
             writer = csv.DictWriter(file, rows[0])
             writer.writeheader()
             writer.writerows(rows)

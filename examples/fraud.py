@@ -87,7 +87,7 @@ def play_the_past(monitor):
     monitor.flush()
     Path("chargebacks").mkdir(exist_ok=True)
     for day, rows in chargebacks.items():
-        with open(f"chargebacks/{day}.csv", "w", newline="") as file:
+        with Path(f"chargebacks/{day}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([["Payment ID", "Amount"], *rows])
 
 
