@@ -22,6 +22,7 @@ bench: build
 	.venv/bin/python -m benchmarks $(ARGS)
 
 build: .venv/ready build/ready
+	@.venv/bin/python -m compileall -q streammetrics adapters
 
 # A compiled module hides its source, so an edit counts only after this.
 ENV = .venv

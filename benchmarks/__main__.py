@@ -6,15 +6,21 @@ import sys
 NAMES = [
     "updates",
     "batches",
+    "validation",
     "windows",
     "accuracy",
+    "memory",
     "overheads",
     "iterators",
     "river_metrics",
+    "intervals",
     "alerts",
+    "signals",
     "files",
     "service",
+    "capacity",
     "page",
+    "page_views",
     "spark",
 ]
 
