@@ -327,3 +327,20 @@ def test_rules_on_the_verdict_name_the_challenger():
     assert [alert.rule for alert in rig.view.alerts] == [rules[0], "verdict(log_loss) = better"]
     assert rig.view.alerts[0].text.startswith("bad is worse than the champion in f1, by 0.1")
     assert play(bad=1.5) == [("resolved", "bad"), ("firing", "bad")]
+
+
+@pytest.mark.parametrize("rule", ["drift > 0.2", "drift > 0.2 for 1h"])
+def test_an_alert_that_has_not_fired_ends_when_its_group_has_gone(rule):
+    monitor = Harness(rule + " per group", by="version", reference="500")
+    for version in ("old", "new"):
+        monitor.predict(monitor.rng.random(500), version)
+    monitor.wait(120)
+    monitor.predict(monitor.rng.random(500) / 10, "old")
+    for _ in range(3):
+        monitor.wait()
+    states = [monitor.view.state]
+    for _ in range(6):
+        monitor.predict(monitor.rng.random(100), "new")
+        monitor.wait(30)
+    expected = ["suspect", "ok"] if "for" in rule else ["firing", "firing"]
+    assert [*states, monitor.view.state] == expected

@@ -142,6 +142,33 @@ def test_a_new_wait_or_default_label_is_applied_to_the_records(monitor, clocks):
         assert (view.total.n, view.messages.pending, view.messages.expired) == expected
 
 
+def test_default_labels_that_were_taken_back_enter_the_history_again(monitor, clocks):
+    options = {"default_label": "0", "window": "1d"} | JOINED
+    fed = monitor(wait="1h", **options).send(predictions(range(10)), "p/a")
+    clocks.sleep(2 * HOUR)
+    fed.send([], "p/a").close()
+    fed = monitor(wait="3h", **options).send([], "p/a")
+    clocks.sleep(2 * HOUR)
+    assert everywhere(fed.send(labels(range(3)), "l"), "accuracy") == [(10, 0.3)] * 3
+
+
+def test_stored_weights_count_only_while_the_option_is_given(monitor):
+    sent = [HIT | {"amount": 900}, MISS | {"amount": 100}]
+    assert everywhere(monitor(weight="amount").send(sent, "p/a"), "accuracy") == [(2, 0.9)] * 3
+    assert everywhere(monitor().send(sent, "p/a"), "accuracy") == [(4, 0.5)] * 3
+
+
+def test_the_total_follows_corrections_that_never_pause(monitor, clocks, monkeypatch):
+    monkeypatch.setattr(chores, "_STEP_SECONDS", -1)
+    fed = monitor(time="t", **JOINED).send(predictions(range(1000), t=clocks.wall - DAY), "p/a")
+    fed.send(labels(range(1000), 0), "l")
+    for id in range(100):
+        fed.send(labels([id]), "l", settle=False)
+        clocks.sleep(1)
+        fed.step()
+    assert 0.08 <= fed.view().total.get()["accuracy"] <= 0.1
+
+
 def test_a_new_match_within_finds_the_waiting_forecasts(monitor):
     options = {"task": "regression", "id": "t", "label_topic": "l"}
     monitor(**options).send([{"t": 1.7e9, "s": 1}], "p/a")

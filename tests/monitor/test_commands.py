@@ -105,6 +105,28 @@ def test_a_file_that_only_lists_ids_takes_its_label_from_a_flag(monitor, command
     assert monitor(**JOINED).view().total.get()["precision"] == 1
 
 
+def test_a_short_log_with_no_ids_is_recognised_when_it_has_grown(monitor, command, tmp_path):
+    monitor(time="t").close()
+    rows = [{"y": 1, "s": 0.9, "t": YESTERDAY + i // 2} for i in range(30)]
+    for size, gained in [(10, 10), (30, 20)]:
+        said = command("import", "default", table(tmp_path / "log.csv", rows[:size]))[2]
+        assert f"has {gained} more samples" in said
+
+
+def test_an_import_does_not_report_live_messages(monitor, command, tmp_path, monkeypatch):
+    fed = monitor(**JOINED)
+    fed.start()
+    add = fed.add_imported
+
+    def add_amid_the_stream(entry):
+        fed.send(predictions(["a", "a", "b"]), "p/a").send(labels(["a", "c"]), "l")
+        add(entry)
+
+    monkeypatch.setattr(fed, "add_imported", add_amid_the_stream)
+    said = command("import", "default", table(tmp_path / "log.csv", [HIT | {"id": 1}]))[2]
+    assert said.splitlines()[:-1] == ["Read 1 prediction; default has 1 more sample."]
+
+
 def test_a_bad_row_stops_an_import_unless_it_is_to_be_skipped(monitor, command, tmp_path):
     monitor(time="t").close()
     rows = [HIT | {"t": YESTERDAY}, {"y": 1, "s": 7, "t": YESTERDAY}, HIT | {"t": "2999-01-01"}]

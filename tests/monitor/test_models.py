@@ -76,3 +76,15 @@ def test_models_past_the_limit_are_rejected(monitor):
         .view()
     )
     assert (len(view.models), view.messages.rejected, view.messages.pending) == (8, 2, 1)
+
+
+def test_a_challenger_that_predicts_while_the_history_is_written_is_in_it(monitor, clocks):
+    fed, ids = monitor(model="m", champion="old", **JOINED), range(10)
+    fed.send(predictions([-1], m="new") + predictions(ids, m="old"), "p/a").send(labels(ids), "l")
+    filing = fed.state.filer.run(clocks.wall)
+    next(filing)
+    fed.send(predictions(ids, m="new"), "p/a", settle=False).view()
+    list(filing)
+    clocks.sleep(601)
+    fed.settle()
+    assert fed.model("new", total=True).n == 10

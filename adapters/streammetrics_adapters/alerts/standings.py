@@ -18,6 +18,8 @@ from .view import AlertView, Event
 from .wording import describe, where
 
 _FRESH = Verdict()
+_LONGEST_GAP = 60.0
+"""An alert that has not fired yet may lack a value for so long, as after a restart."""
 
 
 class Standing(msgspec.Struct, omit_defaults=True):
@@ -99,7 +101,7 @@ class Standings:
             self._fire(condition, standing)
         if group is not None and self.elapsed - standing.seen > FORGET_AFTER:
             self._close(standing, "the group is gone")
-        elif group is not None and verdict.state == "ok":
+        elif group is not None and standing.verdict.state == "ok":
             self._close(standing, "")
         else:
             self._show(condition, standing, withheld)
@@ -116,6 +118,8 @@ class Standings:
         elif not math.isnan(value):
             # The verdict lingers until a clear recovery, but the trouble has not lasted.
             standing.verdict, standing.pending = Verdict("ok", value), None
+        elif standing.seen is not None and self.elapsed - standing.seen > _LONGEST_GAP:
+            standing.verdict, standing.pending = _FRESH, None
         self.unsaved |= standing.pending != pending
 
     def _fire(self, condition: Condition, standing: Standing) -> None:

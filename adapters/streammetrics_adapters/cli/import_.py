@@ -83,8 +83,8 @@ def command(
     read = [
         counted(counts[f"{kind}s"], kind) for kind in ("prediction", "label") if counts[f"{kind}s"]
     ]
-    waiting = min(change["pending"] - change["early"], counts["predictions"])
-    gained = f"; {name} has {counted(change['samples'], 'more sample')}"
+    waiting = change["waiting"]
+    gained = f"; {name} has {counted(max(change['samples'], 0), 'more sample')}"
     only_waiting = waiting > 0 and not change["samples"]
     say(f"Read {' and '.join(read) or 'nothing'}{'' if only_waiting else gained}.")
     if waiting > 0:
@@ -95,6 +95,7 @@ def command(
         "corrected an earlier label": change["conflicting"],
         "got no label within --wait": change["expired"] if counts["predictions"] else 0,
         "found no prediction, and will wait for one": change["early"],
+        "could not be scored, as the monitor's log explains": change["refused"],
         "had no value, and were left out": counts["empty"],
         "could not be read, and were skipped": counts["bad"],
     }

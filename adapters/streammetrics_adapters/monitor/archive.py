@@ -1,6 +1,7 @@
 """What a monitor's state file holds: its records, its history, and how far each has come."""
 
 import logging
+import math
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -83,8 +84,9 @@ class Archive:
 
     def oldest_time(self) -> float | None:
         """When the oldest prediction whose record has not expired was made."""
-        kept = (c for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
-        return min((chunk.first for chunk in kept if chunk.predictions), default=None)
+        kept = (c.first for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
+        oldest = min(kept, default=math.inf)
+        return oldest if math.isfinite(oldest) else None
 
     def _lost(self, chunk: Chunk) -> None:
         when = f", which arrived by {moment(round(chunk.arrived))} UTC," if chunk.arrived else ""

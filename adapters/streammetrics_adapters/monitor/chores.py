@@ -100,5 +100,5 @@ class Chores:
                 now if self._ages else None, start if math.isfinite(start) else math.inf
             )
             yield from state.retention.run(chunks, now)
-        while not state.meta.total_stale and state.archive.history.compact(now):
+        while state.archive.history.compact(now):
             yield

@@ -21,6 +21,7 @@ from ..records.frame import (
     as_label,
     as_objects,
     concatenate,
+    factorize,
 )
 from ..records.store import STATUS, Status, is_scored
 from . import periods
@@ -45,6 +46,8 @@ def history(
     )
     unfiled, names = concatenate(list(unfiled_samples(archive))[::-1]), group_names(archive)
     check_group(group, names)
+    by_group = _by_group(archive.scorer, unfiled) | {OVERALL: unfiled}
+    mature = periods.mature_before(archive, meta.as_of)
     rows: list[dict[str, Any]] = []
     for name in [OVERALL, *names] if group is None else [group]:
         found = periods.spans(
@@ -55,7 +58,7 @@ def history(
             until=until,
             step=step,
             groups=len(names),
-            unfiled=unfiled,
+            unfiled=by_group.get(name, Frame({})),
         )
         for span in found:
             encoded = archive.history.encoded(span.rows)
@@ -65,7 +68,7 @@ def history(
                     {"group": name or None, "start": _date(span.start), "end": _date(span.end)}
                     | {key: period.values.get(key, math.nan) for key in keys}
                     | {
-                        "mature": span.end <= periods.mature_before(archive, meta.as_of),
+                        "mature": span.end <= mature,
                         "corrected": period.corrected,
                         "outdated": period.outdated,
                     }
@@ -75,6 +78,15 @@ def history(
             rows = []
     if rows:
         yield {key: [row[key] for row in rows] for key in rows[0]}
+
+
+def _by_group(scorer: Scorer, samples: Frame) -> dict[str, Frame]:
+    found = {}
+    for _, column in scorer.groupings(samples) if len(samples) else ():
+        names, codes = factorize(column)
+        rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        found.update(zip(names, map(samples.take, rows), strict=True))
+    return found
 
 
 def group_names(archive: Archive) -> list[str]:

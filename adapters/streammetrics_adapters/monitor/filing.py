@@ -39,6 +39,8 @@ class Filer:
         self._filed_at = now
         self._changed_again = False
         self.progress: float | None = None
+        self.is_running = False
+        """While it is true, a record that is still marked as unfiled may have been read already."""
 
     def invalidate(self, times: Array, changes_total: bool = True) -> None:
         """Note that samples of these times have changed."""
@@ -73,7 +75,7 @@ class Filer:
             history.delete([history.damaged.pop(row.id)])
             if row.epoch is None:
                 self.invalidate(np.arange(row.start, row.end, MINUTE, dtype=float), False)
-        self._changed_again, self._filed_at = False, now
+        self._changed_again, self._filed_at, self.is_running = False, now, True
         try:
             yield from self.reopen()
             chunks = [chunk for chunk in self._store.chunks.values() if chunk.unfiled]
@@ -81,10 +83,11 @@ class Filer:
             while chunks:
                 self.progress = 1 - len(chunks) / count if meta.total_stale else None
                 yield from self._file(self._next_part(chunks), now)
-            if meta.total_stale and not meta.dirty:
+            # Corrections may never pause. Those that came meanwhile leave the new total stale too.
+            if meta.total_stale:
                 yield from self._add_up()
         finally:
-            self.progress = None
+            self.progress, self.is_running = None, False
 
     def reopen(self) -> Iterator[None]:
         """Delete the rows of the dirty periods, and mark their records as unfiled."""

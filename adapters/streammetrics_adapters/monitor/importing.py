@@ -64,7 +64,7 @@ class Importer:
 
     def _read_log(self, source: Source) -> None:
         """With an id, a log may hold predictions, labels or both."""
-        settings, intake, ids = self.settings, self._intake, _RowIds()
+        settings, intake, ids = self.settings, self._intake, _RowIds(self.settings)
         fields = intake.logs
         if settings.id:
             fields = settings.fields(settings.values(), "pred")
@@ -132,10 +132,14 @@ class _RowIds:
 
     A row's id is a hash of the log up to that row. So equal rows of one log stay apart, and a log
     that has grown, or was saved in another format, gives its old rows their old ids.
+
+    Two logs may well begin alike if their rows lack a time or hold only classes. The hash then
+    starts from the first hundred rows, which tell the logs apart.
     """
 
-    def __init__(self) -> None:
-        self._sum: np.uint64 | None = None
+    def __init__(self, settings: Settings) -> None:
+        distinctive = settings.time and settings.description().output != "classes"
+        self._sum = np.uint64(0) if distinctive else None
 
     def of(self, samples: Samples) -> list[str]:
         columns = filter(None, (samples.true, samples.pred, samples.time, samples.key))

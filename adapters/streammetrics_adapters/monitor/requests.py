@@ -93,9 +93,8 @@ def _write(path: Path, value: object) -> None:
 
 
 def _counts(core: "Core") -> dict[str, int]:
-    view = core.view()
-    early = view.labelling.waiting_labels if view.labelling else 0
-    return msgspec.structs.asdict(view.messages) | {"samples": view.total.n, "early": early}
+    with core.working():
+        return core.state.import_tally()
 
 
 def _settle(core: "Core") -> dict[str, int]:

@@ -58,10 +58,13 @@ class Scorer:
     def columns(self) -> list[str]:
         """The stored columns that scoring needs."""
         by = [BY + field for field in self.settings.by]
-        return [TIME, LABEL, WEIGHT, self.champion, *self.models.values(), *by]
+        weight = [WEIGHT] if self.settings.weight else []
+        return [TIME, LABEL, *weight, self.champion, *self.models.values(), *by]
 
     def view(self, records: Frame) -> Frame:
         """The records with the champion's prediction as `PRED`, and with `GROUP`."""
+        if WEIGHT in records and not self.settings.weight:  # the option was given at the time
+            records = records.without(WEIGHT)
         columns = {PRED: records[self.champion]}
         if self.reread and self._values:
             columns[LABEL] = self._reread(records[LABEL])

@@ -3,6 +3,7 @@
 import logging
 import math
 import sqlite3
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, groupby
 from typing import Any
@@ -64,11 +65,36 @@ class MonitorState:
         self.retention = Retention(self.archive, self.joiner, self.filer)
         self.version = self.revisions = 0
         """The first rises with any change to the records, and the second when the past changes."""
+        self._live_tally = Counter[str]()
         if self.meta.options != settings.stored():
             self._reconfigure()
 
     def apply(self, entries: Sequence[Entry]) -> Frame:
         """Count entries that are all live or all imported, and return the new predictions."""
+        if entries[0].imported:
+            return self._apply(entries)
+        self._live_tally.subtract(self._tally())
+        predictions = self._apply(entries)
+        self._live_tally.update(self._tally())
+        return predictions
+
+    def import_tally(self) -> dict[str, int]:
+        """Counts that live messages do not move, so that their change is an import's work."""
+        return {key: count - self._live_tally[key] for key, count in self._tally().items()}
+
+    def _tally(self) -> dict[str, int]:
+        counts = (self.store.counts + self.meta.retired).tolist()
+        return {
+            "samples": counts[Status.LABELLED] + counts[Status.DEFAULTED],
+            "waiting": counts[Status.WAITING],
+            "expired": counts[Status.EXPIRED],
+            "refused": counts[Status.REFUSED],
+            "early": counts[Status.EARLY],
+            "duplicate": self.health.duplicate,
+            "conflicting": self.health.conflicting,
+        }
+
+    def _apply(self, entries: Sequence[Entry]) -> Frame:
         health, scorer, now, live = (
             self.health,
             self.archive.scorer,
@@ -254,8 +280,9 @@ class MonitorState:
             filer.invalidate(after[TIME][corrected])
             fresh = after.take(scorer.is_sample(after) & ~was)
             # These were filed when they lacked a prediction that they now have.
+            filed = was if filer.is_running else before[FILED] == 1
             for name in scorer.models.values():
-                if (late := (before[FILED] == 1) & after.has(name) & ~before.has(name)).any():
+                if (late := filed & after.has(name) & ~before.has(name)).any():
                     filer.invalidate(after[TIME][late], changes_total=False)
         samples = scorer.view(
             concatenate([fresh, changes.added.take(scorer.is_sample(changes.added))])

@@ -56,6 +56,10 @@ class Frame:
         """These records with further columns, or with other values in some."""
         return Frame({**self.columns, **columns}, self.size)
 
+    def without(self, name: str) -> "Frame":
+        """These records without one of their columns."""
+        return Frame({n: values for n, values in self.columns.items() if n != name}, self.size)
+
 
 class Records(Protocol):
     """Read access to a monitor's records. Any thread may use it."""

@@ -24,7 +24,7 @@ from .frame import (
 from .index import IdIndex, hashes_of
 from .keys import Keying
 from .pairing import JoinOutcome, RecordChanges, RowPairing
-from .store import POSITION, STATUS, RecordStore, Status, is_waiting
+from .store import FILED, POSITION, STATUS, RecordStore, Status, is_waiting
 
 _UNLABELLED = (Status.WAITING, Status.EXPIRED, Status.DEFAULTED)
 _REOPENED = {
@@ -135,12 +135,15 @@ class Joiner:
         counts = self._store.chunks[number].counts
         if not any(counts[status] for status in _REOPENED):
             return
-        records = self._store.read(number, [LABEL])
+        records = self._store.read(number, [LABEL, FILED])
         statuses, labels = records[STATUS].copy(), as_objects(records[LABEL]).copy()
-        labels[statuses == Status.DEFAULTED] = None
+        defaulted = statuses == Status.DEFAULTED
+        labels[defaulted] = None
         for ended, reopened in _REOPENED.items():
             statuses[records[STATUS] == ended] = reopened
-        self._store.update(records[POSITION], {STATUS: statuses, LABEL: column(labels.tolist())})
+        filed = np.where(defaulted, 0.0, records[FILED])
+        columns = {STATUS: statuses, LABEL: column(labels.tolist()), FILED: filed}
+        self._store.update(records[POSITION], columns)
 
     def remove(self, number: int, rows: Array) -> None:
         """Delete some records of a chunk, and forget their ids."""
