@@ -15,6 +15,7 @@ from streammetrics_adapters.monitor.status import Period, Storage
 from streammetrics_adapters.report import history
 from streammetrics_adapters.report.dashboard import Dashboard
 from tests.brokers import wait_for
+from tests.monitor.conftest import clocks  # noqa: F401
 from tests.monitor.fed import Fed, scored
 from tests.report.browsers import Altered
 
@@ -294,3 +295,14 @@ def test_a_click_gets_the_newest_periods_at_once_and_the_next_poll_the_rest(monk
     assert (first.refresh, "on their way" in first.panels[0].note) == (0, True)
     assert np.isnan(partial[0])
     assert not np.isnan(whole).any()
+
+
+def test_drift_has_a_gap_over_an_outage_and_no_spike_as_the_window_drains(clocks):  # noqa: F811
+    with Fed(window="10s", reference="10s") as monitor:
+        for second in range(137):
+            monitor.send([] if 40 <= second < 117 else scored(60, seed=second))
+            clocks.sleep(1)
+        drift = show(monitor)[1]["Drift of the predictions"].figure["data"][0]["y"]
+    runs = [list(run) for gap, run in itertools.groupby(drift, lambda y: y is None) if not gap]
+    assert len(runs) == 2
+    assert max(map(max, runs)) < 0.15
