@@ -100,6 +100,9 @@ class Publisher:
         """Send the last results, the alerts and `offline`, waiting a short while for the broker."""
         self._results_due, self._budget = 0.0, CpuBudget(_RESULTS_SHARE)
         self.announce(b"offline")
+        for state in self._topics.values():
+            if state.strikes < _STRIKES:  # a pause after one broken connection need not be sat out
+                state.retry_at = 0.0
 
         def is_done() -> bool:
             self.step(connection)
