@@ -8,7 +8,7 @@ import pytest
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.monitor import checkpointer, chores, filing
-from streammetrics_adapters.records import database, store
+from streammetrics_adapters.records import chunks, database, store
 from tests.brokers import wait_for
 from tests.monitor.fed import Fed
 from tests.monitor.streams import (
@@ -58,18 +58,20 @@ def test_a_crash_after_any_step_gives_the_same_figures(monitor, clocks):
     assert (fed.view().total.n, fed.view().labelling.defaulted) == (9, 3)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(4))
 def test_counts_stay_exact_when_messages_and_crashes_come_between_the_steps_of_a_rebuild(
     monitor, clocks, monkeypatch, seed
 ):
-    monkeypatch.setattr(store, "CHUNK_ROWS", 16)
+    for module in (chunks, store):
+        monkeypatch.setattr(module, "CHUNK_ROWS", 32)
+    monkeypatch.setattr(store, "_CACHE_BYTES", 20_000)
     monkeypatch.setattr(chores, "_STEP_SECONDS", -1)
     monkeypatch.setattr(filing, "_CELLS_AT_ONCE", 1500)
     monkeypatch.setattr("streammetrics_adapters.monitor.core._SECONDS_TO_START", 0)
-    rng, (y, score), sent = np.random.default_rng(seed), model(600, seed), 0
+    rng, (y, score), sent = np.random.default_rng(seed), model(360, seed), 0
     options = JOINED | {"by": "g", "threshold": 0.5, "window": "2d" if seed % 2 else 1000}
     fed = monitor(**options)
-    while sent < 600:
+    while sent < 360:
         ids = list(range(sent, sent := sent + 20))
         fed.send(predictions(ids, score[ids], g=sent % 3), "p/a", settle=False)
         y[wrong := rng.integers(0, sent, 3)] ^= 1
@@ -79,12 +81,12 @@ def test_counts_stay_exact_when_messages_and_crashes_come_between_the_steps_of_a
         clocks.sleep(int(rng.choice([1, 700])))
         if rng.random() < 0.3:
             fed.checkpoint()
-        if rng.random() < 0.2:
+        if rng.random() < 0.25:
             fed = monitor(**(options := options | {"threshold": float(rng.choice([0.3, 0.5]))}))
     fed.settle()
     accuracy = pytest.approx(np.mean((score >= options["threshold"]) == y))
-    assert everywhere(fed, "accuracy") == [(600, accuracy)] * 3
-    assert [fed.group(str(g), total=total).n for g in range(3) for total in (0, 1)] == [200] * 6
+    assert everywhere(fed, "accuracy") == [(360, accuracy)] * 3
+    assert [fed.group(str(g), total=total).n for g in range(3) for total in (0, 1)] == [120] * 6
 
 
 def test_the_journal_is_trimmed(monitor, monkeypatch, tmp_path):

@@ -36,8 +36,8 @@ def command(
     from ..monitor import control, export
     from ..monitor.history import OVERALL
     from ..monitor.selection import RecordFilter
+    from ..records.chunks import is_scored
     from ..records.frame import TIME
-    from ..records.store import is_scored
 
     if group is None and since is None and until is None and not id and value is None:
         raise InputError("say what to drop: --since, --until, --group, --id or --value")

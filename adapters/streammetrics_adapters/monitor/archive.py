@@ -10,10 +10,11 @@ import msgspec
 
 from ..coverage import Correction
 from ..records import codec, database
+from ..records.chunks import Chunk, Status, is_prediction
 from ..records.frame import TIME, Frame, concatenate
 from ..records.index import IdIndex
 from ..records.keys import Keying
-from ..records.store import Chunk, RecordStore, Status, is_prediction
+from ..records.store import RecordStore
 from ..text import counted, moment
 from .history import HistoryStore
 from .scoring import Scorer

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from ..errors import InputError, brief, nearest
+from ..records.chunks import STATUS, Status, is_scored
 from ..records.frame import (
     BY,
     FEATURE,
@@ -23,7 +24,6 @@ from ..records.frame import (
     concatenate,
     factorize,
 )
-from ..records.store import STATUS, Status, is_scored
 from . import periods
 from .archive import Archive
 from .filing import unfiled_samples

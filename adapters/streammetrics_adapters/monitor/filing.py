@@ -16,8 +16,8 @@ import numpy as np
 import streammetrics as sm
 
 from ..coverage import Correction
+from ..records.chunks import FILED, POSITION, Chunk, is_prediction, is_scored, is_unfiled
 from ..records.frame import TIME, Array, Frame, concatenate, factorize
-from ..records.store import FILED, POSITION, Chunk, is_prediction, is_scored, is_unfiled
 from .archive import Archive
 from .history import MINUTE, OVERALL, Figures, absorb
 from .recent import Recent

@@ -22,9 +22,9 @@ import streammetrics as sm
 from ..errors import InputError
 from ..mqtt.broker import Broker
 from ..records import database
+from ..records.chunks import STATUS, Status
 from ..records.database import Journal
 from ..records.frame import ARRIVAL, BY, ID, LABEL, TIME, WEIGHT, Frame, column
-from ..records.store import STATUS, Status
 from ..sources.mqtt import MqttOptions
 from ..sources.mqtt.routing import Router
 from ..sources.source import MessageBatch

@@ -16,8 +16,8 @@ from .. import breakdown
 from ..alerts import AlertingView, Supervisor
 from ..budget import CpuBudget
 from ..records import database
+from ..records.chunks import Status
 from ..records.frame import TIME, Frame, concatenate
-from ..records.store import Status
 from . import periods
 from .clock import Clock
 from .history import OVERALL

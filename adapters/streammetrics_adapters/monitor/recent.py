@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..coverage import Correction
+from ..records.chunks import POSITION, ROW_BITS, STATUS, Chunk, Status, is_prediction, is_scored
 from ..records.frame import GROUP, TIME, Frame, Mask, concatenate
 from ..records.pairing import RecordChanges
-from ..records.store import POSITION, ROW_BITS, STATUS, Chunk, Status, is_prediction, is_scored
 from .archive import Archive
 from .maturity import mature_until
 from .windows import PANE, Windows, newest_of_each_group

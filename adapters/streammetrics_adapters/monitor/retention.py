@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..records import database
+from ..records.chunks import FILED, STATUS, Chunk, Status, is_unfiled, is_waiting
 from ..records.frame import TIME
 from ..records.join import Joiner
-from ..records.store import FILED, STATUS, Chunk, Status, is_unfiled, is_waiting
 from .archive import Archive
 from .filing import Filer
 

@@ -11,6 +11,7 @@ import streammetrics as sm
 from ..coverage import Correction, bands
 from ..decode.binary import BinaryValues
 from ..decode.labels import NO_GROUP
+from ..records.chunks import is_scored
 from ..records.frame import (
     BY,
     GROUP,
@@ -25,7 +26,6 @@ from ..records.frame import (
     column,
     factorize,
 )
-from ..records.store import is_scored
 from ..text import group_name
 from .settings import Settings
 

@@ -5,8 +5,8 @@ import math
 import msgspec
 import numpy as np
 
+from ..records.chunks import is_prediction
 from ..records.frame import ID, LABEL, PRED, TIME, Frame, Mask
-from ..records.store import is_prediction
 from .scoring import Scorer
 
 

@@ -14,6 +14,7 @@ import streammetrics as sm
 
 from ..errors import as_flags, brief
 from ..records import codec
+from ..records.chunks import FILED, POSITION, STATUS, Status, is_scored
 from ..records.frame import (
     ARRIVAL,
     GROUP,
@@ -30,7 +31,6 @@ from ..records.frame import (
 from ..records.index import IdIndex
 from ..records.join import Joiner, initial_statuses
 from ..records.pairing import CROWDED, RecordChanges
-from ..records.store import FILED, POSITION, STATUS, Status, is_scored
 from . import archive
 from .archive import Archive
 from .filing import Filer

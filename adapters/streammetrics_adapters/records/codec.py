@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -25,16 +26,39 @@ def encode(values: Array, distinct: bool = False) -> bytes:
         with suppress(TypeError):  # mappings and lists cannot be hashed
             dictionary, codes = factorize(values)
             return pack(msgspec.msgpack.encode([dictionary, *_planes(codes.astype("<u2"))]))
-    return pack(msgspec.msgpack.encode([values.tolist(), None, None]))
+    items = values.tolist()
+    with suppress(TypeError):  # not all of them are text
+        # Single lines can be picked out later without making an object of every other.
+        if (lines := "\n".join(items)).count("\n") == len(items) - 1:
+            return pack(msgspec.msgpack.encode([None, None, lines.encode()]))
+    return pack(msgspec.msgpack.encode([items, None, None]))
 
 
-def decode(data: bytes) -> Array:
-    items, dtype, planes = msgspec.msgpack.decode(unpack(data))
+def decode(data: bytes, rows: Array | None = None) -> Array:
+    """The whole column or, more quickly, only some of its `rows`."""
+    items, dtype, content = msgspec.msgpack.decode(unpack(data))
+    if dtype is None and items is None:
+        return _objects(_lines(content, rows))
     if dtype is None:
-        return np.fromiter(items, object, len(items))
-    width = np.dtype(dtype).itemsize
-    numbers: Array = np.frombuffer(planes, np.uint8).reshape(width, -1).T.copy().view(dtype)[:, 0]
-    return numbers if items is None else np.fromiter(items, object, len(items))[numbers]
+        return _objects(items) if rows is None else _objects(items)[rows]
+    planes = np.frombuffer(content, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+    if rows is not None:
+        planes = planes[:, rows]
+    values: Array = planes.T.copy().view(dtype)[:, 0]
+    return values if items is None else _objects(items)[values]
+
+
+def _objects(items: list[object]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
+def _lines(text: bytes, rows: Array | None) -> list[Any]:
+    if rows is None:
+        return text.decode().split("\n")
+    breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    edges = np.concatenate([[-1], breaks, [len(text)]])
+    spans = zip(edges[rows].tolist(), edges[rows + 1].tolist(), strict=True)
+    return [text[before + 1 : end].decode() for before, end in spans]
 
 
 def pack(data: bytes) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .chunks import FILED, POSITION, STATUS, Status, is_waiting
 from .frame import (
     ARRIVAL,
     BY,
@@ -24,7 +25,7 @@ from .frame import (
 from .index import IdIndex, hashes_of
 from .keys import Keying
 from .pairing import JoinOutcome, RecordChanges, RowPairing
-from .store import FILED, POSITION, STATUS, RecordStore, Status, is_waiting
+from .store import RecordStore
 
 _UNLABELLED = (Status.WAITING, Status.EXPIRED, Status.DEFAULTED)
 _REOPENED = {
@@ -128,6 +129,8 @@ class Joiner:
             labels[predictions] = default_label
             columns[LABEL] = column(labels.tolist())
         self._store.update(before[POSITION], columns)
+        if len(records):
+            self._store.summarise(chunk.number)  # to find when its next wait ends
         return RecordChanges(before=before, after=before.having(columns))
 
     def reopen_waits(self, number: int) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .chunks import STATUS, Status
 from .frame import (
     ARRIVAL,
     ID,
@@ -25,7 +26,6 @@ from .frame import (
     column,
 )
 from .keys import Keying
-from .store import STATUS, Status
 
 MAX_GROUPS_AN_ID = 2000
 CROWDED = (

@@ -5,93 +5,47 @@ to one column of a chunk rewrites that column alone. Arrays are never changed in
 that was handed out stays as it was.
 """
 
-import enum
 import math
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from . import codec
-from .frame import ARRIVAL, ID, PRED, TIME, Array, Frame, Mask, as_objects, concatenate
+from .chunks import (
+    CHUNK_CELLS,
+    CHUNK_ROWS,
+    FILED,
+    POSITION,
+    ROW_BITS,
+    STATUS,
+    Chunk,
+    Status,
+    is_prediction,
+    is_unfiled,
+    is_waiting,
+)
+from .frame import (
+    ARRIVAL,
+    FEATURE,
+    ID,
+    LABEL,
+    PRED,
+    TIME,
+    Array,
+    Frame,
+    Mask,
+    as_objects,
+    concatenate,
+)
 
-POSITION, STATUS = "position", "status"
-FILED = "filed"
-"""1 where a labelled record has been added to the stored history."""
-CHUNK_ROWS = 4096
-ROW_BITS = 12
-_CHUNK_CELLS = 1 << 16  # a prediction may list thousands of classes
-_CACHED_CHUNKS = 64
-
-
-class Status(enum.IntEnum):
-    """Where a record stands. The numbers are stored."""
-
-    LABELLED = 0
-    DEFAULTED = 1
-    WAITING = 2
-    EXPIRED = 3
-    """A prediction whose wait is over. It still takes a label for as long as it is kept."""
-    REFUSED = 4
-    """A labelled prediction that the metrics cannot take, such as one of a class too many."""
-    EARLY = 5
-    """This and the next two are labels that came when their id had no prediction."""
-    MATCHED = 6
-    UNMATCHED = 7
-    COUNTED = 8
-    """Only the id of a sample from before records were kept, so that repeats are recognised."""
-
-
-def is_scored(records: Frame) -> Mask:
-    return records[STATUS] <= Status.DEFAULTED
-
-
-def is_prediction(records: Frame) -> Mask:
-    return records[STATUS] <= Status.REFUSED
-
-
-def is_waiting(records: Frame) -> Mask:
-    mask: Mask = (records[STATUS] == Status.WAITING) | (records[STATUS] == Status.EARLY)
-    return mask
-
-
-def is_unfiled(records: Frame) -> Mask:
-    mask: Mask = is_scored(records) & (records[FILED] != 1)
-    return mask
-
-
-class Chunk(msgspec.Struct, array_like=True, gc=False):
-    """What is known of a chunk without reading it."""
-
-    number: int
-    first: float = math.inf
-    last: float = -math.inf
-    """The times of its oldest prediction and of its newest."""
-    begun: float = 0.0
-    arrived: float = 0.0
-    """When its first record arrived, and its last."""
-    waiting_since: float = math.inf
-    counts: tuple[int, ...] = (0,) * len(Status)
-    """How many of its records have each status."""
-    unfiled: int = 0
-    appended: int = 0
-    cells: int = 0
-    """The number of rows that were appended, and the number of predicted values in them."""
-
-    @property
-    def scored(self) -> int:
-        return self.counts[Status.LABELLED] + self.counts[Status.DEFAULTED]
-
-    @property
-    def predictions(self) -> int:
-        return sum(self.counts[: Status.EARLY])
-
-    @property
-    def full(self) -> bool:
-        return self.appended >= CHUNK_ROWS or self.cells >= _CHUNK_CELLS
+_CACHE_BYTES = 32 << 20
+_OBJECT_BYTES = 64
+_FEW_ROWS = 1 / 8
+"""For less than this share of a chunk's rows, decoding the whole chunk does not pay."""
 
 
 class RecordStore:
@@ -103,6 +57,8 @@ class RecordStore:
     def __init__(self, db: sqlite3.Connection, on_damage: Callable[[Chunk], None]) -> None:
         self._db, self._on_damage = db, on_damage
         self._cache: OrderedDict[int, dict[str, Array]] = OrderedDict()
+        self._sizes: dict[int, int] = {}
+        self._cached_bytes = 0
         self._unsaved: dict[int, set[str]] = {}
         self.chunks: dict[int, Chunk] = {}
         self.counts = np.zeros(len(Status), np.int64)
@@ -113,7 +69,7 @@ class RecordStore:
                 self.counts += self.chunks[number].counts
             except codec.DamagedData:
                 self.chunks[number] = Chunk(number, appended=CHUNK_ROWS, cells=CHUNK_ROWS)
-                self._summarise(number)
+                self.summarise(number)
         self._open: Chunk | None = next(reversed(self.chunks.values()), None)
         (self._last,) = db.execute(
             "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'chunks'"
@@ -137,14 +93,13 @@ class RecordStore:
                 self._cache[self._last] = {}
             chunk = self._open
             cells = sizes[done : done + CHUNK_ROWS - chunk.appended].cumsum()
-            count = min(int(cells.searchsorted(_CHUNK_CELLS - chunk.cells)) + 1, len(cells))
+            count = min(int(cells.searchsorted(CHUNK_CELLS - chunk.cells)) + 1, len(cells))
             positions.append((chunk.number << ROW_BITS) + chunk.appended + np.arange(count))
             part = records.take(slice(done, done + count)).having({POSITION: positions[-1]})
-            chunk.appended, chunk.cells = (
-                chunk.appended + count,
-                chunk.cells + int(cells[count - 1]),
-            )
-            self._change(chunk.number, concatenate([self.read(chunk.number), part]).columns)
+            chunk.appended += count
+            chunk.cells += int(cells[count - 1])
+            self._write(chunk.number, concatenate([self.read(chunk.number), part]).columns)
+            self.summarise(chunk.number)
             done += count
         return np.concatenate(positions)
 
@@ -157,32 +112,28 @@ class RecordStore:
 
     def read(self, number: int, names: Iterable[str] | None = None, keep: bool = False) -> Frame:
         """Some columns of a chunk, or all. With `keep` they stay in memory for a while."""
-        if number not in self.chunks:
+        if (chunk := self.chunks.get(number)) is None:
             return Frame({})
-        cached = self._cache.get(number, {})
+        cached, derived = self._cache.get(number, {}), {}
+        if POSITION not in cached and sum(chunk.counts) == chunk.appended:  # none was removed
+            derived[POSITION] = np.arange(number << ROW_BITS, (number << ROW_BITS) + chunk.appended)
         wanted = None if names is None else {POSITION, STATUS, *names}
-        if wanted is None or not wanted <= cached.keys():
-            query = "SELECT name, rowid FROM columns WHERE chunk = ?"
-            stored = self._db.execute(query, [number]).fetchall()
-            try:
-                cached = cached | {
-                    name: self._load(rowid)
-                    for name, rowid in stored
-                    if name not in cached and (wanted is None or name in wanted)
-                }
-            except codec.DamagedData:
-                self._on_damage(self._forget(number))
+        known = cached.keys() | derived.keys()
+        if wanted is None or not wanted <= known:
+            loaded = self._load(number, lambda n: n not in known and (not wanted or n in wanted))
+            if loaded is None:
                 return Frame({})
+            cached = cached | loaded
         if keep or number in self._cache:
             self._remember(number, cached)
-        return Frame({n: v for n, v in cached.items() if wanted is None or n in wanted})
+        return Frame({n: v for n, v in cached.items() if wanted is None or n in wanted} | derived)
 
-    def get(self, positions: Array, names: Collection[str] | None = None) -> Frame:
-        """The records at `positions`, which ascend. Those that are gone are left out."""
-        parts = []
-        for number, rows in _by_chunk(positions):
-            records = self.read(number, names, keep=True)
-            parts.append(records.take(_find(records, positions[rows])))
+    def get(self, positions: Array) -> Frame:
+        """The records at `positions`, which ascend, with the columns that the join needs.
+
+        Those that are gone are left out.
+        """
+        parts = [self._get(number, positions[rows]) for number, rows in _by_chunk(positions)]
         return concatenate(parts)
 
     def update(self, positions: Array, columns: Mapping[str, Array]) -> None:
@@ -198,7 +149,14 @@ class RecordStore:
                     old, new = as_objects(old), as_objects(new)
                 changed[name] = old.copy()
                 changed[name][at] = new
-            self._change(number, changed)
+            self._write(number, changed)
+            chunk = self.chunks[number]
+            if STATUS not in changed and FILED in changed:
+                chunk.unfiled = int(np.count_nonzero(is_unfiled(records.having(changed))))
+            elif FILED in changed or not self._recount(
+                chunk, records[STATUS][at], changed.get(STATUS, records[STATUS])[at]
+            ):
+                self.summarise(number)
 
     def remove(self, number: int, rows: Mask) -> None:
         """Delete some records of a chunk."""
@@ -206,7 +164,8 @@ class RecordStore:
             self._forget(number)
             self._db.execute("DELETE FROM columns WHERE chunk = ?", [number])
         elif rows.any():
-            self._change(number, self.read(number).take(~rows).columns)
+            self._write(number, self.read(number).take(~rows).columns)
+            self.summarise(number)
 
     def unfile(self, number: int) -> None:
         """Mark all of a chunk's records as not in the history, without reading it."""
@@ -226,24 +185,65 @@ class RecordStore:
         for number in list(self._unsaved):
             self._save(number)
 
-    def _load(self, rowid: int) -> Array:
-        query = "SELECT data FROM columns WHERE rowid = ?"
-        return codec.decode(self._db.execute(query, [rowid]).fetchone()[0])
+    def _get(self, number: int, positions: Array) -> Frame:
+        """Labels that come in random order touch a few rows of very many chunks.
 
-    def _change(self, number: int, columns: Mapping[str, Array]) -> None:
+        Of such a chunk only the columns that a label changes are kept in memory.
+        """
+        if (chunk := self.chunks.get(number)) is None:
+            return Frame({})
+        few = len(positions) < _FEW_ROWS * chunk.appended and chunk.cells <= chunk.appended
+        records = self.read(number, [LABEL] if few else None, keep=True)
+        rows = _find(records, positions)
+        if not len(rows):
+            return Frame({})
+        held = self._cache[number] | records.columns
+        columns = {name: values[rows] for name, values in held.items() if _join_needs(name)}
+        rest = self._load(number, lambda n: _join_needs(n) and n not in held, rows) if few else {}
+        return Frame({} if rest is None else columns | rest)
+
+    def _load(
+        self, number: int, is_wanted: Callable[[str], bool], rows: Array | None = None
+    ) -> dict[str, Array] | None:
+        """Decode a chunk's stored columns, or some of their rows. None if it is damaged."""
+        stored = self._db.execute("SELECT name, rowid FROM columns WHERE chunk = ?", [number])
+        query = "SELECT data FROM columns WHERE rowid = ?"
+        try:
+            return {
+                name: codec.decode(self._db.execute(query, [rowid]).fetchone()[0], rows)
+                for name, rowid in stored.fetchall()
+                if is_wanted(name)
+            }
+        except codec.DamagedData:
+            self._on_damage(self._forget(number))
+            return None
+
+    def _write(self, number: int, columns: Mapping[str, Array]) -> None:
+        """Replace columns in memory. They are stored at the next flush or eviction."""
         self._unsaved.setdefault(number, set()).update(columns)
         self._remember(number, self._cache.get(number, {}) | dict(columns))
-        self._summarise(number)
 
-    def _summarise(self, number: int) -> None:
+    def _recount(self, chunk: Chunk, old: Array, new: Array) -> bool:
+        """Adjust a summary for some records' new statuses. False if that takes other columns."""
+        change = np.bincount(new, minlength=len(Status)) - np.bincount(old, minlength=len(Status))
+        unscored = (old <= Status.DEFAULTED) & (new > Status.DEFAULTED)
+        if unscored.any() or change[Status.WAITING] > 0 or change[Status.EARLY] > 0:
+            return False
+        self.counts += change
+        chunk.counts = tuple((change + chunk.counts).tolist())
+        chunk.unfiled += int(change[Status.LABELLED] + change[Status.DEFAULTED])
+        if not chunk.counts[Status.WAITING] + chunk.counts[Status.EARLY]:
+            chunk.waiting_since = math.inf
+        return True
+
+    def summarise(self, number: int) -> None:
+        """Make a chunk's summary anew from its records."""
         chunk, records = self.chunks[number], self.read(number, (TIME, ARRIVAL, FILED))
         if not len(records):
             return
         times = records[TIME][is_prediction(records)]
-        chunk.first, chunk.last = (
-            float(times.min(initial=math.inf)),
-            float(times.max(initial=-math.inf)),
-        )
+        chunk.first = float(times.min(initial=math.inf))
+        chunk.last = float(times.max(initial=-math.inf))
         chunk.begun, chunk.arrived = records[ARRIVAL][[0, -1]].tolist()
         chunk.waiting_since = float(records[TIME][is_waiting(records)].min(initial=math.inf))
         counts = np.bincount(records[STATUS], minlength=len(Status))
@@ -252,12 +252,18 @@ class RecordStore:
         chunk.unfiled = int(np.count_nonzero(is_unfiled(records)))
 
     def _remember(self, number: int, columns: dict[str, Array]) -> None:
-        self._cache[number] = columns
+        """Cache a chunk's columns, and evict those of the chunks that were used longest ago."""
+        size = sum(_bytes(self.chunks[number], *item) for item in columns.items())
+        self._cached_bytes += size - self._sizes.get(number, 0)
+        self._cache[number], self._sizes[number] = columns, size
         self._cache.move_to_end(number)
-        if len(self._cache) > _CACHED_CHUNKS:
-            oldest = next(iter(self._cache))
-            self._save(oldest)
-            del self._cache[oldest]
+        while self._cached_bytes > _CACHE_BYTES and len(self._cache) > 1:
+            self._save(oldest := next(iter(self._cache)))
+            self._evict(oldest)
+
+    def _evict(self, number: int) -> None:
+        self._cache.pop(number, None)
+        self._cached_bytes -= self._sizes.pop(number, 0)
 
     def _save(self, number: int) -> None:
         if (names := self._unsaved.pop(number, None)) is not None:
@@ -273,13 +279,24 @@ class RecordStore:
     def _forget(self, number: int) -> Chunk:
         chunk = self.chunks.pop(number)
         self.counts -= chunk.counts
-        self._cache.pop(number, None)
+        self._evict(number)
         self._unsaved.pop(number, None)
         self._open = None if self._open is chunk else self._open
         if self._db.execute("PRAGMA query_only").fetchone() == (0,):
             self._save_summary(chunk)  # so that its number is never used again
             self._db.execute("DELETE FROM chunks WHERE number = ?", [number])
         return chunk
+
+
+def _join_needs(name: str) -> bool:
+    return name != ARRIVAL and not name.startswith(FEATURE)
+
+
+def _bytes(chunk: Chunk, name: str, values: Array) -> int:
+    """Roughly the memory that a column takes."""
+    if values.dtype != object:
+        return values.nbytes
+    return _OBJECT_BYTES * (chunk.cells if name.startswith(PRED) else len(values))
 
 
 def _cells(records: Frame) -> Array:
