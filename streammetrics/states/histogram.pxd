@@ -1,6 +1,6 @@
 cimport cython
 
-from streammetrics.samples.sample cimport Batch, ClassBatch, Sample
+from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.bins cimport Bins
 from streammetrics.states.folding cimport fold
 from streammetrics.states.index cimport Index, add_batch, key_of
@@ -33,15 +33,3 @@ cdef class Histogram(State):
     @cython.final
     cdef Bins spread(self)
     cpdef release(self)
-
-
-@cython.final
-cdef class ClassHistograms(State):
-    cdef readonly dict classes
-    cdef readonly long long scored
-    cdef double weight, squares, absent
-    cdef Py_ssize_t capacity, waiting_rows
-    cdef list waiting, columns
-
-    cdef Histogram of(self, label)
-    cdef dict caught_up(self)

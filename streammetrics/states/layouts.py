@@ -17,4 +17,5 @@ def convert(data: Any, layout: Any) -> Any:
     if found is None:
         box = msgspec.defstruct("Stored", [("value", layout)], array_like=True)
         found = _BOXES[id(layout)] = box, layout
-    return msgspec.convert((data,), found[0]).value
+    boxed: Any = msgspec.convert((data,), found[0])
+    return boxed.value

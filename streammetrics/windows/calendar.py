@@ -98,7 +98,8 @@ class Periods:
                 following = ordered[ordered.searchsorted(self.start(numbers[-1] + 1))]
                 numbers.append(self.number(following))
         starts = np.array([self.start(number) for number in numbers[1:]])
-        return np.array(numbers, np.int64).take(starts.searchsorted(times, "right"))
+        found: Array = np.array(numbers, np.int64)[starts.searchsorted(times, "right")]
+        return found
 
     def start(self, number: int) -> float:
         """When a period begins, in seconds since 1970."""

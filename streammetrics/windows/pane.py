@@ -109,7 +109,8 @@ class Pane(State):
         twin: Pane = other
         if twin.state is None and twin.packed is None:
             twin.add_to(self)
-        elif self.n == 0 and self.state is None and twin.state is None:
+        elif twin.state is None and not (self.state or self.packed or self.samples):
+            self.changed()
             self.n, self.packed, self.samples = twin.n, twin.packed, twin.samples
             self.bins, self.too_late, self.known_labels = (
                 twin.bins,

@@ -244,7 +244,7 @@ class Panes(Nest):
                 pane.view().compact(cache)
 
     def dump(self) -> Any:
-        panes = [(number, *pane.dump()) for number, pane in self.panes.items()]
+        panes: list[Any] = [(number, *pane.dump()) for number, pane in self.panes.items()]
         data = self.end, self.clocked, self.too_late, panes
         # Loose samples are encoded at once, or thousands of windows would make millions of objects.
         loose = sum([len(pane[2]) for pane in panes]) > 12
