@@ -66,7 +66,9 @@ def test_the_docstrings_examples_run():
 
 
 def test_the_reference_has_every_metric_and_key():
-    reference = (ROOT / "docs/metrics.md").read_text() + (ROOT / "docs/windows.md").read_text()
+    reference = "".join(
+        (ROOT / f"docs/{name}.md").read_text() for name in ("metrics", "windows", "comparing")
+    )
     classes = [c for c in vars(sm).values() if isinstance(c, type) and issubclass(c, sm.Metric)]
     names = {c.__name__ for c in classes} - {"Metric", "Suite", "Wrapper"}
     names |= {*sm.Regression().members, *sm.Binary().members, *sm.Multiclass().members}
