@@ -88,7 +88,7 @@ class Periods:
         """The `number` of each of an array of finite times."""
         times = np.asarray(times, np.float64)
         if self.uniform or not times.size:
-            return np.floor((times - self.origin) / self.length).astype(np.int64)
+            return np.asarray(np.floor((times - self.origin) / self.length), np.int64)
         first, last = self.number(times.min()), self.number(times.max())
         if last - first <= times.size // 1000:
             numbers = list(range(first, last + 1))
