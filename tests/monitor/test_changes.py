@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streammetrics_adapters.errors import InputError
-from streammetrics_adapters.monitor import checkpointer, chores, filing
+from streammetrics_adapters.monitor import checkpointer, filing, maintenance
 from streammetrics_adapters.records import chunks, database, store
 from tests.brokers import wait_for
 from tests.monitor.fed import Fed
@@ -65,7 +65,7 @@ def test_counts_stay_exact_when_messages_and_crashes_come_between_the_steps_of_a
     for module in (chunks, store):
         monkeypatch.setattr(module, "CHUNK_ROWS", 32)
     monkeypatch.setattr(store, "_CACHE_BYTES", 20_000)
-    monkeypatch.setattr(chores, "_STEP_SECONDS", -1)
+    monkeypatch.setattr(maintenance, "_STEP_SECONDS", -1)
     monkeypatch.setattr(filing, "_CELLS_AT_ONCE", 1500)
     monkeypatch.setattr("streammetrics_adapters.monitor.core._SECONDS_TO_START", 0)
     rng, (y, score), sent = np.random.default_rng(seed), model(360, seed), 0
@@ -161,7 +161,7 @@ def test_stored_weights_count_only_while_the_option_is_given(monitor):
 
 
 def test_the_total_follows_corrections_that_never_pause(monitor, clocks, monkeypatch):
-    monkeypatch.setattr(chores, "_STEP_SECONDS", -1)
+    monkeypatch.setattr(maintenance, "_STEP_SECONDS", -1)
     fed = monitor(time="t", **JOINED).send(predictions(range(1000), t=clocks.wall - DAY), "p/a")
     fed.send(labels(range(1000), 0), "l")
     for id in range(100):

@@ -17,7 +17,7 @@ from ..records.keys import Keying
 from ..records.store import RecordStore
 from ..text import counted, moment
 from .history import HistoryStore
-from .scoring import Scorer
+from .scoring import Scorer, stored_column
 from .settings import Settings
 
 log = logging.getLogger("streammetrics")
@@ -78,16 +78,28 @@ class Archive:
         times = records[TIME]
         return records.take(is_prediction(records) & (since <= times) & (times <= until))
 
+    def unsealed(self) -> list[Chunk]:
+        """The chunks whose records have not expired, in the order of their arrival."""
+        return [c for c in self.store.chunks.values() if c.number >= self.meta.sealed_below]
+
     def oldest_arrival(self) -> float | None:
         """When the oldest record that has not expired arrived."""
-        kept = (c.begun for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
-        return next(kept, None)
+        return next((chunk.begun for chunk in self.unsealed()), None)
 
     def oldest_time(self) -> float | None:
         """When the oldest prediction whose record has not expired was made."""
-        kept = (c.first for c in self.store.chunks.values() if c.number >= self.meta.sealed_below)
-        oldest = min(kept, default=math.inf)
+        oldest = min((chunk.first for chunk in self.unsealed()), default=math.inf)
         return oldest if math.isfinite(oldest) else None
+
+    def register_model(self, name: str) -> None:
+        """Give a model its column. A champion under a new name takes over the former one's."""
+        models, former = self.meta.models, self.meta.former_models
+        if name in models:
+            return
+        old_champion = next(iter(former), None)
+        if name not in former and not models and old_champion not in (None, *self.settings.pred):
+            former[name] = former.pop(old_champion or "")
+        models[name] = former.get(name) or stored_column(len({*former.values(), *models.values()}))
 
     def _lost(self, chunk: Chunk) -> None:
         when = f", which arrived by {moment(round(chunk.arrived))} UTC," if chunk.arrived else ""

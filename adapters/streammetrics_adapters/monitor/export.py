@@ -81,7 +81,7 @@ def history(
 
 
 def _by_group(scorer: Scorer, samples: Frame) -> dict[str, Frame]:
-    found = {}
+    found: dict[str, Frame] = {}
     for _, column in scorer.groupings(samples) if len(samples) else ():
         names, codes = factorize(column)
         rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])

@@ -20,7 +20,7 @@ from ..records.chunks import FILED, POSITION, Chunk, is_prediction, is_scored, i
 from ..records.frame import TIME, Array, Frame, concatenate, factorize
 from .archive import Archive
 from .history import MINUTE, OVERALL, Figures, absorb
-from .recent import Recent
+from .window_updater import WindowUpdater
 
 _CELLS_AT_ONCE = 600_000
 _FEWEST_WORTH_FILING, _LONGEST_UNFILED = 20_000, 600.0
@@ -33,7 +33,9 @@ Line = tuple[str, str, int, int, int, int | None, bytes]
 class Filer:
     """`total` takes each sample as it comes, and is replaced when the past has changed."""
 
-    def __init__(self, archive: Archive, recent: Recent, total: sm.Suite, now: float) -> None:
+    def __init__(
+        self, archive: Archive, recent: WindowUpdater, total: sm.Suite, now: float
+    ) -> None:
         self._archive, self._recent, self.total = archive, recent, total
         self._store, self._meta, self._scorer = archive.store, archive.meta, archive.scorer
         self._filed_at = now
@@ -51,7 +53,7 @@ class Filer:
 
     def invalidate_all(self) -> None:
         self._archive.history.delete_live()
-        for chunk in self._unsealed():
+        for chunk in self._archive.unsealed():
             self._store.unfile(chunk.number)
         self._meta.dirty.clear()
         self._meta.total_stale = True
@@ -105,7 +107,7 @@ class Filer:
     def _unfile(self, spans: list[tuple[int, int]]) -> None:
         starts, ends = np.array(sorted(spans)).T
         ends = np.maximum.accumulate(ends)
-        for chunk in self._unsealed():
+        for chunk in self._archive.unsealed():
             first, last = (
                 ends.searchsorted(chunk.first, "right"),
                 starts.searchsorted(chunk.last, "right"),
@@ -119,9 +121,6 @@ class Filer:
             span = starts.searchsorted(records[TIME], "right") - 1
             inside = records[POSITION][(span >= 0) & (records[TIME] < ends[span])]
             self._store.update(inside.astype(np.int64), {FILED: np.zeros(len(inside))})
-
-    def _unsealed(self) -> list[Chunk]:
-        return [c for c in self._store.chunks.values() if c.number >= self._meta.sealed_below]
 
     def _next_part(self, chunks: list[Chunk]) -> list[Chunk]:
         """Take as many chunks off the front as are filed at once. They are all sealed, or none."""

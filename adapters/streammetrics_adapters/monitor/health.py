@@ -162,14 +162,14 @@ class Health(msgspec.Struct):
         if many and unpaired.since is None:
             unpaired.since = now
 
-    def misdated(self, now: float, kind: str, count: int, groups: Sequence[str]) -> str:
+    def misdated(self, why: str, count: int, groups: Sequence[str]) -> str:
         """Count samples whose time is doubtful, and word a notice that names their groups."""
         self.wrong_clock += count
         named = [name(group, 60) for group, _ in Counter(groups).most_common()]
         more = f" and {len(named) - _GROUPS_NAMED:,} more" if len(named) > _GROUPS_NAMED else ""
         whose = f" The latest are of {', '.join(named[:_GROUPS_NAMED])}{more}." if named else ""
         samples = counted(self.wrong_clock, "sample")
-        return f"{samples} so far may come from a wrong clock. {kind}{whose}"
+        return f"{samples} so far may come from a wrong clock. {why}{whose}"
 
     def notice(self, now: float, kind: str, text: str) -> bool:
         """Returns whether it is worth a line in the log: a flood of them is not."""

@@ -15,11 +15,11 @@ from ..errors import InputError, brief
 from ..records.index import hashes_of
 from ..sources.files.inputs import Source
 from ..sources.files.samples import FileBatch, read_samples
+from .assembly import MAX_SKEW
 from .checkpointer import RECORDS_AT_ONCE
 from .control import Control
 from .intake import Intake
 from .settings import Settings
-from .state import MAX_SKEW
 
 _EXAMPLES = 3
 _ROWS_THAT_NAME_A_FILE = 100

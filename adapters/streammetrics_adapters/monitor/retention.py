@@ -23,7 +23,7 @@ class Retention:
 
     def due(self, now: float | None, window_start: float) -> list[Chunk]:
         """The chunks that are next to be sealed. With no `now`, none is too old."""
-        chunks = [c for c in self._store.chunks.values() if c.number >= self._meta.sealed_below]
+        chunks = self._archive.unsealed()
         count, retain = 0, self._settings.retain_seconds
         if now is not None:
             self._store.close_chunk(now - retain * _SLACK)
@@ -42,9 +42,7 @@ class Retention:
 
     def can_free(self) -> bool:
         """Whether any record is left that could make room."""
-        return (
-            bool(self.removable()) or max(self._store.chunks, default=-1) >= self._meta.sealed_below
-        )
+        return bool(self.removable() or self._archive.unsealed())
 
     def removable(self) -> list[Chunk]:
         """The sealed chunks that hold records which are no longer needed."""

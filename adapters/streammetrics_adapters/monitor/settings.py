@@ -134,14 +134,6 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
     def status_topic(self) -> str | None:
         return self.publish and f"{self.results_topic}/status"
 
-    def outgoing(self) -> set[str | None]:
-        """The topics that the monitor publishes on, and so does not read."""
-        return {
-            self.results_topic,
-            self.status_topic,
-            self.alert_topic.replace("{name}", self.name),
-        }
-
     def connect_to(self) -> Broker:
         if not self.broker:
             raise InputError(f'{self.name} has no broker; add a line like broker = "mqtt://HOST"')

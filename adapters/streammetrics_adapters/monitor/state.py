@@ -1,12 +1,10 @@
-"""All that a monitor has made of its journal. It has no thread, and reads no clock."""
+"""A monitor's state: its records, window, total and health. It has no thread and no clock."""
 
 import logging
 import math
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, groupby
-from typing import Any
 
 import numpy as np
 
@@ -16,16 +14,12 @@ from ..errors import as_flags, brief
 from ..records import codec
 from ..records.chunks import FILED, POSITION, STATUS, Status, is_scored
 from ..records.frame import (
-    ARRIVAL,
-    GROUP,
     ID,
     LABEL,
-    PRED,
     TIME,
     Frame,
     as_label,
     as_objects,
-    column,
     concatenate,
 )
 from ..records.index import IdIndex
@@ -33,19 +27,15 @@ from ..records.join import Joiner, initial_statuses
 from ..records.pairing import CROWDED, RecordChanges
 from . import archive
 from .archive import Archive
+from .assembly import RecordAssembler
 from .filing import Filer
 from .health import Health
-from .intake import FURTHER, MODEL, Entry, Intake, Rejected
-from .recent import Recent
+from .intake import Entry, Intake, Rejected
+from .reconfiguration import reconfigure, reopen_waits
 from .retention import Retention
-from .scoring import MAX_MODELS, stored_column
 from .selection import RecordFilter
 from .settings import Settings
-
-MAX_SKEW = 300.0
-_YEAR_1990 = 631_152_000
-"""An earlier time is that of a clock which was never set."""
-_SHOWN_IN_FIGURES = ("weight", "by", "max_groups", "timezone", "default_label")
+from .window_updater import WindowUpdater
 
 log = logging.getLogger("streammetrics")
 
@@ -59,15 +49,17 @@ class MonitorState:
         self.archive = Archive(db, settings, lambda text: self.notice(self.now, "damage", text))
         self.now, self.meta, self.store = now, self.archive.meta, self.archive.store
         self._fields = Intake(settings).predictions
+        self._assembler = RecordAssembler(self.archive, self._reject, self._note_wrong_clock)
         self.joiner = Joiner(self.store, IdIndex(db), settings.keying(), settings.by)
-        self.recent = Recent(self.archive, now)
+        self.recent = WindowUpdater(self.archive, now)
         self.filer = Filer(self.archive, self.recent, self._stored_total(), now)
         self.retention = Retention(self.archive, self.joiner, self.filer)
         self.version = self.revisions = 0
         """The first rises with any change to the records, and the second when the past changes."""
         self._live_tally = Counter[str]()
         if self.meta.options != settings.stored():
-            self._reconfigure()
+            reconfigure(self.archive, self.joiner, self.filer, self.recent)
+            self.recent.restart(now)
 
     def apply(self, entries: Sequence[Entry]) -> Frame:
         """Count entries that are all live or all imported, and return the new predictions."""
@@ -82,8 +74,13 @@ class MonitorState:
         """Counts that live messages do not move, so that their change is an import's work."""
         return {key: count - self._live_tally[key] for key, count in self._tally().items()}
 
+    def status_counts(self) -> list[int]:
+        """How many records have each `Status`, counting those that have expired."""
+        counts: list[int] = (self.store.counts + self.meta.retired).tolist()
+        return counts
+
     def _tally(self) -> dict[str, int]:
-        counts = (self.store.counts + self.meta.retired).tolist()
+        counts = self.status_counts()
         return {
             "samples": counts[Status.LABELLED] + counts[Status.DEFAULTED],
             "waiting": counts[Status.WAITING],
@@ -95,21 +92,16 @@ class MonitorState:
         }
 
     def _apply(self, entries: Sequence[Entry]) -> Frame:
-        health, scorer, now, live = (
-            self.health,
-            self.archive.scorer,
-            entries[-1].time,
-            not entries[0].imported,
-        )
-        parts = []
+        health, scorer = self.health, self.archive.scorer
+        now, live = entries[-1].time, not entries[0].imported
         for entry in entries:
             if live:
                 health.receive(entry, self.started, self.settings.apart)
             self._reject(entry.time, entry.rejected)
-            parts += [(entry.time, part) for part in entry.parts]
-        if not parts:
+        if not any(entry.parts for entry in entries):
             return Frame({})
-        rows = self._dated(self._records(parts), now, live)
+        rows = self._assembler.records(entries)
+        # The first prediction or label that comes alone makes the window wait for labels.
         if not self.archive.apart and (initial_statuses(rows) != Status.LABELLED).any():
             self.meta.halves, self.meta.as_of = True, None
             self.recent.restart(now)
@@ -125,12 +117,11 @@ class MonitorState:
         if live and self.archive.apart:
             self._note_pairing(now, changes)
         samples = self._count(now, changes)
-        joined = changes.after.take(
-            changes.after.has(scorer.champion) & ~changes.before.has(scorer.champion)
-        )
-        predictions = concatenate([changes.added.take(changes.added.has(scorer.champion)), joined])
-        whole = len(predictions) == len(samples) and not self.archive.apart
-        return samples if whole else scorer.view(predictions)
+        added, after, champion = changes.added, changes.after, scorer.champion
+        joined = after.take(after.has(champion) & ~changes.before.has(champion))
+        predictions = concatenate([added.take(added.has(champion)), joined])
+        all_are_samples = len(predictions) == len(samples) and not self.archive.apart
+        return samples if all_are_samples else scorer.view(predictions)
 
     def expire(self, now: float) -> bool:
         """End some of the waits that are over, and return whether there were any."""
@@ -154,7 +145,7 @@ class MonitorState:
 
     def step_back(self, now: float) -> None:
         """Undo what was done by a clock that has turned out to be ahead."""
-        self._reopen_waits()
+        reopen_waits(self.archive, self.joiner, self.filer)
         self.meta.as_of, self.started = None, now
         self.recent.restart(now)
         self.notice(now, "clock", "The clock was set back, so the window was computed again.")
@@ -191,72 +182,8 @@ class MonitorState:
         if self.health.notice(now, kind, text):
             log.warning("%s: %s", self.settings.name, text)
 
-    def _records(self, parts: list[tuple[float, dict[str, list[Any]]]]) -> Frame:
-        """One frame of many batches' columns. Runs of like batches are joined as lists first."""
-        frames = []
-        for names, alike in groupby(parts, lambda part: tuple(part[1])):
-            arrivals, run = zip(*alike, strict=True)
-            columns = {n: column(list(chain.from_iterable(p[n] for p in run))) for n in names}
-            columns[ARRIVAL] = np.repeat(arrivals, [len(part[names[0]]) for part in run])
-            frames.append(self._by_model(arrivals[-1], columns))
-        return concatenate(frames)
-
-    def _by_model(self, now: float, columns: dict[str, np.ndarray]) -> Frame:
-        """Put each prediction in the column of its model."""
-        models = self.meta.models
-        for name in [name for name in columns if name.startswith(FURTHER)]:
-            columns[models[name.removeprefix(FURTHER)]] = columns.pop(name)
-        if PRED not in columns:
-            return Frame(columns)
-        predictions, names = columns.pop(PRED), columns.pop(MODEL, None)
-        if names is None:
-            return Frame(columns | {self.archive.scorer.champion: predictions})
-        taken = np.zeros(len(names), bool)
-        for name in dict.fromkeys(names.tolist()):
-            if name in models or len(models) < MAX_MODELS:
-                self._enrol(name)
-                taken |= (own := names == name)
-                blank: Any = None if predictions.dtype == object else math.nan
-                columns[models[name]] = np.where(own, predictions, blank)
-        if not taken.all():
-            reason = f"{self.settings.model!r} names over {MAX_MODELS} models"
-            self._reject(
-                now, [Rejected(reason, int((~taken).sum()), "", brief(names[~taken][-1]), "")]
-            )
-        return Frame(columns).take(taken)
-
-    def _enrol(self, name: str) -> None:
-        """Give a model its column. A champion under a new name takes over the former's."""
-        models, former = self.meta.models, self.meta.former_models
-        if name in models:
-            return
-        old_champion = next(iter(former), None)
-        if name not in former and not models and old_champion not in (None, *self.settings.pred):
-            former[name] = former.pop(old_champion or "")
-        models[name] = former.get(name) or stored_column(len({*former.values(), *models.values()}))
-
-    def _dated(self, records: Frame, now: float, live: bool) -> Frame:
-        """Give each record its time: its own if that is plausible, and else its arrival."""
-        arrivals, times = records[ARRIVAL], records[TIME]
-        if TIME not in records:
-            return records.having({TIME: arrivals})
-        unset = times < _YEAR_1990 if live else np.zeros(len(times), bool)
-        window = self.settings.window_seconds
-        doubts = {
-            "Some were older than the window when they came, as in a backlog, and fill the past.": (
-                ~unset
-                & (times < arrivals - max(window if math.isfinite(window) else 3600, MAX_SKEW))
-            ),
-            "Some are dated in the future or before 1990, and go by their arrival.": (
-                unset | (times > arrivals + MAX_SKEW)
-            ),
-        }
-        for kind, rows in doubts.items() if live else ():
-            if count := int(np.count_nonzero(rows)):
-                doubtful = self.archive.scorer.view(records.take(rows))
-                groups = doubtful[GROUP].tolist() if GROUP in doubtful else []
-                self.notice(now, kind, self.health.misdated(now, kind, count, groups))
-        return records.having({TIME: np.fmin(np.where(unset, arrivals, times), arrivals)})
+    def _note_wrong_clock(self, now: float, why: str, count: int, groups: Sequence[str]) -> None:
+        self.notice(now, why, self.health.misdated(why, count, groups))
 
     def _note_pairing(self, now: float, changes: RecordChanges) -> None:
         added = changes.added
@@ -266,20 +193,16 @@ class MonitorState:
             self.health.delays.add(changes.delays, now, self.settings.wait_seconds / 4)
 
     def _count(self, now: float, changes: RecordChanges) -> Frame:
-        """Bring the total, the window and the history in step with changed records."""
-        scorer, filer, before, after = (
-            self.archive.scorer,
-            self.filer,
-            changes.before,
-            changes.after,
-        )
+        """Bring the total, the window and the history up to date, and return the new samples."""
+        scorer, filer = self.archive.scorer, self.filer
+        before, after = changes.before, changes.after
         corrected = was = scorer.is_sample(before)
         fresh = Frame({})
         if len(before):
             corrected = was & (as_objects(before[LABEL]) != as_objects(after[LABEL]))
             filer.invalidate(after[TIME][corrected])
             fresh = after.take(scorer.is_sample(after) & ~was)
-            # These were filed when they lacked a prediction that they now have.
+            # A period is computed again if a model's prediction comes after its sample was filed.
             filed = was if filer.is_running else before[FILED] == 1
             for name in scorer.models.values():
                 if (late := filed & after.has(name) & ~before.has(name)).any():
@@ -288,17 +211,15 @@ class MonitorState:
             concatenate([fresh, changes.added.take(scorer.is_sample(changes.added))])
         )
         if len(samples) and (errors := filer.total.update_valid(*scorer.arguments(samples))):
-            samples = self._refuse(now, samples, errors, changes)
+            samples = self._refuse(now, samples, errors)
         if self.recent.correction is not None:  # a label changes the weights of its neighbours
             filer.invalidate(samples[TIME][samples[TIME] <= self.recent.end], changes_total=False)
         self.recent.take(changes, corrected, samples)
         self.version, self.revisions = self.version + 1, self.revisions + bool(corrected.any())
         return samples
 
-    def _refuse(
-        self, now: float, samples: Frame, errors: list[sm.InvalidSample], changes: RecordChanges
-    ) -> Frame:
-        """Reject the samples that only the total could judge. Returns the others."""
+    def _refuse(self, now: float, samples: Frame, errors: list[sm.InvalidSample]) -> Frame:
+        """Reject the samples that the total refused, as for a class too many. Return the rest."""
         bad = np.zeros(len(samples), bool)
         bad[[error.index or 0 for error in errors]] = True
         positions = np.sort(samples[POSITION][bad])
@@ -320,44 +241,3 @@ class MonitorState:
         except (codec.DamagedData, sm.DecodeError, sm.MergeError):
             self.meta.total_stale = True
         return empty
-
-    def _reconfigure(self) -> None:
-        """Take on options that differ from those of the last checkpoint."""
-        meta, new = self.meta, self.settings
-        old = Settings.from_stored(meta.options, new.folder) if meta.options else new
-        champion, models = self.archive.scorer.champion, dict(meta.models)
-        if not models or (old.pred, old.model, old.champion) != (new.pred, new.model, new.champion):
-            meta.former_models = models | {
-                n: c for n, c in meta.former_models.items() if n not in models
-            }
-            meta.models.clear()
-            seen = list(models) if old.model and new.model else []
-            for name in [*filter(None, [new.champion]), *seen] if new.model else new.pred:
-                self._enrol(name)
-        if meta.keying != new.keying():
-            self.joiner.reindex()
-        changed = [name for name in _SHOWN_IN_FIGURES if getattr(old, name) != getattr(new, name)]
-        rescored = (
-            old.description() != new.description() or champion != self.archive.scorer.champion
-        )
-        if rescored or "default_label" in changed or old.wait_seconds != new.wait_seconds:
-            self._reopen_waits()
-        if new.default_label != old.default_label or (new.default_label and old.wait != new.wait):
-            meta.as_of = None
-        if rescored or changed or (models and models != meta.models):
-            meta.epoch += rescored
-            self.recent.correction = None
-            self.filer.invalidate_all()
-        meta.options, meta.keying = new.stored(), new.keying()
-        self.archive.scorer.reread = meta.epoch > 0
-        self.recent.restart(self.now)
-
-    def _reopen_waits(self) -> None:
-        for chunk in list(self.store.chunks.values()):
-            if chunk.number >= self.meta.sealed_below:
-                if chunk.counts[Status.DEFAULTED] or chunk.counts[Status.REFUSED]:
-                    records = self.store.read(chunk.number, [TIME])
-                    self.filer.invalidate(
-                        records[TIME][np.isin(records[STATUS], (Status.DEFAULTED, Status.REFUSED))]
-                    )
-                self.joiner.reopen_waits(chunk.number)

@@ -1,5 +1,6 @@
 """The accumulators of a monitor's window: overall, for each group and for each model."""
 
+import itertools
 import math
 from typing import Any
 
@@ -13,6 +14,8 @@ from .scoring import Scorer
 
 PANE = 1 / 60
 """A window of time reaches back by at most this share of its length more."""
+VERSIONS = itertools.count()
+"""A source of numbers that never repeat, by which a cache can tell that something has changed."""
 
 
 class Windows:
@@ -32,7 +35,7 @@ class Windows:
         self.pairs: dict[str, Any] = {}
         """For each challenger, the champion and it on the samples that both have."""
         self.newest = -math.inf
-        self.version = 0
+        self._changes = next(VERSIONS)
         self.advance(end)
 
     @property
@@ -40,6 +43,16 @@ class Windows:
         """The oldest time that a window of time holds: the start of its oldest pane."""
         pane = self._scorer.settings.window_seconds * PANE
         return (self.end // pane - 1 / PANE) * pane if math.isfinite(self.end + pane) else -math.inf
+
+    @property
+    def as_of(self) -> float | None:
+        """The end, or None until any labels are mature."""
+        return self.end if math.isfinite(self.end) else None
+
+    @property
+    def version(self) -> tuple[int, float]:
+        """It changes whenever the figures may have, and no other windows ever have the same."""
+        return self._changes, self.start
 
     @property
     def size(self) -> int:
@@ -57,7 +70,7 @@ class Windows:
             self.labelled.update_valid(*scorer.arguments(samples), **times)
         for field, names in scorer.groupings(samples):
             self.groups[field].update_valid(true, pred, weights, key=names, **times)
-        self.newest, self.version = max(self.newest, samples[TIME].max()), self.version + 1
+        self.newest, self._changes = max(self.newest, samples[TIME].max()), next(VERSIONS)
 
     def add_pairs(self, challenger: str, samples: Frame) -> None:
         if not len(samples):
@@ -68,7 +81,7 @@ class Windows:
         true, first, weights = self._scorer.arguments(samples, None, self.correction)
         second = self._scorer.arguments(samples, challenger)[1]
         self.pairs[challenger].update_valid(true, (first, second), weights, **self._times(samples))
-        self.version += 1
+        self._changes = next(VERSIONS)
 
     def add_all(self, samples: Frame) -> None:
         """Take samples that are new to all the accumulators."""

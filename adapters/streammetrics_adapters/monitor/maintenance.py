@@ -12,7 +12,7 @@ _IMPORT_PAUSE = 5.0
 _RETENTION_SECONDS = 1.0
 
 
-class Chores:
+class Maintenance:
     """Computing the past again may take a whole core for a while, and a share of one for ever."""
 
     def __init__(self, state: MonitorState) -> None:

@@ -13,7 +13,7 @@ from ..records.frame import GROUP, TIME, Frame, Mask, concatenate
 from ..records.pairing import RecordChanges
 from .archive import Archive
 from .maturity import mature_until
-from .windows import PANE, Windows, newest_of_each_group
+from .windows import PANE, VERSIONS, Windows, newest_of_each_group
 
 _CHUNKS_A_STEP = 8
 _CHUNKS_SURVEYED = 32
@@ -30,7 +30,7 @@ class Coverage:
     groups: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 
-class Recent:
+class WindowUpdater:
     """`windows` take each sample as it comes. When their past changes they are `stale`, and
     `rebuild` makes new ones from the records while the stream goes on.
     """
@@ -38,6 +38,7 @@ class Recent:
     def __init__(self, archive: Archive, now: float) -> None:
         self._archive, self._scorer, self._settings = archive, archive.scorer, archive.settings
         self.correction: Correction | None = archive.meta.correction
+        self.correction_version = next(VERSIONS)
         self.coverage = Coverage()
         self.progress: float | None = None
         self._next: Windows | None = None
@@ -124,6 +125,7 @@ class Recent:
             found, used = self._scorer.correction(predictions), self.correction
             if found.differs(used) if found else used is not None:
                 self.correction, self.stale = found, True
+                self.correction_version = next(VERSIONS)
         end = max(self.end, now - overdue - 2)
         due = self._predictions(end) if math.isfinite(end) else Frame({})
         real = due[STATUS] == Status.LABELLED
