@@ -30,7 +30,7 @@ RANK_COST = cython.declare(cython.double, 0.15)
 # Scores at the top that weigh less than this share of all, as faded ones do, need not stay exact.
 FAINT = cython.declare(cython.double, 1e-10)
 # A range that exists goes on taking samples until it costs this many times `light`.
-SLACK = cython.declare(cython.double, 2.0)
+SLACK = cython.declare(cython.double, 1.4)
 
 
 def mask_of(value: Key) -> Key:
