@@ -12,6 +12,7 @@ from streammetrics.states.calibration import Calibration
 from streammetrics.states.counts import Tallied, Tally
 from streammetrics.states.means import Mean, Peak
 from streammetrics.states.moments import Moments
+from streammetrics.states.sketch import ErrorSketch
 from streammetrics.states.state import NEGLIGIBLE
 
 if not cython.compiled:
@@ -51,6 +52,10 @@ def ratio_of_sums(top: Mean, bottom: Mean) -> float:
 
 def max_error(state: Peak) -> float:
     return state.error if state.error >= 0 else NAN
+
+
+def error_quantile(level: float, state: ErrorSketch) -> float:
+    return state.quantile(level)
 
 
 # Variances
@@ -202,15 +207,21 @@ def calibration_error(state: Calibration) -> float:
 
 def all_of(members: list[tuple[str, Any, tuple[int, ...]]]) -> Callable[..., dict[str, Any]]:
     """The formula of a suite, from the key, formula and positions of each member."""
+    blank = dict.fromkeys(["n", *[member[0] for member in members]])
 
     def formula(*parts: Any) -> dict[str, Any]:
-        values = {"n": parts[0].n}
-        positions: tuple[int, ...]
-        for key, member, positions in members:
+        values: dict[str, Any] = blank.copy()  # quicker than a dict that grows
+        values["n"] = parts[0].n
+        member: tuple[Any, ...]
+        for member in members:
+            positions: tuple[int, ...] = member[2]
+            first: cython.Py_ssize_t = positions[0]
             if len(positions) == 1:
-                values[key] = member(parts[positions[0]])
+                values[member[0]] = member[1](parts[first])
+            elif len(positions) == 2:
+                values[member[0]] = member[1](parts[first], parts[positions[1]])
             else:
-                values[key] = member(*[parts[i] for i in positions])
+                values[member[0]] = member[1](*[parts[i] for i in positions])
         return values
 
     return formula

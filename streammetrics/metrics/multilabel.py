@@ -17,9 +17,10 @@ from streammetrics.samples.scores import ABSENT
 from streammetrics.samples.settings import whole
 from streammetrics.states.counts import Tally
 from streammetrics.states.histogram import Histogram
-from streammetrics.states.means import Mean, Term
+from streammetrics.states.means import Mean
 from streammetrics.states.outputs import Outputs
 from streammetrics.states.state import Bundle
+from streammetrics.states.terms import Term
 
 _Shares = list[tuple[float, Any]]
 """The states over which a metric is averaged, each with its share."""

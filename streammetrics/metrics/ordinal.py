@@ -6,9 +6,10 @@ from typing import Any, Literal
 from streammetrics.lazy import np
 from streammetrics.metrics import intervals
 from streammetrics.samples.sample import Label
-from streammetrics.states.means import Mean, Term
+from streammetrics.states.means import Mean
 from streammetrics.states.pairs import Pairs
 from streammetrics.states.state import Bundle
+from streammetrics.states.terms import Term
 
 Weights = Literal["linear", "quadratic"]
 

@@ -13,7 +13,8 @@ from streammetrics.samples.sample import Label
 from streammetrics.samples.scores import BRIER, CONFIDENCE, ScoreRules
 from streammetrics.samples.settings import choice, whole
 from streammetrics.states.calibration import Calibration
-from streammetrics.states.means import Mean, Term
+from streammetrics.states.means import Mean
+from streammetrics.states.terms import Term
 
 Reliability = tuple[Array, Array, Array]
 Scale = Literal["probability", "logit"]

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import operator
 from typing import Any
 
 from streammetrics.metrics import formulas, intervals
@@ -10,10 +9,11 @@ from streammetrics.metrics.metric import Metric
 from streammetrics.samples.numbers import MAX_SUMMED, Numbers
 from streammetrics.samples.quantiles import QuantileReader
 from streammetrics.samples.settings import fraction
-from streammetrics.states.means import Mean, Peak, Term
+from streammetrics.states.means import Mean, Peak
 from streammetrics.states.moments import Moments
 from streammetrics.states.sketch import ERROR, ErrorSketch
 from streammetrics.states.state import Bundle
+from streammetrics.states.terms import Term
 
 # Values that are squared must be smaller than values that are only summed.
 _SQUARED = Numbers()
@@ -160,7 +160,7 @@ class ErrorQuantile(Metric[float]):
 
     def __init__(self, quantile: float) -> None:
         level = fraction(quantile, "quantile")
-        formula = operator.methodcaller("quantile", level)
+        formula = functools.partial(formulas.error_quantile, level)
         bounds = functools.partial(_between_ranks, level)
         super().__init__(_SUMMED, ErrorSketch(), formula, bounds, quantile=level)
 

@@ -173,7 +173,7 @@ class Reader:
     def number(self, value: Any, name: str) -> float:
         number: float
         try:
-            if type(value) is float or type(value) is int or isinstance(value, float):
+            if type(value) is float or type(value) is int or isinstance(value, (float, bool)):
                 number = value if cython.compiled else float(value)
             elif isinstance(value, (str, bytes, complex)):
                 raise TypeError

@@ -14,6 +14,8 @@ from streammetrics.samples.columns import Matrix
 Label = str | int
 
 
+@cython.no_gc  # or a full collection would visit every sample of every window
+@cython.cclass
 class Sample:
     """One sample in the form that states take. A metric refills the same one for each update.
 

@@ -44,8 +44,30 @@ def softmax_rows(logits: Any) -> Any:
 
 def _odds(logits: Any, tops: Any) -> Any:
     """Each class's probability as a multiple of the top class's."""
-    odds = np.subtract(logits, tops[:, None], dtype=np.float64)
+    flags = logits.flags
+    if cython.compiled and logits.dtype == np.float32 and flags.c_contiguous and flags.aligned:
+        odds = _below_tops(logits, tops)
+    else:
+        odds = np.subtract(logits, tops[:, None], dtype=np.float64)
     return np.exp(odds, out=odds)
+
+
+def _below_tops(logits: Any, tops: Any) -> Any:
+    """Converts and subtracts in one pass, where NumPy takes two and copies the tops for each."""
+    gaps = np.empty(logits.shape)
+    source: cython.const[cython.float][:, ::1] = logits  # type: ignore[valid-type]
+    top: cython.const[cython.float][:] = tops  # type: ignore[valid-type]
+    target: cython.double[:, ::1] = gaps
+    width: cython.Py_ssize_t = source.shape[1]
+    for i in range(source.shape[0]):
+        row, out = cython.address(source[i, 0]), cython.address(target[i, 0])
+        peak: float = top[i]
+        for first in range(0, width - width % 4, 4):
+            for lane in range(4):  # a fixed count, which the compiler vectorises
+                out[first + lane] = row[first + lane] - peak
+        for j in range(width - width % 4, width):
+            out[j] = row[j] - peak
+    return gaps
 
 
 class ScoreRules:

@@ -1,13 +1,10 @@
 cimport cython
-from libc.math cimport NAN, fabs, log, log1p
+from libc.math cimport fabs
 
 from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.chunks cimport Chunks
 from streammetrics.states.state cimport State
-
-cpdef enum Term:
-    ABSOLUTE, SQUARED, SIGNED, SIZE, SQUARED_LOG, RELATIVE, SYMMETRIC, SURPRISE
-
-cdef double term_of(Term term, double y, double p) noexcept
+from streammetrics.states.terms cimport Term, sum_terms, term_of, write_terms
 
 @cython.final
 cdef class Mean(State):
@@ -15,10 +12,11 @@ cdef class Mean(State):
     cdef readonly double weight, squares, total, undefined
     cdef double pivot, square1, square2, cubes, cube1, cube2, cube3
 
-    cdef logarithms(self, Batch batch, Py_ssize_t start, Py_ssize_t stop)
-    cdef inline void fill(
-        self, Term term, const double[:] logs, Batch batch, Py_ssize_t start, Py_ssize_t stop
-    ) noexcept
+    cdef double add_measured(self, Batch batch) except? -1
+    cdef double summarise(self, Chunks chunk) except? -1
+    cdef double fill(self, Term term, const double* y, Chunks chunk) noexcept
+    cdef void fill_weighted(self, const double* terms, Chunks chunk) noexcept
+    cdef bint proves_above(self, double low) noexcept
     cdef inline (double, double, double, double, double) about(self, double pivot) noexcept
     cdef void move(self, double pivot) noexcept
     cdef void scale_powers(self, double square, double cube) noexcept

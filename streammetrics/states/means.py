@@ -9,52 +9,16 @@ import cython
 
 from streammetrics.lazy import np
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.chunks import Chunks
 from streammetrics.states.layouts import convert
 from streammetrics.states.state import Count, Finite, State, Weight
 
 if not cython.compiled:
-    from enum import IntEnum
-    from math import fabs, log, log1p
-    from math import nan as NAN
+    from math import fabs
 
-    # What is averaged. The .pxd lists the same names for the compiler.
-    Term = IntEnum("Term", "ABSOLUTE SQUARED SIGNED SIZE SQUARED_LOG RELATIVE SYMMETRIC SURPRISE")
+    from streammetrics.states.terms import Term, sum_terms, term_of, write_terms
 
 CHUNK = cython.declare(cython.Py_ssize_t, 8192)
-EPSILON = cython.declare(cython.double, 2.0**-52)
-
-
-def term_of(term: Term, y: float, p: float) -> float:
-    value = before_log(term, y, p)
-    if term == Term.SQUARED_LOG:
-        value = log1p(value)
-        return value * value
-    return -log(value) if term == Term.SURPRISE else value
-
-
-@cython.cfunc  # type: ignore[untyped-decorator]
-@cython.inline  # type: ignore[untyped-decorator]
-@cython.exceptval(check=False)  # type: ignore[untyped-decorator]
-def before_log(term: Term, y: float, p: float) -> float:
-    """The term but for its logarithm, if it has one: NumPy is quicker at those of a batch."""
-    if term == Term.ABSOLUTE:
-        return fabs(p - y)
-    if term == Term.SQUARED:
-        return (p - y) * (p - y)
-    if term == Term.SIGNED:
-        return p - y
-    if term == Term.SIZE:
-        return fabs(y)
-    if term == Term.SQUARED_LOG:
-        # One logarithm of the ratio is quicker than two, and keeps its digits when p is near y.
-        least = min(y, p)
-        return fabs(p - y) / (1 + least) if least > -1 else NAN
-    if term == Term.RELATIVE:
-        return fabs(p - y) / max(fabs(y), 1e-140) if y != 0 else NAN
-    if term == Term.SYMMETRIC:
-        return 2 * fabs(p - y) / (fabs(y) + fabs(p)) if y != p else 0.0
-    chance = fabs((1 - y) - p)  # p for a positive and 1 - p for a negative, without a branch
-    return min(max(chance, EPSILON), 1 - EPSILON) if chance == chance else NAN
 
 
 class Mean(State):
@@ -99,66 +63,85 @@ class Mean(State):
             self.cube3 += pull * pull * pull
 
     def add_many(self, batch: Batch) -> None:
-        """In chunks, which stay in the processor's cache and let rounding errors grow slowly."""
-        chunk: Mean = Mean(self.term)
-        start: cython.Py_ssize_t = 0
-        while start < batch.size:
-            stop = min(start + CHUNK, batch.size)
-            # Given the term as a constant, the compiler makes a loop without branches for it.
-            if self.term == Term.ABSOLUTE:
-                chunk.fill(Term.ABSOLUTE, None, batch, start, stop)
-            elif self.term == Term.SQUARED:
-                chunk.fill(Term.SQUARED, None, batch, start, stop)
-            elif self.term in (Term.SQUARED_LOG, Term.SURPRISE):
-                chunk.fill(Term.SURPRISE, self.logarithms(batch, start, stop), batch, start, stop)
-            else:
-                chunk.fill(self.term, None, batch, start, stop)
-            self.merge(chunk)
-            start = stop
+        self.add_measured(batch)
 
-    def logarithms(self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> Any:
-        values, term = np.empty(stop - start), self.term
-        view: cython.double[::1] = values
-        for i in range(start, stop):
-            view[i - start] = before_log(term, batch.y[i], batch.p[i])
-        logs: Any = np.log1p(values) ** 2 if term == Term.SQUARED_LOG else -np.log(values)
-        return memoryview(logs)
+    def add_measured(self, batch: Batch) -> float:
+        """Add a batch, and return Σ(y² + p²), which tells whether all of it was in range."""
+        chunks: Chunks = Chunks(batch, CHUNK)
+        part: Mean = Mean(self.term)
+        norm = 0.0
+        while chunks.advance():
+            norm += part.summarise(chunks)
+            self.merge(part)
+        self.add_range(batch, chunks.end, batch.size)
+        for i in range(chunks.end, batch.size):
+            norm += batch.y[i] * batch.y[i] + batch.p[i] * batch.p[i]
+        return norm
 
-    def fill(
-        self, term: Term, logs: Any, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t
-    ) -> None:
-        """Become the state of one chunk. As `add`, with the sums in the processor's registers.
+    def summarise(self, chunk: Chunks) -> float:
+        """Become the state of a chunk. Returns Σ(y² + p²).
 
-        With `SURPRISE` as the term, `logs` has the terms ready.
+        The quickest loops let an undefined term make the total NaN, and the chunk is then summed
+        again without such samples. If the chunk before had any, this one is expected to have too.
         """
-        heaviest, unweighted = batch.heaviest(start, stop), batch.unweighted
-        pivot = term_of(self.term, batch.y[heaviest], batch.p[heaviest])
-        pivot = pivot if pivot == pivot else 0.0
-        weight = total = undefined = squares = square1 = square2 = 0.0
-        cubes = cube1 = cube2 = cube3 = 0.0
-        for i in range(start, stop):
-            y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
-            value: float = logs[i - start] if term == Term.SURPRISE else before_log(term, y, p)
-            if value != value:
-                undefined += w
-            else:
+        term, gaps = self.term, self.undefined > 0
+        if chunk.unweighted and not gaps and term in (Term.ABSOLUTE, Term.SQUARED, Term.SIGNED):
+            norm = self.fill(term, chunk.y, chunk)
+            if self.total == self.total:
+                return norm
+            gaps = True
+        terms = chunk.scratch(3)
+        norm = write_terms(term, chunk.y, chunk.p, chunk.size, terms)
+        if term == Term.SQUARED_LOG:
+            row = chunk.spare[3, : chunk.size]
+            np.square(np.log1p(row, row), row)
+        elif term == Term.SURPRISE:
+            row = chunk.spare[3, : chunk.size]
+            np.negative(np.log(row, row), row)
+        if chunk.unweighted and not gaps:
+            self.fill(Term.READY, terms, chunk)
+        elif not gaps:
+            self.fill_weighted(terms, chunk)
+        if gaps or self.total != self.total:
+            self.undefined = chunk.drop_undefined(terms)
+            self.fill_weighted(terms, chunk)
+        return norm
+
+    def fill(self, term: Term, y: Any, chunk: Chunks) -> float:
+        """Take the sums of a chunk whose weights are 1. Returns Σ(y² + p²)."""
+        sums = sum_terms(term, y, chunk.p, chunk.size)
+        norm, self.total, self.pivot, self.square1, self.square2, self.cube3 = sums
+        self.n, self.cube1, self.cube2 = chunk.size, self.square1, self.square2
+        self.weight = self.squares = self.cubes = float(chunk.size)
+        return norm
+
+    def fill_weighted(self, terms: Any, chunk: Chunks) -> None:
+        """As `add` for each sample of a chunk, in two lanes."""
+        weights, pivot = chunk.w, terms[chunk.heaviest]
+        sums: cython.double[18]
+        if not cython.compiled:
+            sums = [0.0] * 18
+        for k in range(18):
+            sums[k] = 0.0
+        for pair in range(0, chunk.size, 2):
+            for lane in range(2):
+                value, w = terms[pair + lane], weights[pair + lane]
                 pull = w * (value - pivot)
-                total += w * value
-                square1 += w * pull
-                square2 += pull * pull
-                cube3 += pull * pull * pull
-                if not unweighted:
-                    weight += w
-                    squares += w * w
-                    cubes += w * w * w
-                    cube1 += w * w * pull
-                    cube2 += pull * pull * w
-        if unweighted:
-            weight = squares = cubes = stop - start - undefined
-            cube1, cube2 = square1, square2
-        self.n, self.weight, self.total, self.undefined = stop - start, weight, total, undefined
-        self.pivot, self.squares, self.square1, self.square2 = pivot, squares, square1, square2
-        self.cubes, self.cube1, self.cube2, self.cube3 = cubes, cube1, cube2, cube3
+                sums[lane] += w
+                sums[2 + lane] += w * value
+                sums[4 + lane] += w * w
+                sums[6 + lane] += w * pull
+                sums[8 + lane] += pull * pull
+                sums[10 + lane] += w * w * w
+                sums[12 + lane] += w * w * pull
+                sums[14 + lane] += pull * pull * w
+                sums[16 + lane] += pull * pull * pull
+        self.n, self.pivot = chunk.size, pivot
+        self.weight, self.total = sums[0] + sums[1], sums[2] + sums[3]
+        self.squares, self.square1 = sums[4] + sums[5], sums[6] + sums[7]
+        self.square2, self.cubes = sums[8] + sums[9], sums[10] + sums[11]
+        self.cube1, self.cube2 = sums[12] + sums[13], sums[14] + sums[15]
+        self.cube3 = sums[16] + sums[17]
 
     def about(self, pivot: float) -> tuple[float, float, float, float, float]:
         """`square1`, `square2`, `cube1`, `cube2` and `cube3` about another pivot."""
@@ -175,6 +158,10 @@ class Mean(State):
         else:
             self.square1 = self.square2 = self.cube1 = self.cube2 = self.cube3 = 0.0
         self.pivot = pivot
+
+    def proves_above(self, low: float) -> bool:
+        """Whether every value so far is known to be above `low`. log(1 + x) is undefined at -1."""
+        return low == -1 and self.term == Term.SQUARED_LOG and self.undefined == 0
 
     def moments(self) -> tuple[float, float]:
         """Σw²(x − mean)² and Σw³(x − mean)³: the variance and third moment of `total`."""

@@ -1,6 +1,7 @@
 cimport cython
 
 from streammetrics.samples.sample cimport Batch, Sample
+from streammetrics.states.chunks cimport Chunks
 from streammetrics.states.powers cimport Powers
 from streammetrics.states.state cimport State
 
@@ -19,7 +20,8 @@ cdef class Moments(State):
     cdef readonly double weight, cross
     cdef readonly Powers powers
 
-    cdef void add_chunk(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, Powers powers) noexcept
+    cdef void add_chunk(self, Chunks chunk, Powers powers) noexcept
+    cdef double norm(self) noexcept
     cdef inline void join(
         self, double weight, double cross,
         (double, double, double) y, (double, double, double) p, (double, double, double) error

@@ -8,6 +8,7 @@ from typing import Any
 import cython
 
 from streammetrics.samples.sample import Batch, Sample
+from streammetrics.states.chunks import Chunks
 from streammetrics.states.layouts import convert
 from streammetrics.states.powers import Powers
 from streammetrics.states.state import Count, Finite, State, Weight
@@ -84,38 +85,60 @@ class Moments(State):
         self.join(w, 0.0, (y, 0.0, 0.0), (p, 0.0, 0.0), (p - y, 0.0, 0.0))
 
     def add_many(self, batch: Batch) -> None:
-        start: cython.Py_ssize_t = 0
-        chunk: Powers = Powers()
-        while start < batch.size:
-            self.add_chunk(batch, start, min(start + CHUNK, batch.size), chunk)
-            start += CHUNK
-        self.n += batch.size
+        chunks: Chunks = Chunks(batch, CHUNK)
+        powers: Powers = Powers()
+        while chunks.advance():
+            self.add_chunk(chunks, powers)
+        self.add_range(batch, chunks.end, batch.size)
 
-    def add_chunk(
-        self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, powers: Powers
-    ) -> None:
+    def add_chunk(self, chunk: Chunks, powers: Powers) -> None:
         """Sums about the heaviest sample, which in so short a chunk lose three digits at most."""
-        heaviest = batch.heaviest(start, stop)
-        y0, p0 = batch.y[heaviest], batch.p[heaviest]
+        y, p, w = chunk.y, chunk.p, chunk.w
+        y0, p0 = y[chunk.heaviest], p[chunk.heaviest]
         e0 = p0 - y0
-        powers.fill(batch, start, stop, y0, e0)
+        powers.fill(chunk, y0, e0)
         self.powers.merge(powers)
-        weight = y1 = p1 = e1 = y2 = p2 = e2 = cross = 0.0
-        unweighted = batch.unweighted  # the compiler makes a loop for each case
-        for i in range(start, stop):
-            y, p, w = batch.y[i], batch.p[i], 1.0 if unweighted else batch.w[i]
-            dy, dp, de = y - y0, p - p0, p - y - e0
-            if not unweighted:
-                weight += w
-            y1, p1, e1 = y1 + w * dy, p1 + w * dp, e1 + w * de
-            y2, p2, e2 = y2 + w * dy * dy, p2 + w * dp * dp, e2 + w * de * de
-            cross += w * dy * dp
-        if unweighted:
-            weight = stop - start
+        self.n += chunk.size
+        sums: cython.double[16]
+        if not cython.compiled:
+            sums = [0.0] * 16
+        for k in range(16):
+            sums[k] = 0.0
+        if chunk.unweighted:
+            for pair in range(0, chunk.size, 2):
+                for lane in range(2):
+                    dy, dp = y[pair + lane] - y0, p[pair + lane] - p0
+                    sums[lane] += dp
+                    sums[2 + lane] += dp * dp
+                    sums[4 + lane] += dy * dp
+            # Here w² is w, so the powers have the other sums already.
+            weight, y1, e1 = powers.sums[0], powers.sums[1], powers.sums[2]
+            y2, e2 = powers.sums[3], powers.sums[5]
+        else:
+            for pair in range(0, chunk.size, 2):
+                for lane in range(2):
+                    i = pair + lane
+                    dy, dp, de = y[i] - y0, p[i] - p0, p[i] - y[i] - e0
+                    sums[lane] += w[i] * dp
+                    sums[2 + lane] += w[i] * dp * dp
+                    sums[4 + lane] += w[i] * dy * dp
+                    sums[6 + lane] += w[i]
+                    sums[8 + lane] += w[i] * dy
+                    sums[10 + lane] += w[i] * de
+                    sums[12 + lane] += w[i] * dy * dy
+                    sums[14 + lane] += w[i] * de * de
+            weight, y1, e1 = sums[6] + sums[7], sums[8] + sums[9], sums[10] + sums[11]
+            y2, e2 = sums[12] + sums[13], sums[14] + sums[15]
+        p1, p2, cross = sums[0] + sums[1], sums[2] + sums[3], sums[4] + sums[5]
         if weight > 0:
             dy, dp, de = y1 / weight, p1 / weight, e1 / weight
             y2, p2, e2 = max(y2 - y1 * dy, 0.0), max(p2 - p1 * dp, 0.0), max(e2 - e1 * de, 0.0)
             self.join(weight, cross - y1 * dp, (y0, dy, y2), (p0, dp, p2), (e0, de, e2))
+
+    def norm(self) -> float:
+        """Σw(y² + p²)."""
+        means = self.y.high * self.y.high + self.p.high * self.p.high
+        return self.weight * means + self.y.m2 + self.p.m2
 
     def merge(self, other: Any) -> None:
         twin: Moments = other

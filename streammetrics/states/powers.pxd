@@ -1,6 +1,6 @@
 cimport cython
 
-from streammetrics.samples.sample cimport Batch
+from streammetrics.states.chunks cimport Chunks
 
 @cython.final
 @cython.no_gc
@@ -10,10 +10,9 @@ cdef class Powers:
 
     cdef void clear(self) noexcept
     cdef void add(self, double y, double e, double w) noexcept
-    cdef void fill(self, Batch batch, Py_ssize_t start, Py_ssize_t stop, double y0, double e0) noexcept
+    cdef void fill(self, Chunks chunk, double y0, double e0) noexcept
     cdef void move(self, double y0, double e0) noexcept
     cdef void merge(self, Powers other) noexcept
     cdef void scale(self, double factor) noexcept
 
-cdef void accumulate(double* sums, double y, double e, double square) noexcept
 cdef void shift(double* sums, double dy, double de) noexcept

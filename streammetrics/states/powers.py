@@ -7,7 +7,7 @@ from typing import Any
 
 import cython
 
-from streammetrics.samples.sample import Batch
+from streammetrics.states.chunks import Chunks
 from streammetrics.states.layouts import convert
 from streammetrics.states.state import Finite
 
@@ -31,27 +31,29 @@ class Powers:
             self.sums[i] = 0.0
 
     def add(self, y: float, e: float, w: float) -> None:
-        accumulate(self.sums, y - self.y0, e - self.e0, w * w)
+        accumulate(self.sums, 0, 1, y - self.y0, e - self.e0, w * w)
 
-    def fill(
-        self, batch: Batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, y0: float, e0: float
-    ) -> None:
-        """Become the sums of a part of a batch, which a local array keeps in registers."""
-        sums: cython.double[15]
+    def fill(self, chunk: Chunks, y0: float, e0: float) -> None:
+        """Become the sums of a chunk. With only two lanes, GCC would not vectorise this loop."""
+        y, p, w = chunk.y, chunk.p, chunk.w
+        sums: cython.double[60]
         if not cython.compiled:
-            sums = [0.0] * 15
-        for k in range(15):
+            sums = [0.0] * 60
+        for k in range(60):
             sums[k] = 0.0
-        if batch.unweighted:
-            for i in range(start, stop):
-                accumulate(sums, batch.y[i] - y0, batch.p[i] - batch.y[i] - e0, 1.0)
+        if chunk.unweighted:
+            for first in range(0, chunk.size, 4):
+                for lane in range(4):
+                    i = first + lane
+                    accumulate(sums, lane, 4, y[i] - y0, p[i] - y[i] - e0, 1.0)
         else:
-            for i in range(start, stop):
-                square = batch.w[i] * batch.w[i]
-                accumulate(sums, batch.y[i] - y0, batch.p[i] - batch.y[i] - e0, square)
+            for first in range(0, chunk.size, 4):
+                for lane in range(4):
+                    i = first + lane
+                    accumulate(sums, lane, 4, y[i] - y0, p[i] - y[i] - e0, w[i] * w[i])
         self.y0, self.e0 = y0, e0
         for k in range(15):
-            self.sums[k] = sums[k]
+            self.sums[k] = (sums[4 * k] + sums[4 * k + 1]) + (sums[4 * k + 2] + sums[4 * k + 3])
 
     def move(self, y0: float, e0: float) -> None:
         if self.sums[0] > 0:
@@ -101,39 +103,61 @@ class Powers:
             self.sums[k] = stored[k + 1]
 
 
-def accumulate(sums, y: float, e: float, square: float) -> None:  # type: ignore[no-untyped-def]
+@cython.cfunc  # type: ignore[untyped-decorator]
+@cython.inline  # type: ignore[untyped-decorator]
+@cython.exceptval(check=False)  # type: ignore[untyped-decorator]
+def accumulate(
+    sums: cython.p_double, lane: cython.long, lanes: cython.long, y: float, e: float, square: float
+) -> cython.void:
+    """Add a sample to one of several interleaved copies of the sums."""
     yy, ye, ee = y * y, y * e, e * e
     wyy, wee = square * yy, square * ee
-    sums[0] += square
-    sums[1] += square * y
-    sums[2] += square * e
-    sums[3] += wyy
-    sums[4] += square * ye
-    sums[5] += wee
-    sums[6] += wyy * y
-    sums[7] += wyy * e
-    sums[8] += wee * y
-    sums[9] += wee * e
-    sums[10] += wyy * yy
-    sums[11] += wyy * ye
-    sums[12] += wyy * ee
-    sums[13] += wee * ye
-    sums[14] += wee * ee
+    sums[lane] += square
+    sums[lane + lanes] += square * y
+    sums[lane + 2 * lanes] += square * e
+    sums[lane + 3 * lanes] += wyy
+    sums[lane + 4 * lanes] += square * ye
+    sums[lane + 5 * lanes] += wee
+    sums[lane + 6 * lanes] += wyy * y
+    sums[lane + 7 * lanes] += wyy * e
+    sums[lane + 8 * lanes] += wee * y
+    sums[lane + 9 * lanes] += wee * e
+    sums[lane + 10 * lanes] += wyy * yy
+    sums[lane + 11 * lanes] += wyy * ye
+    sums[lane + 12 * lanes] += wyy * ee
+    sums[lane + 13 * lanes] += wee * ye
+    sums[lane + 14 * lanes] += wee * ee
 
 
-def shift(sums, dy: float, de: float) -> None:  # type: ignore[no-untyped-def]
-    """Turn sums of yⁱ eʲ into sums of (y + dy)ⁱ (e + de)ʲ, by Pascal's rule in each variable."""
-    done: cython.int
-    order: cython.int
-    j: cython.int
-    first: cython.int  # the position of y to the power of `order`
-    for done in range(4):
-        for order in range(4, done, -1):
-            first = order * (order + 1) // 2
-            for j in range(order - done):
-                sums[first + j] += dy * sums[first - order + j]
-    for done in range(4):
-        for order in range(4, done, -1):
-            first = order * (order + 1) // 2
-            for j in range(done + 1, order + 1):
-                sums[first + j] += de * sums[first - order + j - 1]
+def shift(sums: Any, dy: float, de: float) -> None:
+    """Turn sums of yⁱ eʲ into sums of (y + dy)ⁱ (e + de)ʲ, one variable after the other."""
+    expand(sums, dy, 0, 1, 3, 6, 10)
+    expand(sums, dy, 2, 4, 7, 11, 0)
+    expand(sums, dy, 5, 8, 12, 0, 0)
+    expand(sums, dy, 9, 13, 0, 0, 0)
+    expand(sums, de, 0, 2, 5, 9, 14)
+    expand(sums, de, 1, 4, 8, 13, 0)
+    expand(sums, de, 3, 7, 12, 0, 0)
+    expand(sums, de, 6, 11, 0, 0, 0)
+
+
+@cython.cfunc  # type: ignore[untyped-decorator]
+@cython.inline  # type: ignore[untyped-decorator]
+@cython.exceptval(check=False)  # type: ignore[untyped-decorator]
+def expand(
+    sums: cython.p_double,
+    d: float,
+    x0: cython.int,
+    x1: cython.int,
+    x2: cython.int,
+    x3: cython.int,
+    x4: cython.int,
+) -> cython.void:
+    """The binomial theorem for (x + d)ᵏ. The sums of x⁰ to x⁴ are at `x0` to `x4`; 0 means none."""
+    if x4:
+        sums[x4] += d * (4 * sums[x3] + d * (6 * sums[x2] + d * (4 * sums[x1] + d * sums[x0])))
+    if x3:
+        sums[x3] += d * (3 * sums[x2] + d * (3 * sums[x1] + d * sums[x0]))
+    if x2:
+        sums[x2] += d * (2 * sums[x1] + d * sums[x0])
+    sums[x1] += d * sums[x0]

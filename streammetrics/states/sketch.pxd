@@ -15,8 +15,11 @@ cdef class ErrorSketch(State):
     cdef Py_ssize_t used, mask
     cdef int[::1] buckets
     cdef double[::1] weights
+    cdef int cursors
+    cdef double[2] levels, above
+    cdef int[2] stops, passed
 
-    cdef inline int add_size(self, double size, double w) except -1
+    cdef int cursor(self, double level, double limit) noexcept
     cdef inline Py_ssize_t slot(self, int bucket) noexcept
     cdef inline int put(self, int bucket, double w) except -1
     cdef int resize(self, Py_ssize_t slots) except -1

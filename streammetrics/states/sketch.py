@@ -44,9 +44,16 @@ class ErrorSketch(State):
     Rounding picks the bucket, so no logarithm is needed and small whole numbers stay exact. The
     `buckets` and their `weights` form a hash table with linear probing, in which 0 marks a free
     slot: a window has many panes, of which most hold few errors.
+
+    A quantile moves little from one sample to the next, so the search for it resumes where it last
+    ended. For up to two `levels`, a cursor has that bucket (`stops`), and the weight (`above`) and
+    number (`passed`) of the buckets above it. Any change but `add` drops the cursors.
     """
 
     def __init__(self) -> None:
+        if not cython.compiled:
+            self.levels, self.above = [0.0, 0.0], [0.0, 0.0]
+            self.stops, self.passed = [0, 0], [0, 0]
         self.used = self.mask = 0
         self.buckets, self.weights = _NO_BUCKETS, _NO_WEIGHTS
         self.clear()
@@ -56,7 +63,7 @@ class ErrorSketch(State):
         buckets, weights = self.buckets, self.weights
         for i in range(self.mask + 1 if self.used else 0):
             buckets[i], weights[i] = 0, 0.0
-        self.n = self.used = 0
+        self.n = self.used = self.cursors = 0
         self.weight = self.squares = self.zero = self.largest = 0.0
         self.smallest = INFINITY
 
@@ -86,7 +93,11 @@ class ErrorSketch(State):
                 at = self.slot(buckets[i])
                 self.buckets[at], self.weights[at] = buckets[i], weights[i]
 
-    def add_size(self, size: float, w: float) -> None:
+    def add(self, sample: Sample) -> None:
+        size, w = fabs(sample.p - sample.y), sample.w
+        self.n += 1
+        if self.n % 1024 == 0:  # before the rounding errors in `above` could matter
+            self.cursors = 0
         if w > 0:
             self.weight += w
             self.squares += w * w
@@ -94,20 +105,32 @@ class ErrorSketch(State):
             if size < TINY:
                 self.zero += w
             else:
-                self.put(bucket_of(size), w)
-
-    def add(self, sample: Sample) -> None:
-        self.n += 1
-        self.add_size(fabs(sample.p - sample.y), sample.w)
+                bucket, used = bucket_of(size), self.used
+                self.put(bucket, w)
+                for c in range(self.cursors):
+                    higher: cython.int = bucket > self.stops[c]
+                    self.above[c] += higher * w
+                    self.passed[c] += higher * (self.used - used)
 
     def add_many(self, batch: Batch) -> None:
-        self.n += batch.size
+        """As `add`, with the sums in the processor's registers."""
+        weight, squares, smallest, largest = 0.0, 0.0, self.smallest, self.largest
         for i in range(batch.size):
-            self.add_size(fabs(batch.p[i] - batch.y[i]), batch.w[i])
+            size, w = fabs(batch.p[i] - batch.y[i]), batch.w[i]
+            if w > 0:
+                weight, squares = weight + w, squares + w * w
+                smallest, largest = min(smallest, size), max(largest, size)
+                if size < TINY:
+                    self.zero += w
+                else:
+                    self.put(bucket_of(size), w)
+        self.n, self.cursors = self.n + batch.size, 0
+        self.weight, self.squares = self.weight + weight, self.squares + squares
+        self.smallest, self.largest = smallest, largest
 
     def merge(self, other: Any) -> None:
         twin: ErrorSketch = other
-        self.n += twin.n
+        self.n, self.cursors = self.n + twin.n, 0
         self.weight += twin.weight
         self.squares += twin.squares
         self.zero += twin.zero
@@ -124,6 +147,7 @@ class ErrorSketch(State):
                     self.put(buckets[i], weights[i])
 
     def scale(self, factor: float) -> None:
+        self.cursors = 0
         self.weight *= factor
         self.squares *= factor * factor
         self.zero *= factor
@@ -136,13 +160,15 @@ class ErrorSketch(State):
             return NAN
         # From the top down, since the buckets near zero are many and nearly empty.
         target, slack = (1 - level) * self.weight, 1e-12 * self.weight
-        above = upper = lower = 0.0
-        bucket: cython.int = bucket_of(self.largest)
+        c = self.cursor(level, target - slack)
+        bucket, above, seen = self.stops[c], self.above[c], self.passed[c]
         last: cython.int = bucket_of(max(self.smallest, TINY))
-        seen: cython.Py_ssize_t = 0
+        upper = lower = 0.0
         while bucket >= last and seen < self.used:
             at = self.slot(bucket)
             if self.buckets[at] != 0:
+                if upper == 0:
+                    self.stops[c], self.above[c], self.passed[c] = bucket, above, seen
                 seen += 1
                 above += self.weights[at]
                 if upper == 0 and above >= target - slack:
@@ -152,6 +178,24 @@ class ErrorSketch(State):
                     break
             bucket -= 1
         return (upper + lower) / 2
+
+    def cursor(self, level: float, limit: float) -> cython.int:
+        """The number of a level's cursor, moved up until less weight than `limit` is above it."""
+        for c in range(self.cursors):
+            if self.levels[c] == level:
+                break
+        else:
+            c = min(self.cursors, 1)
+            self.levels[c], self.passed[c], self.cursors = level, 0, c + 1
+        while self.passed[c] and self.above[c] >= limit:
+            self.stops[c] += 1
+            at = self.slot(self.stops[c])
+            if self.buckets[at] != 0:
+                self.above[c] -= self.weights[at]
+                self.passed[c] -= 1
+        if not self.passed[c]:
+            self.stops[c], self.above[c] = bucket_of(self.largest), 0.0
+        return c
 
     def nbytes(self) -> int:
         return 500 + (600 + 12 * (self.mask + 1) if self.mask else 0)

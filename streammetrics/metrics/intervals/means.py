@@ -5,7 +5,8 @@ from math import sqrt
 
 from streammetrics.metrics.formulas import divide
 from streammetrics.metrics.intervals.basics import UNDEFINED, Formula, Interval, effective, student
-from streammetrics.states.means import Mean, Term
+from streammetrics.states.means import Mean
+from streammetrics.states.terms import Term
 
 
 def of_mean(formula: Formula, z: float, state: Mean) -> Interval:
