@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import streammetrics as sm
-from streammetrics_adapters.alerts import standings
+from streammetrics_adapters.alerts import statuses
 from streammetrics_adapters.errors import InputError
 from tests.alerts.harness import START, Harness
 
@@ -103,7 +103,7 @@ def test_an_alert_ends_when_its_rule_is_removed_or_its_group_is_long_gone(monkey
     rig.wait()
     rig.restart("accuracy < 0.9 per group")
     assert rig.wait() == [("resolved", None)]
-    monkeypatch.setattr(standings, "FORGET_AFTER", 600)
+    monkeypatch.setattr(statuses, "FORGET_AFTER", 600)
     assert rig.wait(500) == []
     assert rig.wait(300) == [("resolved", "a")]
     assert [event.text.split(": ")[1] for event in rig.view.events[:2]] == [

@@ -25,7 +25,7 @@ class _Published(Versioned):
 
 
 class EventLog:
-    """Events are numbered from 0. Those of the unfinished page are stored by the caller."""
+    """The log. Events are numbered from 0, and the caller stores those of the unfinished page."""
 
     def __init__(self, storage: NamedValues, count: int, unpaged: Sequence[Event]) -> None:
         self._storage = storage

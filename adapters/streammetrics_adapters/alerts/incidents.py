@@ -19,7 +19,7 @@ from .conditions import Condition
 from .view import Event
 
 QUIET, LONGEST_GATHERING = 2.0, 15.0
-"""The first message waits until no alert has joined for the one time, or at most for the other."""
+"""The first message waits until no alert has joined for 2 seconds, and at most for 15."""
 PAUSES = (30.0, 120.0, 300.0)
 """While a rule has an open incident, further ones come at least so far apart."""
 _WORST, _EXAMPLES = 10, 5
@@ -42,15 +42,20 @@ class Message(Event, frozen=True, kw_only=True):
 
 
 class Incident(msgspec.Struct):
+    """Some alerts of one rule that people were told of in one message."""
+
     id: str
     group: Group
     """That of its chief alert: the whole stream's, or else the worst group's."""
     firing: set[Group]
     group_count: int
     ending: Event | None = None
+    """The event that resolved its chief alert."""
 
 
 class RuleIncidents(msgspec.Struct):
+    """The incidents of one rule, and the alerts that wait to become one."""
+
     open: list[Incident] = []
     joining: dict[Group, Event] = {}
     """Alerts that began, and are in no incident yet."""
@@ -58,11 +63,15 @@ class RuleIncidents(msgspec.Struct):
     """The ends of those among them that are over already."""
     first: float = 0.0
     latest: float = 0.0
+    """When the first of the joining alerts began, and the latest."""
     told: float = -math.inf
+    """When the last incident was announced."""
     messages: int = 0
 
 
 class Incidents:
+    """Takes the events of all rules, and gives the messages that are due."""
+
     def __init__(self, conditions: Sequence[Condition], kept: Mapping[str, RuleIncidents]) -> None:
         self._conditions = {condition.name: condition for condition in conditions}
         self.rules = dict(kept)
@@ -121,6 +130,7 @@ class Incidents:
     def _has_gathered(
         self, condition: Condition | None, state: RuleIncidents, elapsed: float
     ) -> bool:
+        """Whether the joining alerts have waited long enough to be announced."""
         if condition is None or not condition.per:
             return True
         if elapsed < min(state.latest + QUIET, state.first + LONGEST_GATHERING):

@@ -16,7 +16,9 @@ class _StoredNoise(Versioned):
 
 
 class LearnedNoise:
-    """That of the whole stream goes in each snapshot. That of groups is too large for it."""
+    """The noise of each key and group. That of the whole stream goes in each snapshot, and that
+    of groups, which is too large for it, is stored every five minutes.
+    """
 
     def __init__(self, window: str, keys: Collection[str], storage: NamedValues, started: float):
         self._window, self._storage = window, storage

@@ -17,7 +17,7 @@ class KnownRules(Versioned):
 
 
 def spelling(rule: str, known: Sequence[str], options: Options) -> str:
-    """A rule may be named whole, without its endings, or by what it watches."""
+    """A rule's name as it is stored. It may be given whole, without its endings, or by its key."""
     try:
         spelled = parse_condition(rule, options).name
     except ValueError:
@@ -29,7 +29,7 @@ def spelling(rule: str, known: Sequence[str], options: Options) -> str:
 
 
 class Mutes:
-    """A mute that is over stays until the next is set, so a clock that jumps cannot lift it."""
+    """The mutes. One that is over is kept until the next is set, in case the clock was wrong."""
 
     def __init__(self, options: Options, conditions: Sequence[Condition], kept: Iterable[Mute]):
         self._options = options

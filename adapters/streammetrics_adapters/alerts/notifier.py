@@ -13,7 +13,7 @@ from .incidents import Incidents, Message
 from .mutes import Mutes
 from .options import AlertOptions
 from .saved import SavedAlerts
-from .standings import Standings
+from .statuses import AlertStatuses
 from .subject import Subject
 from .view import Event
 
@@ -23,18 +23,18 @@ log = logging.getLogger("streammetrics.alerts")
 
 
 class Notifier:
-    """Saving comes before telling, so what a crash makes it repeat keeps its id."""
+    """Saves events before it sends them, so one that is repeated after a crash keeps its id."""
 
     def __init__(
         self,
         options: AlertOptions,
         conditions: Sequence[Condition],
-        standings: Standings,
+        statuses: AlertStatuses,
         mutes: Mutes,
         storage: NamedValues,
         saved: SavedAlerts,
     ) -> None:
-        self._standings, self._mutes, self._storage = standings, mutes, storage
+        self._statuses, self._mutes, self._storage = statuses, mutes, storage
         self._log = EventLog(storage, saved.event_count, saved.unpaged)
         # A monitor's settings extend these options, and with no broker nothing takes the events.
         published = bool(options.alert_topic and getattr(options, "broker", True))
@@ -56,36 +56,36 @@ class Notifier:
         self._messages: list[Message] = []
         self._finished = 0
 
-    def tell(self, subject: Subject) -> list[Event]:
-        """Returns the new events. If they cannot be saved, they wait for the next call."""
-        standings, now = self._standings, self._standings.now
+    def notify(self, subject: Subject) -> list[Event]:
+        """Save and send the new events, and return them. If saving fails, they wait."""
+        statuses, now = self._statuses, self._statuses.now
         self._take_events()
         self._messages += self.incidents.due(
             now,
-            standings.elapsed,
+            statuses.elapsed,
             lambda condition, group: self._mutes.until(condition, group, now) is not None,
             subject.mistakes if self._deliveries else lambda group: (),
         )
         return self.save()
 
     def _take_events(self) -> None:
-        events, self._standings.events = self._standings.events, []
+        events, self._statuses.events = self._statuses.events, []
         self._events += events
         for event in events:
             if not event.muted:
-                self.incidents.add(event, self._standings.elapsed)
+                self.incidents.add(event, self._statuses.elapsed)
 
     def save(self, force: bool = False) -> list[Event]:
         self._take_events()
-        standings, events, messages = self._standings, self._events, self._messages
+        statuses, events, messages = self._statuses, self._events, self._messages
         self.outbox.save()
         finished = sum(delivery.finished for delivery in self._deliveries.values())
-        if not (force or events or messages or standings.unsaved or finished != self._finished):
+        if not (force or events or messages or statuses.unsaved or finished != self._finished):
             return []
         count, unpaged = state = self._log.extended(events)
         saved = SavedAlerts(
-            elapsed=standings.elapsed,
-            standings=standings.to_keep(),
+            elapsed=statuses.elapsed,
+            statuses=statuses.to_store(),
             event_count=count,
             unpaged=unpaged,
             incidents=self.incidents.rules,
@@ -95,16 +95,13 @@ class Notifier:
         )
         self._storage.put("alerts", saved)
         self._log.commit(state)
-        self._events, self._messages, self._finished, standings.unsaved = [], [], finished, False
+        self._events, self._messages, self._finished, statuses.unsaved = [], [], finished, False
         self.outbox.add(events, count)
         self.recent = [*reversed(events[-EVENTS_SHOWN:]), *self.recent][:EVENTS_SHOWN]
         for event in events:
             alarming = event.state == "firing" and not event.muted
-            level, note = (
-                logging.WARNING if alarming else logging.INFO,
-                " (muted)" * bool(event.muted),
-            )
-            log.log(level, "%s%s", event.headline, note)
+            note = " (muted)" if event.muted else ""
+            log.log(logging.WARNING if alarming else logging.INFO, "%s%s", event.headline, note)
         for delivery in self._deliveries.values():
             for message in messages:
                 delivery.send(message)

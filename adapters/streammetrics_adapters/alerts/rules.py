@@ -49,7 +49,7 @@ class RuleEvaluator:
         }
 
     def groups(self, condition: Condition, subject: Subject) -> Collection[Group]:
-        """Those that the rule holds for now. `None` may be among them, and is to be skipped."""
+        """The groups that the rule applies to now. `None` may be among them, and is skipped."""
         if condition.kind == "silence":
             return self.senders[condition.name].names()
         if condition.kind == "signal":
@@ -65,7 +65,7 @@ class RuleEvaluator:
         elapsed: float,
         groups: int = 0,
     ) -> Verdict:
-        """`groups` is how many groups share the rule's allowance of false alarms."""
+        """The next verdict. `groups` is how many share the rule's allowance of false alarms."""
         among, kind = max(_GROUP_PENALTY * groups, 1), condition.kind
         verdict = None
         if kind == "silence":
@@ -99,7 +99,7 @@ class RuleEvaluator:
         noise, seen = self.noise.of(rule.key, group), subject.total.n if group is None else None
         verdict = assess(rule, window, before, among, noise, seen=seen)
         if rule.key == "n" and rule.breached(0) and before.state == "ok" and elapsed < self._filled:
-            return Verdict("ok", verdict.value)  # the window is short of our own downtime
+            return Verdict("ok", verdict.value)  # the window is short because the monitor was down
         return verdict
 
     def _figure(self, condition: Condition, group: Group, subject: Subject, elapsed: float) -> Any:

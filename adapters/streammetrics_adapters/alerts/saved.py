@@ -25,7 +25,7 @@ from .live import LivePredictions
 from .options import AlertOptions
 from .rejections import RejectionPane
 from .silence import Sender, StoredSenders
-from .standings import Standing
+from .statuses import AlertStatus
 from .view import Event, Mute
 
 
@@ -33,7 +33,7 @@ class SavedAlerts(Versioned):
     """Saved at each change, so that a restart neither repeats an alert nor forgets to end it."""
 
     elapsed: float = 0.0
-    standings: list[Standing] = []
+    statuses: list[AlertStatus] = []
     event_count: int = 0
     unpaged: list[Event] = []
     incidents: dict[str, RuleIncidents] = {}
@@ -57,7 +57,7 @@ class Snapshot(Versioned):
 
 
 class _AlertsV1(Versioned):
-    firing: list[Standing]
+    firing: list[AlertStatus]
     events: list[Event]
     undelivered: list[Message]
 
@@ -86,10 +86,10 @@ def load_alerts(storage: NamedValues) -> SavedAlerts:
         return decode("alerts", data, SavedAlerts) or SavedAlerts()
     old = decode("alerts", data, _AlertsV1) or _AlertsV1([], [], [])
     incidents = Incidents((), {})
-    for standing in old.firing:
-        incidents.adopt(standing.rule, [standing.group])
+    for status in old.firing:
+        incidents.adopt(status.rule, [status.group])
     return SavedAlerts(
-        standings=old.firing,
+        statuses=old.firing,
         event_count=len(old.events),
         unpaged=old.events[::-1],
         incidents=incidents.rules,

@@ -20,6 +20,7 @@ class Sender(msgspec.Struct, array_like=True, gc=False):
     returned: float = -math.inf
     """When its latest silence ended."""
     unsteady: bool = False
+    """Whether it fell silent again soon after its return, and has not sent steadily since."""
 
 
 class StoredSenders(msgspec.Struct):
@@ -42,7 +43,7 @@ class Senders:
         """Those that have spoken since the start."""
 
     def hear(self, groups: Iterable[Group], elapsed: float, replayed: bool = False) -> None:
-        """What is `replayed` came before a crash, and so shows nobody to be back."""
+        """Note that these senders have spoken. A `replayed` batch is old, and ends no silence."""
         for group in (None, *groups):
             sender = self.senders.get(group)
             if sender is None:

@@ -23,7 +23,7 @@ from .notifier import Notifier
 from .options import AlertOptions
 from .rules import RuleEvaluator
 from .saved import Snapshot, load_alerts, load_snapshot
-from .standings import Standings
+from .statuses import AlertStatuses
 from .subject import Subject
 from .view import AlertingView, Event
 
@@ -72,21 +72,21 @@ class Supervisor:
         self._mutes = Mutes(options, conditions, kept.mutes)
         if storage.get("alerts.rules", KnownRules) != self._mutes.known:
             storage.put("alerts.rules", self._mutes.known)
-        self._standings = Standings(name, conditions, self._mutes, kept.standings)
-        self._standings.begin(now, self._elapsed)
-        self._notifier = Notifier(options, conditions, self._standings, self._mutes, storage, kept)
-        self._turns = Jobs(_GROUPS_SHARE)
+        self._statuses = AlertStatuses(name, conditions, self._mutes, kept.statuses)
+        self._statuses.begin(now, self._elapsed)
+        self._notifier = Notifier(options, conditions, self._statuses, self._mutes, storage, kept)
+        self._group_jobs = Jobs(_GROUPS_SHARE)
         self._subject: Subject | None = None
-        self._sound_at: dict[tuple[str, Group], float] = {}
-        """How many live predictions had come when each rule first held, after an import."""
-        self._checking = threading.RLock()
+        self._ok_at_count: dict[tuple[str, Group], float] = {}
+        """How many live predictions had come when each rule was first ok after an import."""
+        self._lock = threading.RLock()
 
         # The message path only notes what came. The next check does the work.
-        self._noting = threading.Lock()
+        self._arrivals_lock = threading.Lock()
         watched = {c.per for c in conditions if c.kind == "silence"}
         self._notes_topics, self._notes_groups = "topic" in watched, "group" in watched
         self._arrivals = _Arrivals()
-        self._view = self._look()
+        self._view = self._make_view()
 
     def _load(self, learned: Snapshot) -> None:
         self._live = learned.live
@@ -110,14 +110,14 @@ class Supervisor:
 
     @page_url.setter
     def page_url(self, url: str | None) -> None:
-        with self._checking:
-            self._notifier.incidents.page_url, self._standings.unsaved = url, True
+        with self._lock:
+            self._notifier.incidents.page_url, self._statuses.unsaved = url, True
 
     def heard(
         self, now: float, topics: Collection[str], labels: int, accepted: int, rejected: int
     ) -> None:
         """A batch came. `topics` are those of its predictions, and the rest count its records."""
-        with self._noting:
+        with self._arrivals_lock:
             arrivals = self._arrivals
             arrivals.predictions |= bool(len(topics))
             arrivals.labels |= bool(labels)
@@ -129,24 +129,24 @@ class Supervisor:
     def predicted(self, now: float, frame: Frame) -> None:
         """New live predictions, whether their labels have come or not."""
         if len(frame):
-            with self._noting:
+            with self._arrivals_lock:
                 self._arrivals.times.append(frame[TIME])
                 if self._notes_groups and GROUP in frame:
                     self._arrivals.groups.update(frame[GROUP].tolist())
 
     def records_changed(self, since: float = -math.inf) -> None:
         """Records of the time `since` or later were imported or dropped."""
-        with self._checking:
+        with self._lock:
             self._signals.records_changed(since)
-            self._sound_at = {}
+            self._ok_at_count = {}
 
     def check(self, now: float, subject: Subject) -> list[Event]:
         """Apply the rules, and tell of the alerts that began or ended. Raises what `save` does."""
-        with self._checking:
+        with self._lock:
             if 0 < now - self._now <= LONGEST_TICK:
                 self._elapsed += now - self._now
             self._now = now
-            self._standings.now, self._standings.elapsed = now, self._elapsed
+            self._statuses.now, self._statuses.elapsed = now, self._elapsed
             self._take_arrivals()
             self._subject = subject
             # Until a wait is over, only the labels that differ from the default have come.
@@ -156,18 +156,18 @@ class Supervisor:
                 if condition.overall:
                     self._apply(condition, None)
                 if condition.per:
-                    self._turns.start(condition, partial(self._apply_to_groups, condition))
-            self._turns.work()
+                    self._group_jobs.start(condition, partial(self._apply_to_groups, condition))
+            self._group_jobs.work()
             try:
                 self._evaluator.noise.save_if_due(
                     self._elapsed, subject.groups, self._options.max_groups
                 )
-                return self._notifier.tell(subject)
+                return self._notifier.notify(subject)
             finally:
-                self._view = self._look()
+                self._view = self._make_view()
 
     def _take_arrivals(self) -> None:
-        with self._noting:
+        with self._arrivals_lock:
             arrivals, self._arrivals = self._arrivals, _Arrivals()
         if arrivals.times:
             times = np.concatenate(arrivals.times)
@@ -191,13 +191,13 @@ class Supervisor:
 
     def _drifting(self, column: str) -> set[Group]:
         watching = (c for c in self._conditions if c.drifting_column == column)
-        return set().union(*map(self._standings.firing, watching))
+        return set().union(*map(self._statuses.firing, watching))
 
     def _apply_to_groups(self, condition: Condition) -> Job:
         """Groups take turns, so that thousands of them slow their alerts and not the stream."""
         assert self._subject
         present = list(self._evaluator.groups(condition, self._subject))
-        groups = dict.fromkeys([*present, *self._standings.rules[condition.name]])
+        groups = dict.fromkeys([*present, *self._statuses.rules[condition.name]])
         for position, group in enumerate(groups, 1):
             if group is not None:
                 self._apply(condition, group, max(len(present), 1))
@@ -208,14 +208,14 @@ class Supervisor:
         subject = self._subject
         assert subject
         if subject.ready or condition.kind not in _NEED_WINDOWS:
-            before = self._standings.verdict(condition, group)
+            before = self._statuses.verdict(condition, group)
             verdict = self._evaluator.verdict(
                 condition, group, before, subject, self._elapsed, groups
             )
-            past = self._is_of_the_past(condition, group, verdict, subject)
-            self._standings.record(condition, group, verdict, "in imported records" if past else "")
+            past = self._is_due_to_import(condition, group, verdict, subject)
+            self._statuses.record(condition, group, verdict, "in imported records" if past else "")
 
-    def _is_of_the_past(
+    def _is_due_to_import(
         self, condition: Condition, group: Group, verdict: Verdict, subject: Subject
     ) -> bool:
         """Whether the verdict is firing, and imported records may be the reason."""
@@ -230,11 +230,11 @@ class Supervisor:
         # If the imported records were within the limit, it is later, live ones that broke it.
         count, key = self._live.count, (condition.name, group)
         if verdict.state == "ok" and not math.isnan(verdict.value):
-            self._sound_at.setdefault(key, count)
-        return verdict.state == "firing" and self._sound_at.get(key, count) == count
+            self._ok_at_count.setdefault(key, count)
+        return verdict.state == "firing" and self._ok_at_count.get(key, count) == count
 
-    def _look(self) -> AlertingView:
-        alerts, signals, latest = self._standings.alerts(), self._signals, self._signals.latest
+    def _make_view(self) -> AlertingView:
+        alerts, signals, latest = self._statuses.alerts(), self._signals, self._signals.latest
         return AlertingView(
             state=alerts[0].state if alerts else "ok",
             alerts=alerts,
@@ -255,11 +255,11 @@ class Supervisor:
 
     def mute(self, rule: str | None, group: Group, until: float) -> None:
         """Tell nobody of these alerts before `until`. A time that is past lifts their mutes."""
-        with self._checking:
+        with self._lock:
             self._mutes.set(rule, group, until, self._now)
-            self._standings.begin(self._now, self._elapsed)
+            self._statuses.begin(self._now, self._elapsed)
             self._notifier.save(force=True)
-            self._view = self._look()
+            self._view = self._make_view()
 
     def log(self, since: float | None = None, limit: int | None = 1000) -> list[Event]:
         """Past events, newest first."""
@@ -267,7 +267,7 @@ class Supervisor:
 
     def dump(self) -> bytes:
         """What was learned from the stream, to be passed as `snapshot` at the next start."""
-        with self._checking:
+        with self._lock:
             self._take_arrivals()
             snapshot = Snapshot(
                 elapsed=self._elapsed,
@@ -284,8 +284,8 @@ class Supervisor:
 
     def close(self) -> None:
         """What cannot be saved now is made again, or told again, after the next start."""
-        with self._checking:
-            self._turns.close()
+        with self._lock:
+            self._group_jobs.close()
             with suppress(OSError):
                 self._notifier.close()
                 self._signals.close()

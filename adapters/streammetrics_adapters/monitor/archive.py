@@ -1,4 +1,4 @@
-"""What a monitor's state file holds: its records, its history, and how far each has come."""
+"""What a monitor's state file holds: its records, its history, and the facts about them."""
 
 import logging
 import math
@@ -34,24 +34,28 @@ class Meta(msgspec.Struct):
     models: dict[str, str] = {}
     """Each model's column, the champion first."""
     former_models: dict[str, str] = {}
+    """The same for the models of earlier options, whose predictions are still stored."""
     epoch: int = 0
     """How often an option has changed that the figures rest on."""
     halves: bool = False
     """Whether a prediction or a label has ever come without the other."""
     as_of: float | None = None
+    """Where the window ends, if labels come apart."""
     correction: Correction | None = None
     sealed_below: int = 0
     """The history of earlier chunks is final, and their records are being removed."""
     dirty: set[int] = set()
     """The minutes, counted from 1970, whose history must be computed again."""
     total_stale: bool = False
+    """Whether the total must be computed again from the history."""
     retired: list[int] = msgspec.field(default_factory=lambda: [0] * len(Status))
     """How many records of each status have been removed for their age or for room."""
     removed: int = 0
+    """How many of those were predictions."""
 
 
 class Archive:
-    """Reads the state. A running monitor changes it through the same objects."""
+    """The parts of the state file, opened. A running monitor also writes through them."""
 
     def __init__(
         self,

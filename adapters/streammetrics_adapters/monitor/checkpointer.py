@@ -20,10 +20,11 @@ from .state import MonitorState
 Journalled = tuple[int, Entry]
 """An entry, with its position in the journal."""
 Listener = Callable[[Sequence[Entry], Frame], None]
-"""It hears of entries that were counted, with their new predictions."""
+"""It is called with the entries that were counted, and with their new predictions."""
 
 RECORDS_AT_ONCE = 16_384
 _SECONDS, _SHARE = 5.0, 0.05
+"""Checkpoints are at least so many seconds apart, and take at most this share of the time."""
 _MOST_UNSAVED = 16 << 20
 _LONGEST_SLEW = 3600.0
 
@@ -95,7 +96,8 @@ class Checkpointer:
     def recover(self, listener: Listener | None, until: float = float("inf")) -> None:
         """Go back to the last checkpoint, replay the journal, and make a new checkpoint.
 
-        The journal is replayed under the options that it was written under.
+        The journal is replayed under the options that it was written under. If that fails, it is
+        replayed one entry at a time, to find the entries that must be set aside.
         """
         faults, singly = list[str](), False
         while True:
@@ -144,6 +146,7 @@ class Checkpointer:
         return bool(self._unsaved or changed) and waited > max(_SECONDS, self._cost / _SHARE)
 
     def save(self) -> None:
+        """Make a checkpoint: commit the state, and drop what it now holds from the journal."""
         start, db = time.monotonic(), self._open_db()
         database.check_open(db)
         self._unsaved = 0
@@ -183,7 +186,7 @@ class Checkpointer:
         old = Settings.from_stored(stored, self.settings.folder)
         if old.task == self.settings.task:
             return old
-        # A mistaken task may be put right for as long as it has given nothing.
+        # The task may still change if no message has ever been accepted under the old one.
         entries = self.journal.after(archive.load(self._db, "meta", Meta).position)
         if archive.holds_samples(self._db) or any(decode(data).size for _, data in entries):
             raise InputError(

@@ -22,11 +22,12 @@ from .requests import Answer, Request
 from .settings import Settings
 
 _SECONDS_TO_BE_TAKEN = 60.0
+"""A monitor that has not picked a request up by then is taken to hang."""
 _POLL_SECONDS, _PROBE_SECONDS = 0.002, 0.5
 
 
 class Control:
-    """Asks the running monitor or, if there is none, opens the folder itself."""
+    """Sends requests to the running monitor or, if there is none, carries them out itself."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.settings = folder, last_settings(folder)
@@ -41,7 +42,7 @@ class Control:
             self._core.close()
 
     def request(self, action: str, **arguments: Any) -> Any:
-        """Raises `InputError`. Each action may safely be done twice, as after a crash."""
+        """The action's result, or `InputError`. Each may safely be done twice, as after a crash."""
         request = Request(action, msgspec.to_builtins(arguments, builtin_types=[bytes]))
         answer = None if self._core else self._ask(request)
         if answer is None:
@@ -52,6 +53,7 @@ class Control:
         return answer.result
 
     def _open(self) -> bool:
+        """Open the folder in this process, unless a monitor is using it."""
         with suppress(FolderInUse):
             self._core = Core(self.settings, alerts=False, patience=0)
         return self._core is not None

@@ -281,7 +281,9 @@ class Core(MonitorReader):
             self.clock.stepped_back = False
             self._maintenance.interrupt()
             self.state.step_back(now)
-        self._maintenance.tick(now, hurry, waits_end=not self._backlog, ages=self.clock.proven)
+        self._maintenance.tick(
+            now, hurry, end_waits=not self._backlog, expire_by_age=self.clock.is_trusted
+        )
         if self.supervisor and (hurry or not self._checking.wait()):
             with self._checking.spending():
                 self.supervisor.check(now, alerting.subject(self, self._maintenance.is_held))

@@ -39,11 +39,8 @@ def history(
     archive: Archive, group: str | None, since: float, until: float, step: str | None
 ) -> Iterator[Columns]:
     """A row for each period: of `group`, or else of the whole stream and then of each group."""
-    now, meta, keys = (
-        archive.meta.time or 0.0,
-        archive.meta,
-        ["n", *archive.settings.suite().members],
-    )
+    meta, keys = archive.meta, ["n", *archive.settings.suite().members]
+    now = meta.time or 0.0
     unfiled, names = concatenate(list(unfiled_samples(archive))[::-1]), group_names(archive)
     check_group(group, names)
     by_group = _by_group(archive.scorer, unfiled) | {OVERALL: unfiled}

@@ -1,9 +1,9 @@
 """Keeping the history and the total in step with the records.
 
-A labelled record is at first unfiled, and readers add it to the history themselves. Filing adds
-many at once to the stored rows. To change the past is to delete the rows of its periods and to mark
-their records as unfiled again. Each step leaves the state whole, so a checkpoint may come between
-any two.
+To file a labelled record is to add it to the stored history, which is done for many at once. Until
+then it is unfiled, and readers add it to the history themselves. When a record changes, the rows of
+its period are deleted, and all records of that period are marked as unfiled again. Each step leaves
+the state consistent, so a checkpoint may come between any two.
 """
 
 import math
@@ -19,7 +19,7 @@ from ..coverage import Correction
 from ..records.chunks import FILED, POSITION, Chunk, is_prediction, is_scored, is_unfiled
 from ..records.frame import TIME, Array, Frame, concatenate, factorize
 from .archive import Archive
-from .history import MINUTE, OVERALL, Figures, absorb
+from .history import MINUTE, OVERALL, Figures, NewRow, merge_across_options
 from .window_updater import WindowUpdater
 
 _CELLS_AT_ONCE = 600_000
@@ -27,11 +27,12 @@ _FEWEST_WORTH_FILING, _LONGEST_UNFILED = 20_000, 600.0
 _SPANS_A_STEP = 50
 _LABELS_FOR_OWN_WEIGHTS = 1000
 
-Line = tuple[str, str, int, int, int, int | None, bytes]
-
 
 class Filer:
-    """`total` takes each sample as it comes, and is replaced when the past has changed."""
+    """Files samples in the history, and holds the `total`.
+
+    The total takes each sample as it comes, and is replaced when the past has changed.
+    """
 
     def __init__(
         self, archive: Archive, recent: WindowUpdater, total: sm.Suite, now: float
@@ -40,6 +41,7 @@ class Filer:
         self._store, self._meta, self._scorer = archive.store, archive.meta, archive.scorer
         self._filed_at = now
         self._changed_again = False
+        """Whether the past has changed since the current run began."""
         self.progress: float | None = None
         self.is_running = False
         """While it is true, a record that is still marked as unfiled may have been read already."""
@@ -59,10 +61,8 @@ class Filer:
         self._meta.total_stale = True
 
     def is_due(self, now: float) -> bool:
-        unfiled = sum(
-            chunk.unfiled * chunk.cells // max(chunk.appended, 1)
-            for chunk in self._store.chunks.values()
-        )
+        """Whether something must be computed again, or enough samples have gathered to file."""
+        unfiled = sum(_unfiled_cells(c) for c in self._store.chunks.values() if c.unfiled)
         groups = sum(map(len, self._recent.windows.groups.values()))
         worth = min(max(_FEWEST_WORTH_FILING, 200 * groups), _CELLS_AT_ONCE)
         waited = (unfiled or self._meta.dirty) and abs(now - self._filed_at) > _LONGEST_UNFILED
@@ -87,7 +87,7 @@ class Filer:
                 yield from self._file(self._next_part(chunks), now)
             # Corrections may never pause. Those that came meanwhile leave the new total stale too.
             if meta.total_stale:
-                yield from self._add_up()
+                yield from self._recompute_total()
         finally:
             self.progress, self.is_running = None, False
 
@@ -105,13 +105,12 @@ class Filer:
             yield
 
     def _unfile(self, spans: list[tuple[int, int]]) -> None:
+        """Mark the records in these spans of time as unfiled."""
         starts, ends = np.array(sorted(spans)).T
         ends = np.maximum.accumulate(ends)
         for chunk in self._archive.unsealed():
-            first, last = (
-                ends.searchsorted(chunk.first, "right"),
-                starts.searchsorted(chunk.last, "right"),
-            )
+            first = ends.searchsorted(chunk.first, "right")
+            last = starts.searchsorted(chunk.last, "right")
             if first >= last or chunk.unfiled == chunk.scored:
                 continue
             if starts[first] <= chunk.first and chunk.last < ends[first]:
@@ -128,20 +127,19 @@ class Filer:
         for chunk in chunks:
             if cells >= _CELLS_AT_ONCE or (chunk.number < sealed) != (chunks[0].number < sealed):
                 break
-            cells, count = (
-                cells + max(chunk.cells * chunk.unfiled // max(chunk.appended, 1), 500),
-                count + 1,
-            )
+            cells, count = cells + max(_unfiled_cells(chunk), 500), count + 1
         part, chunks[:count] = chunks[:count], []
         return part
 
     def _file(self, chunks: list[Chunk], now: float) -> Iterator[None]:
+        """Add rows for the unfiled samples of these chunks, and mark their records as filed."""
         scorer, parts, positions, mature = self._scorer, [], [], []
         for i, chunk in enumerate(chunks):
             records = self._store.read(chunk.number, [FILED, *scorer.columns])
             unfiled = records.take(is_unfiled(records))
             positions.append(unfiled[POSITION].astype(np.int64))
             parts.append(scorer.samples(unfiled))
+            # Coverage by score is estimated from at most 32 of the chunks.
             if self._archive.apart and i % (1 + len(chunks) // 32) == 0:
                 settled = (
                     is_prediction(records)
@@ -150,7 +148,7 @@ class Filer:
                 )
                 mature.append(scorer.view(records.take(settled)))
             yield
-        samples, lines = concatenate(parts), list[Line]()
+        samples, lines = concatenate(parts), list[NewRow]()
         del parts
         correction = self._correction(concatenate(mature))
         epoch = self._meta.epoch if chunks[0].number < self._meta.sealed_below else None
@@ -177,7 +175,7 @@ class Filer:
             yield name, None, samples.take(self._scorer.is_sample(samples, name))
         for field, names in self._scorer.groupings(samples):
             limit = self._archive.settings.max_groups
-            yield "", limited(names, self._recent.windows.groups[field], limit), samples
+            yield "", capped_groups(names, self._recent.windows.groups[field], limit), samples
 
     def _figures(
         self,
@@ -187,13 +185,11 @@ class Filer:
         correction: Correction | None,
         now: float,
     ) -> Iterator[tuple[str, tuple[int, int], Figures]]:
+        """The figures of each group and period. Without `names` they are of the whole stream."""
         scorer = self._scorer
         distinct, groups = ([OVERALL], 0) if names is None else factorize(names)
-        count = (
-            0
-            if names is None
-            else max(len(distinct), *map(len, self._recent.windows.groups.values()))
-        )
+        live = map(len, self._recent.windows.groups.values())
+        count = 0 if names is None else max(len(distinct), *live)
         spans, codes = self._archive.history.periods_of(samples[TIME], now, count)
         keys = codes * len(distinct) + groups
         order = keys.astype(np.min_scalar_type(len(spans) * len(distinct))).argsort(kind="stable")
@@ -219,12 +215,12 @@ class Filer:
                 yield distinct[group], spans[period], figures
             start = stop
 
-    def _add_up(self) -> Iterator[None]:
+    def _recompute_total(self) -> Iterator[None]:
         """Replace the total by the sum of the history and of what is still unfiled."""
         history, total = self._archive.history, self._scorer.task.suite()
         for row in history.rows(OVERALL):
             if figures := history.merged([row], history.encoded([row])):
-                absorb(total, figures.labelled)
+                merge_across_options(total, figures.labelled)
             yield
         for samples in unfiled_samples(self._archive):
             total.update_valid(*self._scorer.arguments(samples))
@@ -242,7 +238,7 @@ def unfiled_samples(
             yield archive.scorer.samples(records.take(is_unfiled(records)))
 
 
-def limited(names: Array, live: Collection[str], limit: int) -> Array:
+def capped_groups(names: Array, live: Collection[str], limit: int) -> Array:
     """The names, with `OTHER` for those past the limit. Those of `live` groups come first."""
     new = [name for name in dict.fromkeys(names.tolist()) if name not in live]
     if len(new) + len(live) <= limit:
@@ -251,6 +247,11 @@ def limited(names: Array, live: Collection[str], limit: int) -> Array:
     return np.fromiter(
         (sm.OTHER if name in others else name for name in names.tolist()), object, len(names)
     )
+
+
+def _unfiled_cells(chunk: Chunk) -> int:
+    """About how many predicted values a chunk's unfiled records hold."""
+    return chunk.unfiled * chunk.cells // max(chunk.appended, 1)
 
 
 def _ordered(values: Any, order: Array) -> Any:

@@ -31,7 +31,9 @@ class Traffic(msgspec.Struct):
     last: float | None = None
     pauses: int = 0
     usual_pause: float = 0.0
+    """The mean of about the last 50 pauses."""
     longest_pause: float = 0.0
+    """It halves each week, so that one outage does not hide all later ones."""
 
     def add(self, now: float, flow: Flow, started: float) -> None:
         if not (flow.accepted or flow.rejected):
@@ -77,6 +79,8 @@ class Unpaired(msgspec.Struct):
 
 
 class Health(msgspec.Struct):
+    """What is saved of the stream besides its records. `Messages` explains the counts."""
+
     received: int = 0
     rejected: int = 0
     duplicate: int = 0
@@ -89,7 +93,7 @@ class Health(msgspec.Struct):
     last_message: float | None = None
     reasons: dict[str, Reason] = {}
     notices: dict[str, Notice] = {}
-    """The latest of each kind."""
+    """The latest notice of each kind."""
     arrivals: dict[int, int] = {}
     """The number of messages in each of the latest seconds."""
     predictions: Traffic = msgspec.field(default_factory=Traffic)
@@ -98,7 +102,10 @@ class Health(msgspec.Struct):
     delays: Delays = msgspec.field(default_factory=Delays)
 
     def receive(self, entry: Entry, started: float, optional: bool) -> None:
-        """Count a live batch. The monitor has been running since `started`."""
+        """Count a live batch. The monitor has been running since `started`.
+
+        `optional` says that a prediction may come with its label or without it.
+        """
         self.redelivered += entry.redelivered
         self.uncertain += entry.uncertain
         if not entry.received:
@@ -111,7 +118,7 @@ class Health(msgspec.Struct):
             }
         self.arrivals[second] = self.arrivals.get(second, 0) + entry.received
         self.predictions.add(now, entry.predictions, started)
-        # Where the truth may be left out, it must not go missing unseen.
+        # Labels that come with their predictions count too, so that their silence is noticed.
         truths = entry.parts[0].get(LABEL, ()) if entry.predictions.accepted and optional else ()
         along = len(truths) - truths.count(None)
         self.labels.add(now, Flow(entry.labels.accepted + along, entry.labels.rejected), started)
@@ -141,10 +148,8 @@ class Health(msgspec.Struct):
         self, now: float, pairs: int, predictions: Sequence[str], labels: Sequence[str]
     ) -> None:
         """Note how many pairs a step made, and the ids of the halves that it left waiting."""
-        self.pairs, self.labels_received = (
-            self.pairs + pairs,
-            self.labels_received + pairs + len(labels),
-        )
+        self.pairs += pairs
+        self.labels_received += pairs + len(labels)
         if pairs:
             self.unpaired = Unpaired()
             return
@@ -172,7 +177,7 @@ class Health(msgspec.Struct):
         return f"{samples} so far may come from a wrong clock. {why}{whose}"
 
     def notice(self, now: float, kind: str, text: str) -> bool:
-        """Returns whether it is worth a line in the log: a flood of them is not."""
+        """Keep a notice, and return whether to log it. Each kind is logged once in ten seconds."""
         before = self.notices.get(kind)
         self.notices[kind] = Notice(text, now)
         return before is None or now // _LOG_SECONDS != before.since // _LOG_SECONDS
@@ -208,6 +213,7 @@ class Health(msgspec.Struct):
             yield Notice(text, unpaired.since, fault=True)
 
     def rate(self, now: float) -> float:
+        """Messages a second, over the last ten seconds."""
         start = int(now) - _RECENT_SECONDS + 1
         recent = {second: n for second, n in self.arrivals.items() if start <= second <= now}
         if sum(recent.values()) == self.received:  # the stream is younger than the span

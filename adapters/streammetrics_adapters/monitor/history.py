@@ -34,9 +34,12 @@ KEPT = {
 GROUP_BINS = 150
 """A group's row keeps so many bins of scores, which makes it a few kilobytes."""
 
+NewRow = tuple[str, str, int, int, int, int | None, bytes]
+"""A row's group, model, start, end, number of samples, epoch and encoded figures."""
+
 
 class PeriodRow(NamedTuple):
-    """Where a row lies. `epoch` is None while it is live, and else that of its options."""
+    """A row without its figures. `epoch` is None if it is live, and else that of its options."""
 
     id: int
     start: int
@@ -53,13 +56,17 @@ class Figures(NamedTuple):
     undefined: frozenset[str] = frozenset()
 
     def merged(self, other: "Figures") -> "Figures":
-        """Takes `other` in, and may change both."""
+        """The figures of both sets of samples. It may change either."""
         corrected = None
         if self.corrected is not None or other.corrected is not None:
             corrected = self.labelled.copy() if self.corrected is None else self.corrected
-            absorb(corrected, other.labelled if other.corrected is None else other.corrected)
+            merge_across_options(
+                corrected, other.labelled if other.corrected is None else other.corrected
+            )
         return Figures(
-            absorb(self.labelled, other.labelled), corrected, self.undefined | other.undefined
+            merge_across_options(self.labelled, other.labelled),
+            corrected,
+            self.undefined | other.undefined,
         )
 
     def encoded(self, name: str) -> bytes:
@@ -70,7 +77,10 @@ class Figures(NamedTuple):
 
 
 class HistoryStore:
-    """The caller owns the transaction. `model` is "" for the champion, or a challenger's name."""
+    """The table of periods. The caller owns the transaction.
+
+    `name` is a group's, or `OVERALL`. `model` is "" for the champion, or a challenger's name.
+    """
 
     def __init__(
         self, db: sqlite3.Connection, timezone: str, on_damage: Callable[[str], None]
@@ -113,10 +123,8 @@ class HistoryStore:
                 left &= ~here
         return spans, codes
 
-    def insert(
-        self, rows: Iterable[tuple[str, str, int, int, int, int | None, bytes]], now: float
-    ) -> None:
-        """Add rows of name, model, start, end, samples, epoch and encoded figures."""
+    def insert(self, rows: Iterable[NewRow], now: float) -> None:
+        """Add rows, each with the time at which it is due to be compacted."""
 
         def with_due(row: tuple[Any, ...]) -> tuple[Any, ...]:
             # A period is compacted once it is over and has had time to gather late labels.
@@ -126,7 +134,7 @@ class HistoryStore:
         self._db.executemany(_INSERT, map(with_due, rows))
 
     def compact(self, now: float) -> bool:
-        """Make one period one row, at the step that suits its age. False if none is due."""
+        """Merge one period's rows, at the step that suits its age. False if none is due."""
         query = (
             "SELECT id, name, model, start, end, epoch FROM periods "
             "WHERE due <= ? ORDER BY due LIMIT 1"
@@ -242,10 +250,8 @@ class HistoryStore:
         """The step and the period for a row. One made under another calendar may fit none."""
         for level in range(len(self._steps)):
             if start >= self._oldest(level, now) and (span := self._span(level, start))[1] >= end:
-                fits = span[1] - span[0] <= 2 * (end - start) or start < self._oldest(
-                    level - 1, now
-                )
-                if level == 0 or fits:
+                same_step = span[1] - span[0] <= 2 * (end - start)
+                if level == 0 or same_step or start < self._oldest(level - 1, now):
                     return level, span
         return len(self._steps), (start, end)
 
@@ -253,7 +259,7 @@ class HistoryStore:
 _INSERT = "INSERT INTO periods VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
-def absorb(suite: sm.Suite, other: sm.Suite) -> sm.Suite:
+def merge_across_options(suite: sm.Suite, other: sm.Suite) -> sm.Suite:
     """Merge `other` in, even if it was computed under other options, such as another threshold.
 
     If the two keep different things, such as scores and mere labels, `other` is left out.

@@ -30,7 +30,9 @@ _NOTHING = Samples((), [])
 
 @dataclass
 class Importer:
-    """`settings` say how the files are read. Without `skip_bad`, the first bad row ends it."""
+    """Sends files to a monitor. `settings` say how to read them; a bad row ends the import
+    unless `skip_bad` is set.
+    """
 
     control: Control
     settings: Settings
@@ -161,7 +163,7 @@ def _has(source: Source, field: str, settings: Settings) -> bool:
 
 
 def _with_times(samples: Samples, fields: Fields) -> Samples:
-    """A row of the past that has no time, or lies in the future, must not pass for news."""
+    """Reject the rows with the zero time or a future one, which would count as made just now."""
     latest = time.time() + MAX_SKEW
     bad = [i for i, moment in enumerate(samples.time or ()) if not moment <= latest]
     for i in bad:

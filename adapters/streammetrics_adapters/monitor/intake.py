@@ -79,6 +79,8 @@ decode = msgspec.msgpack.Decoder(Entry).decode
 
 
 class Intake:
+    """Reads batches with the fields that the options name, and checks the values."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._suite = settings, settings.suite()
         values = settings.values()
@@ -128,6 +130,7 @@ class Intake:
         return screen(samples, self._suite, fields)
 
     def _fault(self, batch: MessageBatch, i: int) -> Rejection | None:
+        """A rejection of one message, if reading it alone raises an exception."""
         one = MessageBatch(
             batch.topics[i : i + 1], batch.payloads[i : i + 1], batch.kinds, batch.decoded
         )
@@ -140,6 +143,7 @@ class Intake:
     def _halves(
         self, batch: MessageBatch, skipped: Collection[int] = ()
     ) -> tuple[Samples, Samples]:
+        """The batch's predictions, and the labels that came without one."""
         kinds = {topic: batch.kinds[topic] for topic in set(batch.topics)}
         everywhere: Sequence[int] = range(len(batch.topics))
 
@@ -152,7 +156,7 @@ class Intake:
         predictions = self._read(batch, places(Kind.PREDICTION), self.predictions)
         labels = self._read(batch, places(Kind.LABEL), self.labels)
         if either := {topic for topic in kinds if kinds[topic] == Kind.PREDICTION | Kind.LABEL}:
-            _excuse_lone_halves(predictions, labels, [topic in either for topic in batch.topics])
+            _allow_lone_halves(predictions, labels, [topic in either for topic in batch.topics])
         if len(labels) and not self._settings.id:
             reason = "a label that comes alone needs --id, by which to find its prediction"
             labels = Samples((), labels.rejected + [Rejection(i, reason) for i in labels.position])
@@ -170,11 +174,11 @@ class Intake:
             else fields.read_messages(topics, payloads)
         )
         samples = self.screened(read, fields)
-        return _placed(samples, places) if part else samples
+        return _with_batch_positions(samples, places) if part else samples
 
 
-def _excuse_lone_halves(predictions: Samples, labels: Samples, either: Sequence[bool]) -> None:
-    """Where a message may be `either` half, it is no fault to lack one, and one fault is enough."""
+def _allow_lone_halves(predictions: Samples, labels: Samples, either: Sequence[bool]) -> None:
+    """Where a message may be `either` half, reject it at most once, and not for lacking a half."""
     used = {*predictions.position, *labels.position}
     rejected = sorted(predictions.rejected + labels.rejected, key=lambda r: not r.empty)
     worst = {r.position: r for r in rejected if not (r.empty and r.position in used)}
@@ -184,7 +188,7 @@ def _excuse_lone_halves(predictions: Samples, labels: Samples, either: Sequence[
         ]
 
 
-def _placed(samples: Samples, places: Sequence[int]) -> Samples:
+def _with_batch_positions(samples: Samples, places: Sequence[int]) -> Samples:
     """Samples that were read from only these `places` of a batch, with positions in the whole."""
     samples.position = [places[i] for i in samples.position]
     samples.rejected = [r._replace(position=places[r.position]) for r in samples.rejected]

@@ -13,7 +13,10 @@ _RETENTION_SECONDS = 1.0
 
 
 class Maintenance:
-    """Computing the past again may take a whole core for a while, and a share of one for ever."""
+    """Runs three jobs: ending "waits", rebuilding the "window", and updating the "history".
+
+    Each may use a whole core for 20 seconds, and a quarter of one after that.
+    """
 
     def __init__(self, state: MonitorState) -> None:
         self._state = state
@@ -24,7 +27,7 @@ class Maintenance:
         self._surveying = CpuBudget(0.03, burst=0.05)
         self._surveyed: object = None
         self._held_until = self._retention_at = 0.0
-        self._waits_end = self._ages = False
+        self._may_end_waits = self._expire_by_age = False
         self.has_worked = False
         """Whether any job has changed the state since the caller last cleared this."""
 
@@ -41,19 +44,20 @@ class Maintenance:
         while self._jobs:
             self._jobs.popitem()[1].close()  # type: ignore[attr-defined]
 
-    def tick(self, now: float, hurry: bool, *, waits_end: bool, ages: bool) -> None:
-        """Move the window, and look for work. Unless `ages`, no record expires for its age."""
+    def tick(self, now: float, hurry: bool, *, end_waits: bool, expire_by_age: bool) -> None:
+        """Move the window, and start the jobs that are due. `hurry` ignores the CPU budgets."""
         state, held = self._state, self.is_held
-        self._waits_end, self._ages, state.now = waits_end and not held, ages, now
+        self._may_end_waits, self._expire_by_age = end_waits and not held, expire_by_age
+        state.now = now
         if not state.archive.apart:
             state.recent.advance(now)
         elif not held and (hurry or not self._surveying.wait()):
             with self._surveying.spending():
                 self._survey(now)
-        if self._waits_end and state.archive.apart:
+        if self._may_end_waits and state.archive.apart:
             self._jobs.setdefault("waits", self._end_waits(now))
         if "history" not in self._jobs and not held:
-            self._jobs["history"] = self._keep_history(now, hurry)
+            self._jobs["history"] = self._update_history(now, hurry)
 
     def work(self, now: float, hurry: bool) -> bool:
         """Take each job a step further, and return whether any is left to do at once."""
@@ -74,6 +78,7 @@ class Maintenance:
         return busy or (self._state.recent.stale and (hurry or not self._budgets["window"].wait()))
 
     def _survey(self, now: float) -> None:
+        """Find how far the labels are mature, and measure their coverage."""
         state = self._state
         if state.settings.default_label is None:
             state.recent.mature(now, state.overdue())
@@ -83,13 +88,14 @@ class Maintenance:
         self._surveyed = news
 
     def _end_waits(self, now: float) -> Iterator[None]:
-        while self._waits_end and self._state.expire(now):
+        while self._may_end_waits and self._state.expire(now):
             yield
 
-    def _keep_history(self, now: float, hurry: bool) -> Iterator[None]:
+    def _update_history(self, now: float, hurry: bool) -> Iterator[None]:
+        """File new samples, remove old records, and compact old periods."""
         state = self._state
         # Waits that are over will change the same periods, so those come first.
-        while "waits" in self._jobs and self._waits_end:
+        while "waits" in self._jobs and self._may_end_waits:
             yield
         if state.filer.is_due(now):
             yield from state.filer.run(now)
@@ -97,7 +103,7 @@ class Maintenance:
             self._retention_at = time.monotonic() + _RETENTION_SECONDS
             start = state.recent.end - state.settings.window_seconds
             chunks = state.retention.due(
-                now if self._ages else None, start if math.isfinite(start) else math.inf
+                now if self._expire_by_age else None, start if math.isfinite(start) else math.inf
             )
             yield from state.retention.run(chunks, now)
         while state.archive.history.compact(now):

@@ -18,7 +18,7 @@ from .status import Period
 
 _MONTH = 32 * 86400
 _MOST_UNFILED = 1_500_000
-"""Past this many, as while all is being computed again, the older ones show once they are filed."""
+"""Readers look at no more unfiled samples than this. Older ones show once they are filed."""
 
 
 @dataclass(slots=True)
@@ -91,6 +91,7 @@ def figures(
 
 
 def _of(archive: Archive, name: str, model: str, unfiled: Iterable[Frame]) -> Frame:
+    """The unfiled samples of one group, or of one challenger."""
     scorer, parts, seen = archive.scorer, [], 0
     for samples in unfiled:
         if seen > _MOST_UNFILED:
@@ -103,10 +104,9 @@ def _of(archive: Archive, name: str, model: str, unfiled: Iterable[Frame]) -> Fr
 
 
 def _combined(parts: list[Span], calendar: Periods | None) -> list[Span]:
-    """Widen the parts to the calendar's periods, and make one of those that overlap."""
-    for part in parts if calendar else ():
-        assert calendar
-        if part.end - part.start <= 1.1 * calendar.length:
+    """Widen the parts to the calendar's periods, and merge those that overlap."""
+    for part in parts:
+        if calendar and part.end - part.start <= 1.1 * calendar.length:
             number = calendar.number((part.start + part.end) / 2)
             part.start, part.end = calendar.start(number), calendar.start(number + 1)
     combined: list[Span] = []

@@ -53,7 +53,7 @@ def postpone(folder: Path, action: str, arguments: dict[str, Any]) -> None:
 
 
 def take_postponed(folder: Path) -> Iterator[Request]:
-    """A request that a command left when it was killed is dropped, since nobody awaits it."""
+    """The postponed requests. This also deletes the files that killed commands left behind."""
     for path in sorted((folder / "requests").glob("*")):
         if path.suffix == ".later":
             with suppress(msgspec.DecodeError):
@@ -63,6 +63,7 @@ def take_postponed(folder: Path) -> Iterator[Request]:
 
 
 def serve(core: "Core", stop: threading.Event) -> None:
+    """Answer requests until `stop`. It polls quickly for a while after each, since more follow."""
     folder, busy_until = core.settings.folder / "requests", 0.0
     while not stop.wait(_BUSY_POLL_SECONDS if time.monotonic() < busy_until else _POLL_SECONDS):
         with suppress(OSError, msgspec.DecodeError):

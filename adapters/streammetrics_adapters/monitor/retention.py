@@ -17,6 +17,10 @@ _FREED = 0.1
 
 
 class Retention:
+    """Records go in two steps. Their chunks are sealed, which makes their part of the history
+    final. Then all of their records are removed but those that wait for their other half.
+    """
+
     def __init__(self, archive: Archive, joiner: Joiner, filer: Filer) -> None:
         self._archive, self._joiner, self._filer = archive, joiner, filer
         self._store, self._meta, self._settings = archive.store, archive.meta, archive.settings

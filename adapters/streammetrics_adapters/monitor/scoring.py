@@ -34,7 +34,9 @@ _LONGEST_NAME = 1000
 
 
 class Scorer:
-    """`models` maps each model's name to its stored column, and the champion comes first.
+    """Picks the samples out of records, and gives them to the metrics.
+
+    `models` maps each model's name to its stored column, and the champion comes first.
 
     With `reread`, stored labels are read again, because `--positive` may have changed.
     """
@@ -141,17 +143,19 @@ class Scorer:
         )
 
     def _reread(self, labels: Array) -> Array:
+        """Stored labels as today's `--positive` reads them. Those that it refuses are kept."""
         assert self._values is not None
         if labels.dtype != object and not isinstance(self._values.positive, str):
             return labels
         distinct, codes = factorize(as_objects(labels))
         read, failed = self._values.column("true", distinct)
-        return column([distinct[i] if i in failed else label for i, label in enumerate(read)])[
-            codes
-        ]
+        values = column([distinct[i] if i in failed else label for i, label in enumerate(read)])
+        reread: Array = values[codes]
+        return reread
 
 
 def stored_column(number: int) -> str:
+    """The name of the column that holds a model's predictions."""
     return f"{PRED}:{number}"
 
 

@@ -23,7 +23,7 @@ class RecordFilter(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_span(self) -> bool:
-        """Whether it is all of a stretch of time."""
+        """Whether it selects by time alone."""
         return self == RecordFilter(since=self.since, until=self.until)
 
     def rows(self, scorer: Scorer, records: Frame) -> Mask:

@@ -118,7 +118,7 @@ class Settings(AlertOptions, kw_only=True, frozen=True):
 
     @property
     def always_apart(self) -> bool:
-        """Whether the options say that they do. Otherwise the first lone half shows it."""
+        """Whether the options say that labels come apart. If not, the first lone half shows it."""
         named = self.label_topic or self.label_id or self.match_within
         return bool(named or self.default_label is not None)
 

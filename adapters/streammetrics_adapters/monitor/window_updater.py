@@ -31,8 +31,10 @@ class Coverage:
 
 
 class WindowUpdater:
-    """`windows` take each sample as it comes. When their past changes they are `stale`, and
-    `rebuild` makes new ones from the records while the stream goes on.
+    """Holds the `windows`, which take each sample as it comes.
+
+    When a sample in them changes they are `stale`, and `rebuild` makes new ones from the records
+    while the stream goes on.
     """
 
     def __init__(self, archive: Archive, now: float) -> None:
@@ -42,8 +44,11 @@ class WindowUpdater:
         self.coverage = Coverage()
         self.progress: float | None = None
         self._next: Windows | None = None
+        """The windows that are being rebuilt."""
         self._cursor = 0
+        """The last chunk that the rebuild has read."""
         self._gathered: list[Frame] = []
+        """For windows of samples, what the rebuild has found. It is added in order at the end."""
         self.restart(now)
 
     def restart(self, now: float) -> None:
@@ -59,7 +64,7 @@ class WindowUpdater:
         return self.ready and (self.windows.correction is None) == (self.correction is None)
 
     def take(self, changes: RecordChanges, corrected: Mask, samples: Frame) -> None:
-        """Follow a step that `corrected` some of the changed records, and gave new `samples`."""
+        """Add new `samples`. `corrected` says which of the changed records got another label."""
         scorer, before, after = self._scorer, changes.before, changes.after
         earliest = self._start(self.windows.end)
         if corrected.any():
@@ -142,19 +147,13 @@ class WindowUpdater:
         windows = self._next = Windows(self._scorer, self.end, self.correction)
         since = self._start(self.end)
         if size and not self._settings.by:
-            since = self._reaching_back(self.end, size)
+            since = self._start_of_last(self.end, size)
         try:
             while numbers := [number for number in store.chunks if number > self._cursor]:
                 for i in range(0, len(numbers), _CHUNKS_A_STEP):
-                    step = [
-                        store.chunks[n]
-                        for n in numbers[i : i + _CHUNKS_A_STEP]
-                        if n in store.chunks
-                    ]
-                    self._cursor, self.progress = (
-                        numbers[i : i + _CHUNKS_A_STEP][-1],
-                        i / len(numbers),
-                    )
+                    part = numbers[i : i + _CHUNKS_A_STEP]
+                    step = [store.chunks[n] for n in part if n in store.chunks]
+                    self._cursor, self.progress = part[-1], i / len(numbers)
                     until = windows.end if self._archive.apart else self.end + _OUT_OF_ORDER
                     if not (chunks := [c for c in step if c.last >= since and c.first <= until]):
                         continue
@@ -179,6 +178,7 @@ class WindowUpdater:
         self.advance(self.end)
 
     def _feed(self, windows: Windows, samples: Frame, challenger: str | None) -> None:
+        """Add samples. One that is far out of order makes a window of samples stale instead."""
         samples = self._within(samples, windows)
         if self._settings.window_size and len(samples):
             samples = samples.take(samples[TIME].argsort(kind="stable"))
@@ -200,8 +200,8 @@ class WindowUpdater:
     def _samples(self, chunks: list[Chunk], since: float, until: float) -> Frame:
         return self._scorer.samples(self._archive.read(chunks, since, until, self._scorer.columns))
 
-    def _reaching_back(self, end: float, labels: int) -> float:
-        """A time since which at least so many predictions up to `end` have labels, if any has."""
+    def _start_of_last(self, end: float, labels: int) -> float:
+        """A time from which up to `end` at least so many predictions have labels, or else -inf."""
         whole = [chunk for chunk in self._archive.store.chunks.values() if chunk.last <= end]
         for chunk in sorted(whole, key=lambda chunk: -chunk.first):
             if (labels := labels - chunk.scored) <= 0:
@@ -217,7 +217,7 @@ class WindowUpdater:
         wanted = max(labels, size)
         # A window of samples has no start in time, so there the count alone decides.
         start = math.inf if size else start
-        since = min(start, self._reaching_back(end, wanted)) if wanted else start
+        since = min(start, self._start_of_last(end, wanted)) if wanted else start
         chunks = self._archive.store.overlapping(since, end)
         chunks = chunks[:: -(1 + len(chunks) // _CHUNKS_SURVEYED)]
         records = self._archive.read(chunks, -math.inf, end, self._scorer.columns)

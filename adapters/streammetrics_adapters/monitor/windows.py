@@ -19,7 +19,7 @@ VERSIONS = itertools.count()
 
 
 class Windows:
-    """They all end at `end`. All but `labelled` are weighted by the `correction`, if any."""
+    """All windows end at `end`. All but `labelled` are weighted by the `correction`, if any."""
 
     def __init__(self, scorer: Scorer, end: float, correction: Correction | None) -> None:
         self._scorer, self.end, self.correction = scorer, end, correction

@@ -37,7 +37,9 @@ _REOPENED = {
 
 
 class Joiner:
-    """`by` names the grouping fields that tell one id's predictions apart."""
+    """Joins batches with the stored records. `by` names the fields that tell apart the
+    predictions of one id.
+    """
 
     def __init__(
         self, store: RecordStore, index: IdIndex, keying: Keying, by: Sequence[str]
@@ -59,7 +61,7 @@ class Joiner:
         hashes = hashes_of(keying.keys(stems, times))
         near = [hashes_of(keying.keys(stems, times, s)) for s in ((-1, 1) if keying.within else ())]
         stored = self._store.get(self._index.find(np.concatenate([hashes, *near])))
-        outcome = self._join_plainly(rows, stems, stored)
+        outcome = self._join_by_columns(rows, stems, stored)
         if outcome is None:
             outcome = RowPairing(keying, self._groups, stored, rows, scoped).run(stems, times)
         changes, kept, columns = outcome
@@ -74,8 +76,8 @@ class Joiner:
         """Store records that have their statuses already."""
         self._index.add(*self._entries(records.having({POSITION: self._store.append(records)})))
 
-    def _join_plainly(self, rows: Frame, stems: list[str], stored: Frame) -> JoinOutcome | None:
-        """The usual batch, a column at a time: new predictions, and first labels. Else None."""
+    def _join_by_columns(self, rows: Frame, stems: list[str], stored: Frame) -> JoinOutcome | None:
+        """The fast path for a batch of only new predictions and first labels; None for others."""
         if self._keying.within:
             return None
         if not len(stored) and len(set(stems)) == len(stems):
@@ -98,6 +100,7 @@ class Joiner:
         changes, kept = RecordChanges(), np.ones(len(rows), bool)
 
         def labelled(predictions: Frame, stems: list[str]) -> tuple[Mask, Frame]:
+            """Which predictions have a label in this batch, and all of them with those labels."""
             found = np.fromiter(map(row_of.get, stems, repeat(-1)), np.intp, len(stems))
             hit = found >= 0
             kept[found[hit]] = False
@@ -170,6 +173,7 @@ class Joiner:
 
 
 def initial_statuses(rows: Frame) -> Array:
+    """The status of each row before it is joined, by which halves it has."""
     predicted = np.zeros(len(rows), bool)
     for name in rows.columns:
         if name.startswith(PRED):

@@ -14,7 +14,7 @@ _YEAR_2000, _YEAR_2200 = 946_684_800, 7_258_118_400
 
 
 class Keying(msgspec.Struct, frozen=True):
-    """An id is looked up as it stands, unless one of these is set."""
+    """How ids become keys of the index. By default an id is its own key."""
 
     within: float = 0.0
     """Ids match if they differ only in a time, and by at most so many seconds."""
@@ -23,7 +23,7 @@ class Keying(msgspec.Struct, frozen=True):
     because thousands of devices may each count their messages from 1."""
 
     def split(self, records: Frame, scoped: bool = False) -> tuple[list[str], Sequence[float]]:
-        """The part of each id that must be equal, and the time in it, which must be near."""
+        """Each id's stem, which must be equal for a match, and its time, which must be near."""
         stems: list[str] = records[ID].tolist()
         times: Sequence[float] = [0.0] * len(stems)
         if self.within and stems:

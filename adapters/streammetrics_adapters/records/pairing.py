@@ -66,6 +66,8 @@ class RecordChanges:
 
 
 class JoinOutcome(NamedTuple):
+    """What the joiner is to store for a batch."""
+
     changes: RecordChanges
     kept: Any
     """Which of the batch's rows are new records, in the order of `changes.added`."""
@@ -128,7 +130,7 @@ class RowPairing:
         return JoinOutcome(self.changes, kept, self.columns)
 
     def _add_prediction(self, new: _Record, others: list[_Record], whole: bool) -> bool:
-        """Returns whether it is a duplicate. A `whole` one has a label of its own to follow."""
+        """Join a prediction, and return whether it is a duplicate. A `whole` one has a label."""
         siblings = 0
         for other in others:
             if other.id_time == new.id_time and other.status not in _LABELS_ALONE:
@@ -158,7 +160,7 @@ class RowPairing:
         return False
 
     def _add_label(self, new: _Record, others: list[_Record], id: str, arrival: float) -> bool:
-        """Returns whether the id had a label before."""
+        """Join a label, and return whether the id had one before."""
         replaced, is_known, is_used, alone = None, False, False, new.status > _REFUSED
         for other in others:
             if other.status in _LABELS_ALONE:

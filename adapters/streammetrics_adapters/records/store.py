@@ -49,7 +49,8 @@ _FEW_ROWS = 1 / 8
 
 
 class RecordStore:
-    """The caller owns the transaction, and calls `flush` before it commits.
+    """The chunks, with a write-back cache. The caller owns the transaction, and calls `flush`
+    before it commits.
 
     A chunk that is found damaged is left out from then on, and `on_damage` is told.
     """
@@ -277,6 +278,7 @@ class RecordStore:
         self._db.execute("REPLACE INTO chunks VALUES (?, ?)", [chunk.number, summary])
 
     def _forget(self, number: int) -> Chunk:
+        """Drop a chunk from memory and, unless the file is read-only, from the list of chunks."""
         chunk = self.chunks.pop(number)
         self.counts -= chunk.counts
         self._evict(number)

@@ -72,7 +72,7 @@ class Baseline:
     def __init__(
         self, reference: Reference, max_groups: int, classes: bool, bins: Binning | None = None
     ) -> None:
-        """With `max_groups` 0 it is of the whole stream."""
+        """With `max_groups` 0 it is of the whole stream. With `classes`, numbers are categories."""
         self.reference, self.max_groups, self.classes = reference, max_groups, classes
         self.bins = bins
         self.cursor = reference.since
@@ -109,10 +109,13 @@ class Baseline:
         return min(math.nextafter(end, math.inf), self.reference.until)
 
     def add(self, seen: Observations, drifting: Collection[Group] = ()) -> None:
-        """The references of `drifting` groups do not grow, or they would absorb the drift."""
+        """Count the values that belong to the reference.
+
+        The references of `drifting` groups do not grow, or they would absorb the drift.
+        """
         if not len(seen.values):
             return
-        rows = self._enrol(seen)
+        rows = self._register_groups(seen)
         progress, times, count = self.progress, seen.times, self.reference.count
         known = np.flatnonzero(rows >= 0)
         rows, times = rows[known], times[known]
@@ -139,7 +142,7 @@ class Baseline:
         np.add.at(self._counts.reshape(-1), cells, np.uint32(1))
         self._keep_sample(values)
 
-    def _enrol(self, seen: Observations) -> Array:
+    def _register_groups(self, seen: Observations) -> Array:
         """Each value's row in the tables, or -1 if there is no room for its group."""
         rows = self._rows_of(seen)
         if rows.min() >= 0:
@@ -180,6 +183,7 @@ class Baseline:
         return Binning.fit(values, 0 if self.classes else _RANGES, _CATEGORIES)
 
     def _keep_sample(self, values: Array) -> None:
+        """Keep a uniform random sample of the values, to which better bins can be fitted."""
         priorities = self._random.random(len(values))
         if len(self._sample) >= _SAMPLE:
             wanted = priorities < self._priorities.max()
@@ -209,7 +213,7 @@ class Baseline:
         return bins if coarse or max(old[0], old[-1]) > 0.02 else None
 
     def histograms(self) -> Histograms:
-        """Empty ones, for `count`."""
+        """Empty histograms with this baseline's bins, for `count` to fill."""
         size = self.bins.size if self.bins else 0
         return Histograms(*(np.zeros((len(self.rows), n), np.int64) for n in (size, self._slots)))
 

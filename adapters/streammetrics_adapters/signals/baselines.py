@@ -8,7 +8,7 @@ from ..records.frame import PRED, Array, Records
 from .baseline import Baseline, Group, StoredBaseline
 from .bins import Binning
 from .jobs import Job, finish
-from .reading import Observer, find_first, pieces
+from .reading import Observer, find_first, in_steps
 from .reference import Reference
 from .storage import NamedValues, Versioned
 from .view import ReferenceView
@@ -27,7 +27,7 @@ class _Outdated(Versioned):
 
 
 class Baselines:
-    """Those of the whole stream or, if `grouped`, those of each group.
+    """Each column's baseline: of the whole stream or, if `grouped`, of each group.
 
     They are stored, so a reference outlasts the records that it was made from.
     """
@@ -139,7 +139,7 @@ class Baselines:
                 until = yield from find_first(self._records, since, until, step)
                 step *= 2
             drifting = {c: self.drifting(c) for c, b in behind.items() if b is self.columns[c]}
-            for frame in pieces(self._records.scan(since, until)):
+            for frame in in_steps(self._records.scan(since, until)):
                 for column, baseline in behind.items():
                     seen = self._observer.observe(frame, column, self.grouped)
                     baseline.add(seen, drifting.get(column, ()))
@@ -151,7 +151,7 @@ class Baselines:
         if baselines and self.reference.file:
             from .files import read_reference  # only this needs Arrow
 
-            for frame in pieces(read_reference(self.reference.file, self._options)):
+            for frame in in_steps(read_reference(self.reference.file, self._options)):
                 for column, baseline in baselines.items():
                     baseline.add(self._observer.observe(frame, column, self.grouped))
                 yield

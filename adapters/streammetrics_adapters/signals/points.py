@@ -8,7 +8,7 @@ from ..records.frame import FEATURE
 from .summary import POSITIVE_SHARE, Figures, drift_key, missing_key
 from .view import FeatureReading, Point, defined
 
-PLENTY = 500
+ENOUGH_PREDICTIONS = 500
 """With so many predictions, the noise of a drift is too small to be taken for a real one."""
 
 
@@ -19,7 +19,7 @@ def point_of(time: float, size: int, figures: Figures, features: Sequence[str]) 
         if (figure := figures.get(key, {}).get(None)) is None:
             return None
         # Just after the reference is complete, few of the window's values are compared.
-        few = figure.n < min(size / 2, PLENTY) and not figure.interval(0.999)[0]
+        few = figure.n < min(size / 2, ENOUGH_PREDICTIONS) and not figure.interval(0.999)[0]
         return None if few else defined(figure.get())
 
     return Point(

@@ -16,7 +16,7 @@ from .reference import DAY
 _VALUES_PER_STEP = 100_000
 
 
-def pieces(frames: Iterable[Frame]) -> Iterator[Frame]:
+def in_steps(frames: Iterable[Frame]) -> Iterator[Frame]:
     """The same records, in frames that are quick to work on and are each in order of time."""
     for frame in frames:
         if not len(frame):
@@ -40,7 +40,7 @@ def excerpts(
     edges = np.linspace(since, until, parts + 1).tolist()
     for part in range(parts):
         allowed = most // (parts - part)
-        for frame in pieces(records.scan(edges[part], edges[part + 1])):
+        for frame in in_steps(records.scan(edges[part], edges[part + 1])):
             yield frame
             most, allowed = most - len(frame), allowed - len(frame)
             if allowed <= 0:

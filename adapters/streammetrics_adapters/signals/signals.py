@@ -18,7 +18,7 @@ from .baselines import Baselines
 from .changes import ChangeDetector, StoredLosses
 from .estimates import Estimator
 from .jobs import Job, Jobs
-from .points import PLENTY, point_of
+from .points import ENOUGH_PREDICTIONS, point_of
 from .reading import Observer, excerpts
 from .reference import DAY, FIRST_THOUSAND, FIRST_WEEK, Reference
 from .storage import NamedValues
@@ -46,7 +46,7 @@ class StoredSignals(msgspec.Struct):
 
 
 class Signals:
-    """One thread calls the methods. Any may read `latest`, `intervals`, `figures` and the like."""
+    """Runs the jobs, and holds their results. One thread calls the methods; any may read."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Signals:
         self._now = self._elapsed = 0.0
         self._last_round, self._busy_until = -math.inf, math.inf
         self._oldest, self._newest = records.extent() or _NO_RECORDS
-        # The records have changed by the time that it is told so, and it must know what they were.
+        # `records_changed` needs the oldest time from before the change, which is over by then.
         self._oldest_lately = deque([self._oldest], 60)
         self._usual_size, self._measured = 0.0, 0.0
         self._old_arrivals, self._past_due = 0, True
@@ -118,7 +118,7 @@ class Signals:
     def work(
         self, now: float, elapsed: float, mature: float | None, labelled: sm.Metric, groups: int
     ) -> None:
-        """Do a little. `elapsed` is a clock that never jumps; `labelled` calibrates estimates."""
+        """Run the jobs briefly. `elapsed` never jumps, and `labelled` calibrates estimates."""
         self._now, self._elapsed, self._estimator.labelled = now, elapsed, labelled
         try:
             if self._is_round_due():
@@ -150,7 +150,7 @@ class Signals:
         return [baselines for baselines in (self.whole, self.grouped) if baselines]
 
     def _choose_reference(self) -> None:
-        """By default the first week, which needs a day to be of use.
+        """Choose the reference. By default it is the first week, which is of use after a day.
 
         An hour is too short for a daily cycle to show, so until then the first predictions serve.
         They go on serving an alert that began then, which could otherwise not end that day.
@@ -214,7 +214,7 @@ class Signals:
         if size and self._window.seconds:
             self._usual_size *= 0.5 ** ((self._elapsed - self._measured) / self._window.seconds)
         self._usual_size, self._measured = max(self._usual_size, size), self._elapsed
-        return not size or size < min(self._usual_size / 2, PLENTY)
+        return not size or size < min(self._usual_size / 2, ENOUGH_PREDICTIONS)
 
     def _measure_groups(self, groups: int) -> Job:
         assert self.grouped
@@ -224,9 +224,8 @@ class Signals:
         yield from grouped.update(stretch.since, now)
         yield from grouped.store_if_due(self._elapsed)
         ready = [int(baseline.ready().sum()) for baseline in grouped.columns.values()]
-        if (
-            inputs := (stretch.since, self._window.version, grouped.reference, ready)
-        ) == self._group_inputs:
+        inputs = stretch.since, self._window.version, grouped.reference, ready
+        if inputs == self._group_inputs:
             return
         features = [name for name in self._options.feature if missing_key(name) in self._per_group]
         summary = Summary(self._observer, grouped.columns, features, grouped=True)

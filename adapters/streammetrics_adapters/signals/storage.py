@@ -21,6 +21,8 @@ V = TypeVar("V", bound=Versioned)
 
 
 class NamedValues(NamedTuple):
+    """Stores structs by name, through two functions that store and fetch bytes."""
+
     save: Callable[[str, bytes], object]
     saved: Callable[[str], bytes | None]
 

@@ -70,8 +70,8 @@ class Summary:
                 self._add(frame.take(frame.has(PRED)))
             yield
 
-    def pass_over(self, frame: Frame) -> None:
-        """These records precede the stretch, though they share the time at which it starts."""
+    def skip(self, frame: Frame) -> None:
+        """Leave out records that precede the range, though they share the time of its start."""
         for column, baseline in self.baselines.items():
             seen = self._observer.observe(frame, column, self._grouped)
             baseline.count(seen, baseline.histograms(), self._ties[column])

@@ -14,6 +14,8 @@ _TIME = attrgetter("time")
 
 
 class Trail:
+    """A series of points that is thinned as it grows, most of all where it is old."""
+
     def __init__(self, points: Iterable[Point] = ()) -> None:
         self.points = list(points)
         """Oldest first. The list is replaced and never changed, so any thread may read it."""
@@ -45,9 +47,10 @@ class Trail:
 
 
 def _least_needed(times: list[float]) -> int:
-    """The point whose removal leaves the smallest gap for its age.
+    """The index of the point to drop: the one whose neighbours are closest together.
 
-    The root of the age leaves the distant past enough points to show on which day a change came.
+    Each gap is divided by the square root of its age, so older points may lie further apart, but
+    not so far that they hide on which day a change came.
     """
     return min(
         range(1, len(times) - 1),

@@ -11,7 +11,7 @@ import streammetrics as sm
 from ..options import Options
 from ..records.frame import TIME, Array, Records
 from .jobs import Job
-from .reading import find_latest, pieces
+from .reading import find_latest, in_steps
 from .summary import Summary
 
 _PANES = 60
@@ -20,7 +20,7 @@ _SHORTEST_PANE = 0.25
 _SKEW = 300.0
 
 
-class Stretch(NamedTuple):
+class TimeRange(NamedTuple):
     """The records from `since` up to `until`, but for the first `skipped` of the time `since`."""
 
     since: float
@@ -42,7 +42,7 @@ class PredictionWindow:
         self._width = max(self.seconds / _PANES, _SHORTEST_PANE)
         self._panes: dict[int, _Pane] = {}
         self._changed: set[int] = set()
-        self._latest: dict[int, Stretch] = {}
+        self._latest: dict[int, TimeRange] = {}
         self.version = 0
         """It grows whenever the records change."""
 
@@ -54,28 +54,28 @@ class PredictionWindow:
     def records_changed(self) -> None:
         self._panes, self._latest, self.version = {}, {}, self.version + 1
 
-    def locate(self, now: float, groups: int = 1) -> Generator[None, None, Stretch]:
-        """A window of samples is made long enough to hold that many for each of `groups`."""
+    def locate(self, now: float, groups: int = 1) -> Generator[None, None, TimeRange]:
+        """The window's range of time. A window of samples holds its size for each of `groups`."""
         if not self.size:
             first, last = (now - self.seconds) // self._width, now // self._width
-            return Stretch(first * self._width, (last + 1) * self._width)
+            return TimeRange(first * self._width, (last + 1) * self._width)
         latest = self._latest
         if groups not in latest or latest[groups].since > now + _SKEW:
             since, skipped = yield from find_latest(self._records, self.size * groups, now + _SKEW)
-            latest[groups] = Stretch(since, now + _SKEW, skipped)
+            latest[groups] = TimeRange(since, now + _SKEW, skipped)
         return latest[groups]
 
-    def read(self, stretch: Stretch, summary: Summary) -> Job:
+    def read(self, stretch: TimeRange, summary: Summary) -> Job:
         left = stretch.skipped
-        for frame in pieces(self._records.scan(stretch.since, stretch.until)):
+        for frame in in_steps(self._records.scan(stretch.since, stretch.until)):
             skipped = min(left, int(frame[TIME].searchsorted(stretch.since, "right")))
             if skipped:
-                summary.pass_over(frame.take(slice(skipped)))
+                summary.skip(frame.take(slice(skipped)))
                 frame, left = frame.take(slice(skipped, None)), left - skipped
             yield from summary.read([frame])
 
     def summarise(
-        self, stretch: Stretch, empty: Callable[[], Summary]
+        self, stretch: TimeRange, empty: Callable[[], Summary]
     ) -> Generator[None, None, Summary]:
         whole = empty()
         if self.size:
@@ -93,7 +93,7 @@ class PredictionWindow:
                 continue
             if index not in panes or not _is_current(panes[index], whole, since):
                 pane = _Pane(empty(), [baseline.n for baseline in whole.baselines.values()])
-                yield from self.read(Stretch(since, until), pane.summary)
+                yield from self.read(TimeRange(since, until), pane.summary)
                 panes[index] = pane
             whole.merge(panes[index].summary)
             yield
