@@ -1,6 +1,10 @@
 cimport cython
 from cpython.pystate cimport PyThreadState, PyThreadState_Get
+from libc.math cimport NAN, fabs
 
+from streammetrics.samples.binary cimport BinaryReader
+from streammetrics.samples.classes cimport ClassReader
+from streammetrics.samples.numbers cimport Numbers
 from streammetrics.samples.reader cimport Reader
 from streammetrics.samples.sample cimport Batch, Sample
 from streammetrics.states.state cimport State
@@ -25,7 +29,12 @@ cdef class Buffer:
     cdef double[::1] y, p, w
     cdef unsigned char[::1] guess
     cdef Batch batch
+    cdef Numbers numbers
+    cdef BinaryReader binary
+    cdef bint any_labels
 
+    cdef follow(self, reader)
+    cdef inline bint offer(self, y_true, y_pred) except -1
     cdef inline int add(self, Sample sample, State state) except -1
     cdef int flush(self, State state) except -1
 
@@ -41,6 +50,8 @@ cdef class MetricCore:
     cdef Sample _sample
 
     cdef int _look(self) except -1
+    @cython.final
+    cdef int _update_locked(self, y_true, y_pred, w) except -1
     @cython.final
     cdef inline int _settle(self) except -1
     @cython.final

@@ -16,10 +16,17 @@ import cython
 from streammetrics.errors import InvalidSample
 from streammetrics.lazy import np
 from streammetrics.metrics.batches import feed
+from streammetrics.samples.binary import BinaryReader
+from streammetrics.samples.classes import ClassReader
 from streammetrics.samples.feeding import Columns
+from streammetrics.samples.numbers import Numbers
 from streammetrics.samples.reader import Reader
 from streammetrics.samples.sample import Batch, Sample
 from streammetrics.states.state import State
+
+if not cython.compiled:
+    from math import fabs
+    from math import nan as NAN
 
 COMPILED: bool = cython.compiled
 
@@ -108,15 +115,33 @@ if hasattr(os, "register_at_fork"):
 class Buffer:
     """Checked samples that wait to be added as a batch, which costs a state far less."""
 
-    def __init__(self) -> None:
+    def __init__(self, reader: Any) -> None:
+        self.numbers: Numbers | None = None
+        self.binary: BinaryReader | None = None
+        self.any_labels = False
+        if reader.ignore is None:
+            self.follow(reader)
         numbers: Any = np.empty((3, BUFFERED))
-        guess: Any = np.empty(BUFFERED, np.uint8)
+        guess: Any = np.zeros(BUFFERED, np.uint8)
         self.batch = Batch(BUFFERED, numbers[0], numbers[1], numbers[2], guess)
         self.y: Any = memoryview(numbers[0])
         self.p: Any = memoryview(numbers[1])
         self.w: Any = memoryview(numbers[2])
         self.guess: Any = memoryview(guess)
         self.size, self.unweighted = 0, True
+
+    def follow(self, reader: Any) -> None:
+        """Choose whose rules `offer` applies. Labels cannot change kind while samples are held."""
+        if type(reader) is Numbers:
+            self.numbers = reader
+        elif type(reader) is BinaryReader:
+            self.binary = reader
+        elif type(reader) is ClassReader:
+            classes: ClassReader = reader
+            if classes.text is False and classes.binary is not None:
+                self.binary = classes.binary
+            elif classes.text is False:
+                self.any_labels = not (classes.needs_scores or classes.max_classes)
 
     def add(self, sample: Sample, state: State) -> None:
         at = self.size
@@ -125,6 +150,48 @@ class Buffer:
         self.size, self.unweighted = at + 1, self.unweighted and sample.w == 1
         if self.size == BUFFERED:
             self.flush(state)
+
+    def offer(self, y_true: Any, y_pred: Any) -> bool:
+        """Take a sample of weight 1 if it is plainly good, and does not fill the buffer.
+
+        This runs no Python code, so when compiled it cannot be interrupted and needs no lock.
+        """
+        at = self.size
+        if at == BUFFERED - 1:
+            return False
+        y: float
+        p: float
+        if self.numbers is not None:
+            if type(y_true) is not float or type(y_pred) is not float:
+                return False
+            y, p = y_true, y_pred
+            high, low = self.numbers.high, self.numbers.low
+            if not (fabs(y) <= high and fabs(p) <= high and y > low and p > low):
+                return False
+        elif self.binary is not None:
+            positive: cython.bint = y_true is self.binary.yes
+            if not positive | (y_true is self.binary.no):
+                return False
+            y = positive
+            if self.binary.labels:
+                positive = y_pred is self.binary.yes
+                if not positive | (y_pred is self.binary.no):
+                    return False
+                p = positive
+            elif self.binary.probabilities and type(y_pred) is float:
+                p = y_pred
+                if not 0 <= p <= 1:
+                    return False
+            else:
+                return False
+            self.guess[at] = p >= self.binary.threshold
+        elif self.any_labels and type(y_true) is bool and type(y_pred) is bool:
+            y, p, self.guess[at] = 1.0, NAN, y_true is y_pred
+        else:
+            return False
+        self.y[at], self.p[at], self.w[at] = y, p, 1.0
+        self.size = at + 1
+        return True
 
     def flush(self, state: State) -> None:
         batch = self.batch if self.size == BUFFERED else self.batch.span(0, self.size)
@@ -161,6 +228,11 @@ class MetricCore:
 
     def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
         """Take one sample. A bad one raises `InvalidSample` and changes nothing."""
+        free = cython.compiled and self._buffer is not None and self._guard.depth == 0
+        if not (free and type(w) is float and w == 1.0 and self._buffer.offer(y_true, y_pred)):
+            self._update_locked(y_true, y_pred, w)
+
+    def _update_locked(self, y_true: Any, y_pred: Any, w: Any) -> None:
         self._lock()
         try:
             sample = self._spare()
@@ -177,7 +249,7 @@ class MetricCore:
         self._unread += 1
         # Loading NumPy for the buffer would cost more than a short script could gain.
         if self._unread == UNREAD and self._may_buffer and "numpy" in sys.modules:
-            self._buffer = Buffer()
+            self._buffer = Buffer(self._reader)
 
     def _lock(self) -> None:
         if self._guard is None:  # compiled code would otherwise crash
