@@ -201,6 +201,25 @@ def test_labels_may_come_apart_without_a_topic_of_their_own(monitor, clocks):
     assert everywhere(fed, "accuracy") == [(4, 1)] * 3
 
 
+def test_one_lone_half_does_not_slow_devices_that_share_their_ids(monitor, monkeypatch):
+    def readings(id, sample=HIT):
+        return [[{"id": id, "g": device} | sample for device in range(300)]]
+
+    fed = monitor(id="id", by="g").send(readings(1), "p/a").send(predictions([2], g=0), "p/a")
+    fed.submit(MessageBatch(["l"], labels([3]), {"l": Kind.LABEL}, decoded=True))
+    fed.send(readings(2), "p/a").send(readings(3), "p/a")
+    assert (fed.view().total.n, fed.view().messages.pending) == (900, 0)
+
+    compared, same_group = [], pairing._same_group
+    monkeypatch.setattr(pairing, "_same_group", lambda *g: compared.append(g) or same_group(*g))
+    fed.send(readings(4), "p/a").send(readings(2, MISS), "p/a")
+    assert len(compared) <= 2 * 300
+    assert everywhere(fed, "accuracy") == [(1200, 0.75)] * 3
+    fed.submit(MessageBatch(["l"], labels([4], 0), {"l": Kind.LABEL}, decoded=True))
+    fed.settle()
+    assert everywhere(fed, "accuracy") == [(1200, 0.5)] * 3
+
+
 def test_a_truth_that_goes_missing_from_messages_with_an_id_is_noticed(monitor, clocks):
     assert "check --true" in monitor(id="id").send(predictions([0]), "p/a").view().notices[0].text
     fed = monitor(id="id")

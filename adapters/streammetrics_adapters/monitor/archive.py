@@ -39,6 +39,8 @@ class Meta(msgspec.Struct):
     """How often an option has changed that the figures rest on."""
     halves: bool = False
     """Whether a prediction or a label has ever come without the other."""
+    mostly_whole: bool = False
+    """Whether most records until then had come with both."""
     as_of: float | None = None
     """Where the window ends, if labels come apart."""
     correction: Correction | None = None

@@ -47,7 +47,8 @@ class GroupCache:
         with self._lock:
             wanted = set(self._members if keys is None else keys).intersection(self._members)
             # Readers want different keys, and would otherwise undo each other's work.
-            self._keys |= set() if keys is None else wanted
+            if keys is not None:
+                self._keys |= wanted
             measured = [key for key in self._members if key in wanted or key in self._keys]
             known = self._groups = {
                 name: entry

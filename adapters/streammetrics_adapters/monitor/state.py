@@ -102,10 +102,11 @@ class MonitorState:
             return Frame({})
         rows = self._assembler.records(entries)
         # The first prediction or label that comes alone makes the window wait for labels.
-        if not self.archive.apart and (initial_statuses(rows) != Status.LABELLED).any():
+        if not self.archive.apart and (lone := initial_statuses(rows) != Status.LABELLED).any():
+            self.meta.mostly_whole = bool(2 * lone.sum() < len(rows) + self.store.counts.sum())
             self.meta.halves, self.meta.as_of = True, None
             self.recent.restart(now)
-        changes = self.joiner.add(rows, self.archive.apart)
+        changes = self.joiner.add(rows, self.archive.apart, self.meta.mostly_whole)
         health.duplicate += changes.duplicates
         health.conflicting += len(changes.conflicts)
         for id, first, second in changes.conflicts[-1:]:

@@ -47,16 +47,18 @@ class Joiner:
         self._store, self._index, self._keying = store, index, keying
         self._groups = [BY + name for name in by]
 
-    def add(self, rows: Frame, apart: bool) -> RecordChanges:
+    def add(self, rows: Frame, apart: bool, mostly_whole: bool) -> RecordChanges:
         """Take predictions, with or without their labels, and labels alone, as they arrived.
 
-        `apart` says whether any prediction or label has ever come without the other.
+        `apart` says whether any prediction or label has ever come without the other, and
+        `mostly_whole` whether that was an exception in a stream that brings them together.
         """
         rows = rows.having({STATUS: initial_statuses(rows)})
         if ID not in rows:
             return RecordChanges(rows.having({POSITION: self._store.append(rows)}))
         keying = self._keying
-        scoped = bool(keying.scope) and not apart
+        indexed_by_group = bool(keying.scope) and (mostly_whole or not apart)
+        scoped = indexed_by_group and not (apart and self._involves_lone_halves(rows))
         stems, times = keying.split(rows, scoped)
         hashes = hashes_of(keying.keys(stems, times))
         near = [hashes_of(keying.keys(stems, times, s)) for s in ((-1, 1) if keying.within else ())]
@@ -68,9 +70,16 @@ class Joiner:
         self._store.update(changes.after[POSITION], {n: changes.after[n] for n in columns})
         changes.added = changes.added.having({POSITION: self._store.append(changes.added)})
         self._index.add(hashes[kept], changes.added[POSITION])
-        if scoped:  # a correction may yet come with the id alone
-            self._index.add(self._hashes(changes.added, False), changes.added[POSITION])
+        if indexed_by_group:  # later batches may look for the id within its group, or alone
+            self._index.add(self._hashes(changes.added, not scoped), changes.added[POSITION])
         return changes
+
+    def _involves_lone_halves(self, rows: Frame) -> bool:
+        """Whether a row lacks a half, or has the id of a stored label that came alone."""
+        if (rows[STATUS] != Status.LABELLED).any():
+            return True
+        without_groups = Frame({ID: rows[ID]})
+        return len(self._index.find(self._hashes(without_groups, scoped=True))) > 0
 
     def restore(self, records: Frame) -> None:
         """Store records that have their statuses already."""
