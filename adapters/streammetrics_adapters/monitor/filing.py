@@ -199,11 +199,11 @@ class Filer:
         true, pred, weights, weighted = (
             _ordered(c, order) for c in (true, pred, weights, weighted)
         )
-        blank, start = scorer.task.suite(), 0
+        start = 0
         for stop in [*(np.flatnonzero(np.diff(keys)) + 1).tolist(), len(keys)] if len(keys) else ():
             rows, suites = slice(start, stop), []
             for w in [weights] if correction is None else [weights, weighted]:
-                suites.append(blank.empty())
+                suites.append(scorer.empty())
                 suites[-1].update_valid(true[rows], pred[rows], None if w is None else w[rows])
             period, group = divmod(int(keys[start]), len(distinct))
             figures = (
@@ -217,7 +217,7 @@ class Filer:
 
     def _recompute_total(self) -> Iterator[None]:
         """Replace the total by the sum of the history and of what is still unfiled."""
-        history, total = self._archive.history, self._scorer.task.suite()
+        history, total = self._archive.history, self._scorer.empty()
         for row in history.rows(OVERALL):
             if figures := history.merged([row], history.encoded([row])):
                 merge_across_options(total, figures.labelled)

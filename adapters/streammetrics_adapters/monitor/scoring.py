@@ -44,6 +44,8 @@ class Scorer:
     def __init__(self, settings: Settings, models: dict[str, str], reread: bool) -> None:
         self.settings, self.models, self.task = settings, models, settings.description()
         self.reread = reread
+        self.empty = self.task.suite().empty
+        """Makes an empty suite, far more quickly than the task does."""
         values = settings.values()
         self._values = values if isinstance(values, BinaryValues) else None
         self._name = lru_cache(maxsize=1 << 16)(_name_of)
@@ -123,7 +125,7 @@ class Scorer:
     def suite(
         self, samples: Frame, model: str | None = None, correction: Correction | None = None
     ) -> sm.Suite:
-        suite = self.task.suite()
+        suite = self.empty()
         suite.update_valid(*self.arguments(samples, model, correction))
         return suite
 

@@ -24,7 +24,7 @@ class Windows:
     def __init__(self, scorer: Scorer, end: float, correction: Correction | None) -> None:
         self._scorer, self.end, self.correction = scorer, end, correction
         settings = scorer.settings
-        self.labelled = self._window(settings.suite())
+        self.labelled = self._window(scorer.empty())
         self.overall = self.labelled if correction is None else self.labelled.empty()
         fields = [None, *settings.by] if len(settings.by) > 1 else [None] * len(settings.by)
         self.groups: dict[str | None, Any] = {
@@ -76,7 +76,7 @@ class Windows:
         if not len(samples):
             return
         if challenger not in self.pairs:
-            self.pairs[challenger] = self._window(sm.Paired(self._scorer.task.suite()))
+            self.pairs[challenger] = self._window(sm.Paired(self._scorer.empty()))
             self.advance(self.end)
         true, first, weights = self._scorer.arguments(samples, None, self.correction)
         second = self._scorer.arguments(samples, challenger)[1]
