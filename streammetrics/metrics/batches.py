@@ -49,7 +49,7 @@ def _added_in_one_pass(columns: Columns, reader: Reader, state: State) -> cython
     usual checks find the bad sample, if there is one.
     """
     y, p = columns.y_true, columns.y_pred
-    if type(reader) is not Numbers or type(state) not in (Mean, Moments) or columns.size < 8:
+    if type(reader) is not Numbers or type(state) not in (Mean, Moments) or columns.size < 100:
         return False
     if not (type(columns.w) is float and columns.w == 1 and is_numeric(y) and is_numeric(p)):
         return False

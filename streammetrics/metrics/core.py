@@ -178,9 +178,9 @@ class Buffer:
                 if not positive | (y_pred is self.binary.no):
                     return False
                 p = positive
-            elif self.binary.probabilities and type(y_pred) is float:
+            elif type(y_pred) is float and not self.binary.logits:
                 p = y_pred
-                if not 0 <= p <= 1:
+                if not (0 <= p <= 1 if self.binary.probabilities else p - p == 0):
                     return False
             else:
                 return False
@@ -228,8 +228,14 @@ class MetricCore:
 
     def update(self, y_true: Any, y_pred: Any, w: Any = 1.0) -> None:
         """Take one sample. A bad one raises `InvalidSample` and changes nothing."""
-        free = cython.compiled and self._buffer is not None and self._guard.depth == 0
-        if not (free and type(w) is float and w == 1.0 and self._buffer.offer(y_true, y_pred)):
+        if not (
+            cython.compiled
+            and self._buffer is not None
+            and self._guard.depth == 0
+            and type(w) is float
+            and cython.cast(cython.double, w) == 1.0
+            and self._buffer.offer(y_true, y_pred)
+        ):
             self._update_locked(y_true, y_pred, w)
 
     def _update_locked(self, y_true: Any, y_pred: Any, w: Any) -> None:

@@ -30,7 +30,7 @@ class Chunks:
 
     def __init__(self, batch: Batch, limit: cython.Py_ssize_t) -> None:
         self.batch = batch
-        self.end = batch.size - batch.size % 4 if batch.size >= 8 else 0
+        self.end = batch.size - batch.size % 4 if batch.size >= 64 else 0
         self.limit, self.stop = min(limit, self.end), 0
         self.spare: Any = None
 

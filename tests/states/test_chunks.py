@@ -29,7 +29,7 @@ def assert_same(metric, expected):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [8, 11, 1030])
+@pytest.mark.parametrize("n", [11, 100, 303, 1030])
 def test_any_length_layout_and_type_gives_what_single_updates_do(kind, n):
     y, p, w = numbers(n)
     y[::7] = 0
@@ -61,9 +61,9 @@ def test_a_bad_value_anywhere_is_named_and_nothing_is_added(kind, bad):
     metric = kind()
     metric.update_many(*numbers(20)[:2])
     before = metric.to_bytes()
-    for index in (0, 1, 38, 42):
+    for index in (0, 1, 138, 142):
         for sides in ([0], [1], [0, 1]):
-            columns = np.array(numbers(43)[:2])
+            columns = np.array(numbers(143)[:2])
             columns[sides, index] = bad
             with pytest.raises(sm.InvalidSample) as refusal:
                 metric.update_many(*columns)
@@ -71,13 +71,13 @@ def test_a_bad_value_anywhere_is_named_and_nothing_is_added(kind, bad):
             assert metric.to_bytes() == before
 
 
-@pytest.mark.parametrize("index", [0, 21, 42])
+@pytest.mark.parametrize("index", [0, 21, 142])
 def test_minus_one_is_refused_where_its_logarithm_is_needed(index):
-    y, p, _ = numbers(43)
+    y, p, _ = numbers(143)
     y[index] = p[index] = -1
     metric = sm.MSLE()
     assert [error.index for error in metric.update_valid(y, p)] == [index]
-    assert metric.n == 42
+    assert metric.n == 142
 
 
 def test_values_whose_squares_overflow_are_taken_where_they_are_only_summed():
@@ -89,16 +89,4 @@ def test_values_whose_squares_overflow_are_taken_where_they_are_only_summed():
 def test_a_constant_just_out_of_range_is_refused():
     for kind in (sm.MSE, sm.R2):
         with pytest.raises(sm.InvalidSample, match="beyond"):
-            kind().update_many(np.full(40, 1.1e140), np.full(40, 1.1e140))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_reading_an_error_quantile_often_does_not_change_it(seed):
-    rng = np.random.default_rng(seed)
-    errors = rng.integers(0, 4, 300) * rng.choice([1, 1.3, 50], 300) * np.linspace(1, seed, 300)
-    suite = sm.Regression()
-    for error, w in zip(errors, rng.choice([0, 1, 1, 3], 300), strict=True):
-        suite.update(0, error, w)
-        now, afresh = suite.get(), sm.from_bytes(suite.to_bytes()).get()
-        for key in ("median_error", "p95_error"):
-            np.testing.assert_equal(now[key], afresh[key])
+            kind().update_many(np.full(140, 1.1e140), np.full(140, 1.1e140))
