@@ -22,6 +22,8 @@ _CLOCK = re.compile(
     r"(?<![\d+-])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])m)?\s*"
     r"(z|utc|gmt)?\s*([+-]\d\d(?::?\d\d)?)?"
 )
+EPOCH_TEXT = re.compile(r"[0-9]{9,19}(?:\.[0-9]+)?")
+"""Text that can only be a number of seconds since 1970, or of a finer unit."""
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _NAMED = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
 _ORDERED = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]}
@@ -124,6 +126,8 @@ def _days(text: str) -> dict[str, datetime]:
     """The day that `text` means under each order that fits it."""
     words = " ".join(re.findall(r"\d+|[^\W\d]{2,}", _WEEKDAY.sub("", text)))
     found: dict[str, datetime] = {}
+    if words.count(" ") != 2:  # every layout has three parts, and trying them all takes 80 µs
+        return found
     for order, layouts in {"plain": _NAMED, **_ORDERED}.items():
         for layout in layouts:
             with suppress(ValueError):

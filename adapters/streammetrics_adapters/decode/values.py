@@ -20,7 +20,7 @@ from .limits import WidthGuard
 from .numbers import DecimalMark, read_number
 from .paths import ABSENT
 from .refusals import BadValue, Empty, Role
-from .times import YEAR_ONE, TimeFormat, epoch_unit, read_time
+from .times import EPOCH_TEXT, YEAR_ONE, TimeFormat, epoch_unit, read_time
 
 Failed = dict[int, BadValue]
 """By index in a column, why a value could not be read."""
@@ -160,6 +160,8 @@ class Values:
         return None
 
     def _plain_times(self, raw: list[Any], types: set[type]) -> list[float] | None:
+        if types == {str} and all(map(EPOCH_TEXT.fullmatch, raw)):  # as in a CSV file
+            raw, types = list(map(float, raw)), {float}
         if types <= {float, int} and isfinite(sum(raw)):
             unit = epoch_unit(min(raw), max(raw), self.time_format)
             return None if unit is None else [value / unit for value in raw]
