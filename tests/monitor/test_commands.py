@@ -113,6 +113,16 @@ def test_a_short_log_with_no_ids_is_recognised_when_it_has_grown(monitor, comman
         assert f"has {gained} more samples" in said
 
 
+@pytest.mark.parametrize("options", [{"time": "t"}, {}])
+def test_a_log_with_no_ids_gains_only_its_mended_row(monitor, command, tmp_path, options):
+    monitor(**options).close()
+    rows = [{"y": i % 2, "s": 0.9, "t": YESTERDAY + i % 7} for i in range(60_000)]
+    broken = [*rows[:200], rows[200] | {"s": 7}, *rows[201:]]
+    for log, gained in [(broken, "59,999 more samples"), (rows, "1 more sample.")]:
+        said = command("import", "default", table(tmp_path / "log.csv", log), "--skip-bad")[2]
+        assert f"has {gained}" in said
+
+
 def test_an_import_does_not_report_live_messages(monitor, command, tmp_path, monkeypatch):
     fed = monitor(**JOINED)
     fed.start()

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..decode import Fields, Rejection, Samples
 from ..errors import InputError, brief
+from ..records.frame import Array
 from ..records.index import hashes_of
 from ..sources.files.inputs import Source
 from ..sources.files.samples import FileBatch, read_samples
@@ -132,25 +133,41 @@ class Importer:
 class _RowIds:
     """Ids for the rows of a log that has none, by which a second import is recognised.
 
-    A row's id is a hash of the log up to that row. So equal rows of one log stay apart, and a log
-    that has grown, or was saved in another format, gives its old rows their old ids.
+    A row's id is a hash of its values, of how many equal rows came before it, and of the log's
+    beginning. So equal rows stay apart, within a log and between logs, and a log that has grown,
+    was mended or was saved in another format gives its old rows their old ids.
 
-    Two logs may well begin alike if their rows lack a time or hold only classes. The hash then
-    starts from the first hundred rows, which tell the logs apart.
+    The beginning is the first row. Two logs may well share that if their rows lack a time or hold
+    only classes, so it is then the first hundred rows.
     """
 
     def __init__(self, settings: Settings) -> None:
         distinctive = settings.time and settings.description().output != "classes"
-        self._sum = np.uint64(0) if distinctive else None
+        self._first_rows = 1 if distinctive else _ROWS_THAT_NAME_A_FILE
+        self._beginning: np.uint64 | None = None
+        self._seen: list[Array] = []
+        """The hashes of all earlier rows, in a few sorted arrays of falling size."""
 
     def of(self, samples: Samples) -> list[str]:
         columns = filter(None, (samples.true, samples.pred, samples.time, samples.key))
         hashes = hashes_of(list(map(repr, zip(*columns, strict=True)))).view(np.uint64)
-        if self._sum is None:
-            self._sum = (hashes[:_ROWS_THAT_NAME_A_FILE] << 17).sum(keepdims=True)[0]
-        sums = hashes.cumsum() + self._sum
-        self._sum = sums[-1]
-        return [f"row {number:x}" for number in sums.tolist()]
+        if self._beginning is None:
+            first = hashes[: self._first_rows]
+            self._beginning = (first.cumsum() << 17).sum(keepdims=True)[0]
+        pairs = zip((hashes + self._beginning).tolist(), self._repeats(hashes), strict=True)
+        return [f"row {number:x}.{repeat}" for number, repeat in pairs]
+
+    def _repeats(self, hashes: Array) -> list[int]:
+        """For each row, how many equal ones came before it."""
+        order = hashes.argsort(kind="stable")
+        ordered, repeats = hashes[order], np.empty(len(hashes), np.intp)
+        repeats[order] = np.arange(len(hashes)) - ordered.searchsorted(ordered)
+        for seen in self._seen:
+            repeats[order] += seen.searchsorted(ordered, "right") - seen.searchsorted(ordered)
+        while self._seen and len(self._seen[-1]) < 2 * len(ordered):
+            ordered = np.sort(np.concatenate([self._seen.pop(), ordered]), kind="stable")
+        self._seen.append(ordered)
+        return list(repeats.tolist())
 
 
 def _has(source: Source, field: str, settings: Settings) -> bool:
