@@ -25,7 +25,7 @@ class Job:
 
     def __init__(self, name, folder, broker_port=None):
         self.folder, self.port, self.server = folder, free_port(), None
-        self.env = os.environ | {"XDG_STATE_HOME": str(folder)}
+        self.env = os.environ | {"XDG_STATE_HOME": str(folder / "state")}
         (folder / "examples").mkdir()
         for path in (ROOT / "examples").glob(f"{name}.*"):
             text = path.read_text(encoding="utf-8").replace("localhost", "127.0.0.1")

@@ -289,11 +289,13 @@ def test_a_click_gets_the_newest_periods_at_once_and_the_next_poll_the_rest(monk
     with Fed(time="t") as monitor:
         first = Dashboard([monitor.send(scored(2000))], {}).page()
         _, panels = show(monitor)
+    # The newest period may be too thin to draw, and the first chart is then empty.
     partial, whole = (
-        chart.figure["data"][1]["y"] for chart in (first.panels[0], panels["F1 over time"])
+        [y for line in chart.figure["data"][1:2] for y in line["y"]]
+        for chart in (first.panels[0], panels["F1 over time"])
     )
     assert (first.refresh, "on their way" in first.panels[0].note) == (0, True)
-    assert np.isnan(partial[0])
+    assert np.isfinite(partial).sum() <= 1 < len(whole)
     assert not np.isnan(whole).any()
 
 
