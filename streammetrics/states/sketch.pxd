@@ -22,5 +22,8 @@ cdef class ErrorSketch(State):
     cdef int cursor(self, double level, double limit) noexcept
     cdef inline Py_ssize_t slot(self, int bucket) noexcept
     cdef inline int put(self, int bucket, double w) except -1
+    cdef int bucket_for(self, Sample sample) noexcept
+    cdef double weight_in(self, int bucket) noexcept
+    cdef void lower(self, int bucket, double w) noexcept
     cdef int resize(self, Py_ssize_t slots) except -1
     cpdef double quantile(self, double level)

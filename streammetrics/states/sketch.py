@@ -47,7 +47,7 @@ class ErrorSketch(State):
 
     A quantile moves little from one sample to the next, so the search for it resumes where it last
     ended. For up to two `levels`, a cursor has that bucket (`stops`), and the weight (`above`) and
-    number (`passed`) of the buckets above it. Any change but `add` drops the cursors.
+    number (`passed`) of the buckets above it. A batch, merge or scaling drops the cursors.
     """
 
     def __init__(self) -> None:
@@ -83,6 +83,33 @@ class ErrorSketch(State):
             self.buckets[at] = bucket
             self.used += 1
         self.weights[at] += w
+
+    def bucket_for(self, sample: Sample) -> cython.int:
+        """The bucket that `add` puts a sample in, or 0 if none."""
+        size = fabs(sample.p - sample.y)
+        return bucket_of(size) if sample.w > 0 and size >= TINY else 0
+
+    def weight_in(self, bucket: cython.int) -> float:
+        return self.weights[self.slot(bucket)]
+
+    def lower(self, bucket: cython.int, w: float) -> None:
+        """Give a bucket the smaller weight `w`, or remove it at 0. The totals stay as they are."""
+        at = self.slot(bucket)
+        for c in range(self.cursors):
+            if bucket > self.stops[c]:
+                self.above[c] -= self.weights[at] - w
+                self.passed[c] -= w == 0
+        self.weights[at] = w
+        if w == 0:
+            self.buckets[at] = 0
+            self.used -= 1
+            at = (at + 1) & self.mask
+            while self.buckets[at] != 0:  # the gap must not hide the buckets that probed past it
+                bucket, w = self.buckets[at], self.weights[at]
+                self.buckets[at], self.weights[at] = 0, 0.0
+                free = self.slot(bucket)
+                self.buckets[free], self.weights[free] = bucket, w
+                at = (at + 1) & self.mask
 
     def resize(self, slots: cython.Py_ssize_t) -> None:
         buckets, weights, before = self.buckets, self.weights, self.mask + 1

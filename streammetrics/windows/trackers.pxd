@@ -2,6 +2,7 @@ cimport cython
 
 from streammetrics.samples.sample cimport Sample
 from streammetrics.states.histogram cimport Histogram
+from streammetrics.states.sketch cimport ErrorSketch
 from streammetrics.states.state cimport Bundle, State
 from streammetrics.states.trie cimport Trie
 
@@ -39,6 +40,14 @@ cdef class Leaves(Tracker):
     cdef make_room(self, Py_ssize_t room)
     cdef void leave(self, Py_ssize_t i) noexcept
     cdef void publish(self, long long cell) noexcept
+
+
+@cython.final
+cdef class Buckets(Tracker):
+    cdef ErrorSketch sketch, back
+    cdef int[::1] buckets
+    cdef double[::1] rest
+    cdef double peak
 
 
 @cython.final

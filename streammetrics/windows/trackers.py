@@ -16,12 +16,13 @@ import cython
 
 from streammetrics.samples.sample import Sample
 from streammetrics.states.histogram import Histogram
+from streammetrics.states.sketch import ErrorSketch
 from streammetrics.states.state import Bundle, State
 from streammetrics.states.trie import Trie
 
 
 def tracker_for(template: State, samples: list[Sample], size: int) -> Tracker:
-    kinds = {Histogram: Leaves, Bundle: Together}
+    kinds = {Histogram: Leaves, ErrorSketch: Buckets, Bundle: Together}
     kind = kinds.get(type(template), Checkpoints) if template.plain() else Replay
     return kind(template, samples, size)
 
@@ -208,6 +209,57 @@ class Leaves(Tracker):
 
 def _grown(kind: str, values: Any, size: int) -> Any:
     return array(kind, bytes(values).ljust(8 * size, b"\0"))
+
+
+class Buckets(Tracker):
+    """For a sketch of errors, in which a sample that comes or leaves changes only its own bucket.
+
+    For each sample of the front, `buckets` has its bucket, and `rest` has six numbers about the
+    newer samples of the front: their weight in that bucket, and then the sketch's five totals.
+    """
+
+    def prepare(self) -> None:
+        self.sketch, self.back = ErrorSketch(), ErrorSketch()
+        self.view = self.sketch
+        self.buckets, self.rest = array("i"), array("d")
+        self.peak = 0.0
+
+    def flip(self) -> None:
+        sketch = self.sketch
+        sketch.clear()
+        self.back.clear()
+        if not len(self.buckets):
+            self.buckets, self.rest = array("i", [0]) * self.size, array("d", [0]) * (6 * self.size)
+        for position in range(self.boundary - 1, self.start - 1, -1):
+            sample, i = self.at(position), position % self.size
+            self.buckets[i] = sketch.bucket_for(sample)
+            self.rest[6 * i] = sketch.weight_in(self.buckets[i])
+            self.rest[6 * i + 1], self.rest[6 * i + 2] = sketch.weight, sketch.squares
+            self.rest[6 * i + 3], self.rest[6 * i + 4] = sketch.zero, sketch.smallest
+            self.rest[6 * i + 5] = sketch.largest
+            sketch.add(sample)
+
+    def push(self, sample: Sample) -> None:
+        self.back.add(sample)
+        self.sketch.add(sample)
+
+    def present(self, start: cython.longlong) -> None:
+        sketch, back = self.sketch, self.back
+        self.peak = max(self.peak, sketch.weight)
+        for position in range(self.start, start):
+            i = position % self.size
+            bucket = self.buckets[i]
+            if bucket:
+                sketch.lower(bucket, self.rest[6 * i] + back.weight_in(bucket))
+            sketch.n -= 1
+            sketch.weight = self.rest[6 * i + 1] + back.weight
+            sketch.squares = self.rest[6 * i + 2] + back.squares
+            sketch.zero = self.rest[6 * i + 3] + back.zero
+            sketch.smallest = min(self.rest[6 * i + 4], back.smallest)
+            sketch.largest = max(self.rest[6 * i + 5], back.largest)
+            # The cursors do subtract, so they are dropped before their rounding errors can matter.
+            if position % 256 == 0 or 2 * sketch.weight < self.peak:
+                sketch.cursors, self.peak = 0, sketch.weight
 
 
 class Together(Tracker):
