@@ -90,7 +90,8 @@ class ErrorSketch(State):
         return bucket_of(size) if sample.w > 0 and size >= TINY else 0
 
     def weight_in(self, bucket: cython.int) -> float:
-        return self.weights[self.slot(bucket)]
+        weight: float = self.weights[self.slot(bucket)]
+        return weight
 
     def lower(self, bucket: cython.int, w: float) -> None:
         """Give a bucket the smaller weight `w`, or remove it at 0. The totals stay as they are."""

@@ -1,4 +1,5 @@
 # cython: boundscheck=False, wraparound=False, initializedcheck=False
+# mypy: warn-return-any=False
 """The numbers that a `Mean` averages, for one sample and for a chunk (see `chunks.py`).
 
 The compiler makes a loop without branches for each term that it is given as a constant. It does so
