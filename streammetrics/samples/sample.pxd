@@ -30,8 +30,6 @@ cdef class Batch:
     cdef int load(self, Py_ssize_t i, Sample sample) except -1
     @cython.final
     cdef list outputs_at(self, Py_ssize_t i)
-    @cython.final
-    cdef Py_ssize_t heaviest(self, Py_ssize_t start, Py_ssize_t stop) noexcept
 
 
 cdef class ClassBatch(Batch):

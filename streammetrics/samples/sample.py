@@ -192,14 +192,6 @@ class Batch:
             samples.append(sample)
         return samples
 
-    def heaviest(self, start: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> cython.Py_ssize_t:
-        """The position of the largest weight. Sums about that sample lose the fewest digits."""
-        found = start
-        for i in range(start, start if self.unweighted else stop):
-            if self.w[i] > self.w[found]:
-                found = i
-        return found
-
 
 class ClassBatch(Batch):
     """Multiclass samples as columns. `true` and `predicted` hold positions in `labels`."""

@@ -23,7 +23,7 @@ def test_two_monitors_share_a_label_topic_and_stop_cleanly(mosquitto, watch, tmp
     expected = {"champion": 0.75, "challenger": 0.25}
     assert {name: monitors.after(8, name)["total"]["accuracy"] for name in expected} == expected
 
-    assert monitors.summary("champion")["window"]["n"] == 2
+    wait_for(lambda: monitors.summary("champion")["window"]["n"] == 2)
 
     second = watch(config).start(ready=False)
     assert second.process.wait(30) == 2
