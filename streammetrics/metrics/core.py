@@ -216,9 +216,12 @@ class MetricCore:
     @property
     def _state(self) -> State:
         """The state, with every sample so far."""
-        with self._guard:
+        self._lock()
+        try:
             self._settle()
             return self._store
+        finally:
+            self._guard.release()
 
     def _settle(self) -> None:
         self._unread = 0

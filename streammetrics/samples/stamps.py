@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import datetime
 from math import inf
 from typing import Any
 
@@ -19,11 +19,12 @@ if not cython.compiled:
 
 # Past this many seconds from 1970, some 30,000 years, a pane's number could overflow.
 MAX_TIME = cython.declare(cython.double, 1e12)
+_EPOCH = datetime(1970, 1, 1)
 
 
 def _timestamp(t: datetime) -> float:
     """A time without a zone is in UTC, as NumPy and pandas have it, on every machine."""
-    return (t.replace(tzinfo=UTC) if t.tzinfo is None else t).timestamp()
+    return (t - _EPOCH).total_seconds() if t.tzinfo is None else t.timestamp()
 
 
 class Stamps:

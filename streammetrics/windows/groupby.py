@@ -32,7 +32,7 @@ class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
             Stamps(levels=1),
             max_groups=limit,
         )
-        self._views: dict[Any, Metric] = {}
+        self._views: dict[Any, tuple[State, Metric]] = {}
 
     def _over(self, state: State, text: Any = None, whole: Metric | None = None) -> Self:
         twin = super()._over(state, text, whole)
@@ -45,12 +45,12 @@ class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
 
     def __getitem__(self, key: Any) -> Any:
         """The group's own metric, which stays current until the group gives way to another."""
-        group, view = self._groups[key], self._views.get(key)
-        if view is None or view._state is not group:
+        group, known = self._groups[key], self._views.get(key)
+        if known is None or known[0] is not group:
             if len(self._views) > 2 * len(self._groups):
                 self._views.clear()
-            view = self._views[key] = self.metric._over(group, whole=self)
-        return view
+            known = self._views[key] = group, self.metric._over(group, whole=self)
+        return known[1]
 
     def __contains__(self, key: object) -> bool:
         return key in self._groups
