@@ -119,6 +119,9 @@ def costs() -> Iterator[list[str]]:
     yield row("a joined pair, which is two messages", peer, ours(COUNT, *JOIN))
     count = COUNT // 4
     yield row("1 kB messages", theirs(count, features=36), ours(count, features=36))
+    peer, named = theirs(COUNT, features=20), [f"--feature=features.x{i}" for i in range(20)]
+    yield row("20 further fields, unread", peer, ours(COUNT, features=20))
+    yield row("the same, each kept as a `--feature`", peer, ours(COUNT, *named, features=20))
     for rate in (2000,) if QUICK else (5000, 1000, 100):
         count = rate * (1 if QUICK else 6)
         yield row(f"a steady {rate:,} a second", theirs(count, rate), ours(count, rate=rate))
