@@ -43,7 +43,7 @@ def production(first_day, last_day, parts_a_day, version, threshold):
     for i in range((last_day - first_day) * parts_a_day):
         at = now + timedelta(days=first_day + i / parts_a_day)
         line, defect = rng.choice("ABC"), rng.random() < DEFECT_SHARE
-        dim = version == "v2" and line == "C" and rng.random() < 0.7
+        dim = version == "v2" and line == "C" and rng.random() < 0.9
         skill = SKILL[version]
         evidence = rng.gauss(skill / 2 if defect and not dim else -skill / 2, 1)
         score = 1 / (1 + math.exp(-skill * evidence) * (1 / DEFECT_SHARE - 1))
