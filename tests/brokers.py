@@ -17,6 +17,8 @@ from http.client import HTTPConnection
 import pytest
 from paho.mqtt import client as paho
 
+COMMAND = [sys.executable, "-c", "from streammetrics_adapters.cli import main; main()"]
+
 
 def free_port():
     with socket.socket() as probe:
@@ -162,10 +164,9 @@ class Watch:
         self.arguments = [*map(str, arguments), "--http", f"127.0.0.1:{self.port}"]
 
     def start(self, *, ready=True):
-        command = [sys.executable, "-c", "from streammetrics_adapters.cli import main; main()"]
         with self.errors.open("a") as errors, self.output.open("a") as output:
             self.process = subprocess.Popen(
-                [*command, "watch", *self.arguments],
+                [*COMMAND, "watch", *self.arguments],
                 stdout=output,
                 stderr=errors,
                 env=os.environ | self.env,

@@ -11,13 +11,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from tests.brokers import free_port, wait_for
+from tests.brokers import COMMAND, free_port, wait_for
 from tests.pages import ROOT
 
-PROGRAMS = {
-    "python": [sys.executable],
-    "streammetrics": [sys.executable, "-c", "from streammetrics_adapters.cli import main; main()"],
-}
+PROGRAMS = {"python": [sys.executable], "streammetrics": COMMAND}
 
 
 class Job:

@@ -216,6 +216,17 @@ def test_records_expire_and_history_and_waiting_halves_outlast_them(monitor, clo
     assert fed.view().total.n == sum(p.values["n"] for p in fed.history("a")) == 14 * 99 + 1
 
 
+def test_records_expire_even_if_labels_stop_for_good(monitor, clocks):
+    fed = monitor(retain="10d", wait="1d", **JOINED)
+    fed.send(predictions(range(100)), "p/a").send(labels(range(100)), "l")
+    for day in range(1, 21):
+        clocks.sleep(DAY)
+        fed.send(predictions(range(100 * day, 100 * day + 100)), "p/a")
+    view = fed.view()
+    assert view.storage.oldest == pytest.approx(clocks.wall - 10 * DAY, abs=1)
+    assert (view.storage.expired, view.total.n) == (1000, 100)
+
+
 def test_a_correction_beside_expired_records_loses_none_of_them(monitor, clocks):
     fed, start = monitor(retain="2d", time="t", window="1m", **JOINED), clocks.wall
     for ids in (range(10), range(10, 20)):

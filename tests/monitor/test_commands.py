@@ -203,6 +203,14 @@ def test_a_drop_says_what_it_takes_and_asks(monitor, around, command, monkeypatc
     assert fed.send([bad | {"y": 2}], "p/a").view().total.n == 3
 
 
+def test_a_drop_also_takes_a_label_that_came_before_its_prediction(monitor, command):
+    fed = monitor(**JOINED).send(labels([1, 2, 3]), "l").send(predictions([1, 2]), "p/a")
+    fed.close()
+    assert command("drop", "--id", 1, "--yes")[0] == 0
+    fed = monitor(**JOINED).send(predictions([1, 3]), "p/a")
+    assert (fed.view().total.n, fed.view().messages.pending) == (2, 1)
+
+
 def test_a_backup_has_all_that_was_stored(monitor, around, command, tmp_path):
     fed = monitor(**JOINED).send(predictions([1, 2]), "p/a").send(labels([1]), "l", settle=False)
     fed.save("client id", b"me")

@@ -105,6 +105,25 @@ def test_many_classes_are_estimated_if_they_come_with_probabilities(probabilitie
     assert (rig.view.estimate.get("accuracy"), caplog.text) == (expected, "")
 
 
+def test_the_panes_of_an_estimate_over_many_classes_stay_small_and_add_up():
+    rig, classes = Harness(task="multiclass", window="1h"), 100
+    rows = rig.rng.dirichlet([0.02] * classes, 6000)
+    truths = (rig.rng.random((6000, 1)) > rows.cumsum(1)).sum(1).tolist()
+    pred = [dict(enumerate(row)) for row in rows.tolist()]
+    rig.pairs(truths[:2000], pred[:2000])
+    for minute in range(10):
+        rig.predict(pred[2000 + 400 * minute :][:400], time=rig.now + 4000 + 60 * minute)
+    rig.jump(4600)
+    rig.wait(60)
+    assert rig.view.estimate["accuracy"] == pytest.approx(rows[2000:].max(1).mean(), abs=0.03)
+    panes = rig.supervisor._signals._window._panes
+    assert sum(pane.summary.sizes[None] for pane in panes.values()) == 4000
+    held = [
+        p.summary.estimate.recent._state.nbytes() + len(p.summary._packed) for p in panes.values()
+    ]
+    assert max(held) < 400 * classes * 12  # a live histogram takes 32 bytes a score
+
+
 def test_early_complaints_do_not_calibrate_an_estimate_while_default_labels_are_out():
     rig = Harness(default_label="0", id="id", window="1h")
     scores = rig.rng.random(5000)

@@ -1,10 +1,14 @@
 """Every message that the broker kept is counted once, whatever fails."""
 
 import json
+import os
 import random
 import resource
 import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -16,7 +20,7 @@ import pytest
 from streammetrics_adapters.monitor.checkpointer import Checkpointer
 from streammetrics_adapters.monitor.core import Core
 from streammetrics_adapters.mqtt.connection import BrokerConnection
-from tests.brokers import wait_for
+from tests.brokers import COMMAND, wait_for
 
 FLAGS = ["--topic", "p/#", "--task", "binary", "--true", "y", "--pred", "s"]
 VERSIONS = ["5", "3.1.1"]
@@ -88,18 +92,85 @@ def test_kills_keep_the_latest_of_corrected_labels(mosquitto, watch):
     monitor = watch(mosquitto.url, *FLAGS, "--id", "id", "--label-topic", "l").start()
     kill_while(publish, monitor, kills=3)
     assert settled(monitor, mosquitto)["messages"]["received"] == 6000 + 10_500 + 1
+    assert_comes_to(monitor, 6000, 4500)
 
-    def figures():
-        history = json.loads(monitor.get("/api/v1/monitors/default/history"))
-        values = [monitor.summary()["total"]], [period["values"] for period in history]
-        return [
-            (sum(v["n"] for v in part), round(sum(v["n"] * v["accuracy"] for v in part)))
-            for part in values
-        ]
 
+def history_and_total(monitor, key):
+    """The number of samples and the sum of a key over them, by the history and by the total."""
+    history = json.loads(monitor.get("/api/v1/monitors/default/history"))
+    parts = [period["values"] for period in history], [monitor.summary()["total"]]
+    return [
+        (sum(v["n"] for v in part), round(sum(v["n"] * v.get(key, 0) for v in part)))
+        for part in parts
+    ]
+
+
+def assert_comes_to(monitor, samples, right):
     with suppress(AssertionError):  # the past is computed again a moment later
-        wait_for(lambda: figures() == [(6000, 4500)] * 2)
-    assert figures() == [(6000, 4500)] * 2
+        wait_for(lambda: history_and_total(monitor, "accuracy") == [(samples, right)] * 2, 60)
+    assert history_and_total(monitor, "accuracy") == [(samples, right)] * 2
+
+
+@pytest.fixture
+def old_log(tmp_path):
+    """200,000 rows over 20 days. A half are right at a threshold of 0.5, and all at 0.2."""
+    path, start = tmp_path / "log.csv", int(time.time()) - 21 * 86_400
+    rows = (f"{i},{start + 8 * i},g{i % 50},1,{0.75 if i % 2 else 0.25}" for i in range(200_000))
+    path.write_text("\n".join(["id,t,g,y,s", *rows]) + "\n")
+    return path
+
+
+def start_import(monitor, log):
+    command = [*COMMAND, "import", "default", log]
+    return subprocess.Popen(command, env=os.environ | monitor.env, stderr=subprocess.DEVNULL)
+
+
+@pytest.mark.parametrize("victims", ["monitor", "import", "monitor import"])
+def test_an_import_that_is_killed_and_repeated_counts_each_row_once(watch, old_log, victims):
+    monitor = watch(*FLAGS[2:], "--time", "t").start()
+    with start_import(monitor, old_log) as importing:
+        wait_for(lambda: monitor.summary()["total"]["n"])
+        if "import" in victims:
+            importing.kill()
+        if "monitor" in victims:
+            monitor.kill()
+    if victims == "monitor":  # the command goes on by itself
+        assert importing.returncode == 0
+    else:
+        assert start_import(monitor, old_log).wait() == 0
+    assert_comes_to(monitor.start() if "monitor" in victims else monitor, 200_000, 100_000)
+
+
+KILLED_IN_A_REBUILD = """
+import os, signal, sys
+from streammetrics_adapters.monitor import core, maintenance, settings
+from streammetrics_adapters.options import build
+
+maintenance._STEP_SECONDS = 0
+options = {"task": "binary", "true": "y", "pred": "s", "time": "t", "window": "30d"}
+options |= {"by": "g", "threshold": 0.2}
+monitor = core.Core(build(settings.Settings, options), alerts=False)
+for step in range(int(sys.argv[1]) + 20):
+    if step == int(sys.argv[1]):
+        monitor.checkpoint()
+    monitor.step()
+assert monitor.view().rebuilding is not None
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_kills_during_a_rebuild_lose_and_repeat_nothing(watch, old_log):
+    flags = [*FLAGS[2:], "--time", "t", "--window", "30d", "--by", "g"]
+    monitor = watch(*flags).start()
+    assert start_import(monitor, old_log).wait() == 0
+    monitor.kill()
+    for steps_before_a_checkpoint in ("0", "30", "500"):
+        command = [sys.executable, "-c", KILLED_IN_A_REBUILD, steps_before_a_checkpoint]
+        assert subprocess.call(command, env=os.environ | monitor.env) == -signal.SIGKILL
+    changed = watch(*flags, "--threshold", "0.2").start()
+    assert_comes_to(changed, 200_000, 200_000)
+    window = wait_for(lambda: (s := changed.summary())["rebuilding"] is None and s["window"])
+    assert (window["n"], window["accuracy"], changed.summary()["groups"]) == (200_000, 1, 50)
 
 
 def test_what_http_confirmed_outlasts_a_kill(watch):

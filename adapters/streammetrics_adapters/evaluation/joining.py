@@ -1,6 +1,7 @@
 """Reading ids, and the labels that come apart from their predictions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..options import Options
 from ..sources.files.arrays import repeated_text
 from ..sources.files.conventions import Conventions
 from ..sources.files.inputs import Source
-from ..sources.files.rows import Rows
+from ..sources.files.rows import Rows, reading_labels
 from ..text import counted, is_date
 from .files import file_batches
 from .hashing import mixed
@@ -81,12 +82,8 @@ class LabelJoin:
             )
 
     def _advising(self, batches: Iterator[T]) -> Iterator[T]:
-        try:
+        with nullcontext() if self.own else reading_labels(self._options.true):
             yield from batches
-        except InputError as error:
-            if self.own or f"no column {brief(self._options.true)}" not in str(error):
-                raise
-            raise InputError(f"{error} (for a file that only lists ids, pass --label)") from None
 
     def look_up(
         self, file: Conventions, rows: Rows, key: Keys | None

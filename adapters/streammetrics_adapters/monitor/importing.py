@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 
 from ..decode import Fields, Rejection, Samples
-from ..errors import InputError, brief
+from ..errors import InputError
 from ..records.frame import Array
 from ..records.index import hashes_of
 from ..sources.files.inputs import Source
+from ..sources.files.rows import MissingColumn, reading_labels
 from ..sources.files.samples import FileBatch, read_samples
 from .assembly import MAX_SKEW
 from .checkpointer import RECORDS_AT_ONCE
@@ -48,11 +49,7 @@ class Importer:
 
     def __post_init__(self) -> None:
         self._intake = Intake(self.settings)
-        try:
-            as_default = msgspec.structs.replace(self.settings, default_label=self.label)
-            self._truth = as_default.default_truth()
-        except InputError as error:
-            raise InputError(str(error).replace("--default-label", "--label", 1)) from None
+        self._truth = self.settings.truth_of("--label", self.label)
 
     def read(self, predictions: Sequence[Source], labels: Sequence[Source]) -> None:
         try:
@@ -85,13 +82,9 @@ class Importer:
         return None
 
     def _read_labels(self, source: Source) -> None:
-        try:
+        with reading_labels(self.settings.true):
             for samples in self._samples(source, self._intake.labels):
                 self._send(samples, "labels")
-        except InputError as error:
-            if f"no column {brief(self.settings.true)}" not in str(error):
-                raise
-            raise InputError(f"{error} (for a file that only lists ids, pass --label)") from None
 
     def _read_ids(self, source: Source) -> None:
         fields = Fields(self.settings.values(), id=self.settings.label_id or self.settings.id)
@@ -175,7 +168,7 @@ def _has(source: Source, field: str, settings: Settings) -> bool:
     fields = Fields(settings.values(), model=field)
     try:
         return next(read_samples([source], fields), None) is not None
-    except InputError:
+    except MissingColumn:
         return False
 
 

@@ -1,6 +1,5 @@
 """The work that a monitor does between batches, in steps short enough not to hold the stream up."""
 
-import math
 import time
 from collections.abc import Iterator
 
@@ -101,10 +100,7 @@ class Maintenance:
             yield from state.filer.run(now)
         if hurry or time.monotonic() > self._retention_at:
             self._retention_at = time.monotonic() + _RETENTION_SECONDS
-            start = state.recent.end - state.settings.window_seconds
-            chunks = state.retention.due(
-                now if self._expire_by_age else None, start if math.isfinite(start) else math.inf
-            )
+            chunks = state.retention.due(now if self._expire_by_age else None, state.recent.end)
             yield from state.retention.run(chunks, now)
         while state.archive.history.compact(now):
             yield

@@ -1,5 +1,6 @@
 """Removing the oldest records, for their age or for room. History and waiting halves stay."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,12 +26,17 @@ class Retention:
         self._archive, self._joiner, self._filer = archive, joiner, filer
         self._store, self._meta, self._settings = archive.store, archive.meta, archive.settings
 
-    def due(self, now: float | None, window_start: float) -> list[Chunk]:
-        """The chunks that are next to be sealed. With no `now`, none is too old."""
+    def due(self, now: float | None, window_end: float) -> list[Chunk]:
+        """The chunks that are next to be sealed. With no `now`, none is too old.
+
+        The window's records stay, unless its end has stood still for all of `--retain`.
+        """
         chunks = self._archive.unsealed()
         count, retain = 0, self._settings.retain_seconds
         if now is not None:
             self._store.close_chunk(now - retain * _SLACK)
+            start = max(window_end, now - retain) - self._settings.window_seconds
+            window_start = start if math.isfinite(start + window_end) else math.inf
             if chunks and chunks[0].arrived < now - retain * (1 + _SLACK):
                 kept = (
                     i
@@ -40,7 +46,7 @@ class Retention:
                 count = next(kept, len(chunks))
         used, limit = database.used_bytes(self._archive.db), self._settings.max_disk_bytes
         if used > limit and chunks and not self.removable():
-            self._store.close_chunk(float("inf"))
+            self._store.close_chunk(math.inf)
             count = max(count, 1 + int(len(chunks) * (1 - limit / used + _FREED / 2)))
         return chunks[:count]
 

@@ -160,6 +160,7 @@ class MonitorState:
             self.filer.invalidate(records[TIME][rows & is_scored(records)])
             if rows.any():
                 self.joiner.remove(chunk.number, rows)
+                self.joiner.remove_early_labels(records.take(rows))
             dropped += int(rows.sum())
         if selection.is_span:
             self.archive.history.delete_sealed(selection.since, selection.until)

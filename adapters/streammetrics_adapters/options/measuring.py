@@ -212,17 +212,20 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
 
     def default_truth(self) -> Label | None:
         """`default_label`, as a metric is given it."""
-        if self.default_label is None:
+        return self.truth_of("--default-label", self.default_label)
+
+    def truth_of(self, flag: str, text: str | None) -> Label | None:
+        """A label that was given on the command line, as a metric is given it."""
+        if text is None:
             return None
         try:
-            truth: Label = self.values().reader("true")(self.default_label)
+            truth: Label = self.values().reader("true")(text)
             self.suite().check_true(truth)
         except BadValue as error:
-            raise InputError(f"--default-label {brief(self.default_label)} {error}") from None
+            raise InputError(f"{flag} {brief(text)} {error}") from None
         except sm.InvalidSample as error:
             advice = f"; {error.advice}" if error.advice else ""
-            shown = brief(self.default_label)
-            raise InputError(f"--default-label {shown} {error.problem}{advice}") from None
+            raise InputError(f"{flag} {brief(text)} {error.problem}{advice}") from None
         return truth
 
     def _models(self) -> list[str]:

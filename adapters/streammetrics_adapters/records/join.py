@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .chunks import FILED, POSITION, STATUS, Status, is_waiting
+from .chunks import FILED, POSITION, ROW_BITS, STATUS, Status, is_waiting
 from .frame import (
     ARRIVAL,
     BY,
@@ -164,6 +164,18 @@ class Joiner:
         """Delete some records of a chunk, and forget their ids."""
         self._index.remove(*self._entries(self._store.read(number).take(rows)))
         self._store.remove(number, rows)
+
+    def remove_early_labels(self, predictions: Frame) -> None:
+        """Delete the labels that came before these predictions, and were kept as records too."""
+        if not self._store.counts[Status.MATCHED]:
+            return
+        predictions = predictions.take(predictions.has(ID))
+        ids = set(predictions[ID].tolist())
+        stored = self._store.get(self._index.find(self._hashes(predictions, scoped=False)))
+        labels = stored.take(stored[STATUS] == Status.MATCHED)
+        positions = labels[POSITION][[id in ids for id in labels[ID].tolist()]].astype(np.int64)
+        for number in np.unique(positions >> ROW_BITS).tolist():
+            self.remove(number, np.isin(self._store.read(number, ())[POSITION], positions))
 
     def reindex(self) -> None:
         """Index all records anew, after the keying has changed."""

@@ -5,6 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -48,7 +49,6 @@ class Monitor:
         self._added = self._stored = 0
         self._changed, self._storing = threading.Condition(), threading.Lock()
         self._closed, self._process = threading.Event(), os.getpid()
-        self._app: Any = None
         self._runner = Runner(settings)
         self._core = self._runner.core
         self._runner.start(page_url or "")
@@ -81,12 +81,10 @@ class Monitor:
         status: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self._core.status()))
         return status
 
-    @property
+    @cached_property
     def asgi(self) -> Any:
         """The page, the API and `/metrics`, to mount in FastAPI or Starlette under any prefix."""
-        if self._app is None:
-            self._app = application([self._core])
-        return self._app
+        return application([self._core])
 
     def close(self) -> None:
         """Store what is queued, and let go of the folder."""

@@ -20,6 +20,8 @@ from .jobs import Job
 from .reading import Observer
 
 POSITIVE_SHARE = "positive_share"
+_LARGEST_UNPACKED = 400_000
+"""The scores of a binary task take fewer bytes than this, so they are never packed."""
 
 Figures = dict[str, Mapping[Group, Distance | Share | EstimatedFigure]]
 """By a rule's key, such as `drift(vibration)`, and then by group."""
@@ -54,6 +56,7 @@ class Summary:
         """A window leaves out the reference's own records. A stretch of the `past` does not."""
         self._observer, self._features, self._grouped = observer, features, grouped
         self.baselines, self.estimate = baselines, estimate
+        self._packed = b""
         self.sizes: Counter[Group] = Counter()
         self._hits: dict[str, Counter[Group]] = {missing_key(f): Counter() for f in features}
         if has_positives(observer.task):
@@ -97,6 +100,15 @@ class Summary:
         else:
             counter[None] += int(np.count_nonzero(rows))
 
+    def pack(self) -> None:
+        """Take less memory from now on. The summary can then only be merged into another.
+
+        An estimate has a histogram for each class, and those are twenty times smaller as bytes.
+        """
+        if self.estimate is not None and self.estimate.recent._state.nbytes() > _LARGEST_UNPACKED:
+            self._packed = self.estimate.recent.to_bytes()
+            self.estimate.recent = self.estimate.recent.empty()
+
     def merge(self, other: Self) -> None:
         """Add a summary of the whole stream that was made with the same baselines."""
         self.sizes.update(other.sizes)
@@ -107,7 +119,8 @@ class Summary:
                 if len(own) == len(more) == 1:
                     own += more
         if self.estimate is not None and other.estimate is not None:
-            self.estimate.merge(other.estimate)
+            recent = sm.from_bytes(other._packed) if other._packed else other.estimate.recent
+            self.estimate.recent.merge(recent)
 
     def figures(self) -> Generator[None, None, Figures]:
         figures: Figures = {}

@@ -94,6 +94,7 @@ class PredictionWindow:
             if index not in panes or not _is_current(panes[index], whole, since):
                 pane = _Pane(empty(), [baseline.n for baseline in whole.baselines.values()])
                 yield from self.read(TimeRange(since, until), pane.summary)
+                pane.summary.pack()
                 panes[index] = pane
             whole.merge(panes[index].summary)
             yield

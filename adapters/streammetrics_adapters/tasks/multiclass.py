@@ -9,7 +9,7 @@ from streammetrics.lazy import Array, np
 
 from ..decode import ClassValues, Label, Values
 from ..decode.binary import Predictions
-from .task import Output, Panel, Task, as_objects, top
+from .task import Output, Panel, Task, object_array, top
 
 MAX_CLASSES = 2000
 
@@ -45,10 +45,10 @@ class MulticlassTask(Task):
         return ("confusion", "classes")
 
     def decisions(self, pred: Any) -> Array:
-        return as_objects(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
+        return object_array(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
 
     def loss(self, true: Any, pred: Any) -> Array:
-        wrong: Array = as_objects(true) != self.decisions(pred)
+        wrong: Array = object_array(true) != self.decisions(pred)
         return wrong.astype(np.float64)
 
 

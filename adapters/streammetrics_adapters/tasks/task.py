@@ -104,7 +104,7 @@ class ThresholdTask(Task):
         return 0.5 if self.predictions == "label" else self.threshold
 
 
-def as_objects(column: Sequence[Any]) -> Array:
+def object_array(column: Sequence[Any]) -> Array:
     return np.fromiter(column, object, len(column))
 
 

@@ -58,7 +58,8 @@ class Source:
                     yield rows
             except InputError as error:
                 comma = "," if str(error).startswith("line ") else ":"
-                raise type(error)(f"{self.name}{comma} {error}") from None
+                error.args = (f"{self.name}{comma} {error}",)
+                raise
             except UnicodeError:
                 kind = InputError if self.path.suffix in (".csv", ".tsv") else Unrelated
                 raise kind(

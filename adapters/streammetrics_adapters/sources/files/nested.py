@@ -10,8 +10,7 @@ from ...decode.arrow import python_values
 from ...decode.arrow_types import pc
 from ...decode.paths import ABSENT, is_index
 from ...decode.selection import Selection
-from ...errors import InputError, brief, nearest
-from .rows import Rows, Wanted, match, missing, require
+from .rows import MissingColumn, Rows, Wanted, match, missing, require
 
 
 class Routes:
@@ -52,7 +51,7 @@ class Routes:
         rows = pick(paths, self._wanted, records, rows.places, {}, rows)
         for name in sorted(self._unseen) if len(rows.places) else ():
             if all(value is ABSENT for value in rows.columns[name]):
-                raise InputError(f"there is no column {brief(name)}; {nearest(name, self._header)}")
+                raise MissingColumn(name, self._header)
         self._unseen.clear()
         return rows
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,30 @@ class Unrelated(InputError):
 class EmptyFile(Unrelated):
     def __init__(self, message: str = "it is empty") -> None:
         super().__init__(message)
+
+
+class MissingColumn(InputError):
+    def __init__(self, column: str, header: Sequence[str]) -> None:
+        self.column = column
+        if "*" in column:
+            super().__init__(f"no column fits {brief(column)}; {nearest('', header)}")
+        else:
+            super().__init__(f"there is no column {brief(column)}; {nearest(column, header)}")
+
+
+class NoWantedColumn(MissingColumn, Unrelated):
+    """A file lacks this column, and all the other wanted ones too."""
+
+
+@contextmanager
+def reading_labels(true: str) -> Iterator[None]:
+    """If a file of labels lacks the column `true`, say how to read one that only lists ids."""
+    try:
+        yield
+    except MissingColumn as error:
+        if error.column != true:
+            raise
+        raise InputError(f"{error} (for a file that only lists ids, pass --label)") from None
 
 
 @dataclass
@@ -100,10 +125,8 @@ def require(wanted: Wanted, found: Collection[str], header: Sequence[str]) -> No
     """Refuse a file that lacks a column which is not optional."""
     for name in missing(wanted.names, found):
         if name not in wanted.optional:
-            error = InputError if set(found) - set(wanted.optional) else Unrelated
-            if "*" in name:
-                raise error(f"no column fits {brief(name)}; {nearest('', header)}")
-            raise error(f"there is no column {brief(name)}; {nearest(name, header)}")
+            error = MissingColumn if set(found) - set(wanted.optional) else NoWantedColumn
+            raise error(name, header)
 
 
 def fitting(pattern: str, names: Sequence[str], wanted: Sequence[str]) -> dict[int, str]:
