@@ -8,10 +8,11 @@ from streammetrics.samples.settings import whole
 from streammetrics.samples.stamps import Stamps
 from streammetrics.states.state import State
 from streammetrics.windows.groups import Groups
+from streammetrics.windows.stamped import GroupedCore
 from streammetrics.windows.wrapper import Wrapper, rows_of, stamps_of
 
 
-class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
+class GroupBy(GroupedCore, Wrapper[dict[Any, Value]], Generic[Value]):
     """A metric for each `key`: text, a whole number, or a tuple of them.
 
     Past `max_groups`, a new key takes the place of a group whose window is empty. If there is none
@@ -32,7 +33,7 @@ class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
             Stamps(levels=1),
             max_groups=limit,
         )
-        self._views: dict[Any, tuple[State, Metric]] = {}
+        self._views = {}
 
     def _over(self, state: State, text: Any = None, whole: Metric | None = None) -> Self:
         twin = super()._over(state, text, whole)
@@ -42,15 +43,6 @@ class GroupBy(Wrapper[dict[Any, Value]], Generic[Value]):
     @property
     def _groups(self) -> Any:
         return self._state.groups  # type: ignore[attr-defined]
-
-    def __getitem__(self, key: Any) -> Any:
-        """The group's own metric, which stays current until the group gives way to another."""
-        group, known = self._groups[key], self._views.get(key)
-        if known is None or known[0] is not group:
-            if len(self._views) > 2 * len(self._groups):
-                self._views.clear()
-            known = self._views[key] = group, self.metric._over(group, whole=self)
-        return known[1]
 
     def __contains__(self, key: object) -> bool:
         return key in self._groups

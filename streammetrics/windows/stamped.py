@@ -12,6 +12,7 @@ from streammetrics.metrics.core import MetricCore
 from streammetrics.metrics.metric import Metric, Value
 from streammetrics.samples.feeding import Columns
 from streammetrics.samples.stamps import Stamps
+from streammetrics.windows.groups import Groups
 
 if not cython.compiled:
     from time import time
@@ -54,6 +55,25 @@ class StampedCore(MetricCore):
     def _look(self) -> None:
         if self._stamps.timed:
             self._store.advance(time(), True)
+
+
+class GroupedCore(StampedCore):
+    """The compiled part of `GroupBy`. `_views` has the metrics that it has handed out."""
+
+    if not cython.compiled:
+        _views: dict[Any, Any]
+        metric: Any
+
+    def __getitem__(self, key: Any) -> Any:
+        """The group's own metric, which stays current until the group gives way to another."""
+        groups = cython.cast(Groups, self._store).groups
+        group = groups[key]
+        if len(self._views) > 2 * len(groups):
+            self._views.clear()
+        view: MetricCore | None = self._views.get(key)
+        if view is None or view._store is not group:
+            view = self._views[key] = self.metric._over(group, whole=self)
+        return view
 
 
 class Stamped(StampedCore, Metric[Value]):

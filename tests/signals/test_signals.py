@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from streammetrics import Estimate
 from tests.alerts.harness import START, Harness
 
 
@@ -34,6 +35,21 @@ def test_the_estimate_follows_predictions_that_have_no_labels_yet():
     rig.restart()
     rig.wait()
     assert [point.estimate for point in rig.view.trail[-2:]] == [rig.view.estimate] * 2
+
+
+def test_an_estimates_interval_is_resampled_only_when_it_no_longer_fits(monkeypatch):
+    rig, calls, interval = Harness(window="1h"), [], Estimate.interval
+    monkeypatch.setattr(Estimate, "interval", lambda self: calls.append(self) or interval(self))
+    scores = rig.rng.random(5000)
+    rig.pairs((rig.rng.random(5000) < scores).tolist(), scores.tolist())
+    for _ in range(5):
+        rig.predict(rig.rng.random(10))
+        rig.wait(2)
+    assert len(calls) == 1
+    rig.predict([0.5] * 500)
+    rig.wait(2)
+    assert len(calls) == 2
+    assert rig.view.estimate_intervals["accuracy"] == pytest.approx(interval(calls[1])["accuracy"])
 
 
 def test_the_trail_stays_short_and_still_spans_the_whole_run():

@@ -1,5 +1,6 @@
 """A monitor's estimates of its quality, from the predictions alone."""
 
+import math
 from collections.abc import Collection, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ..options import Options
 # With fewer labels than this, an estimate says more about them than about the predictions.
 MIN_LABELLED = 200
 _SHARE_OF_A_CORE = 0.02
+_SIMILAR_SIZE = 0.2
 
 
 class EstimatedFigure(NamedTuple):
@@ -36,6 +38,15 @@ class EstimatedFigure(NamedTuple):
             return wilson(value, usual**2 * low * (1 - low) / (value - low) ** 2, z)
         return value + (low - value) * z / usual, value + (self.high - value) * z / usual
 
+    def still_fits(self, value: float) -> bool:
+        """Whether a new value is so near that its interval would be about as wide."""
+        return abs(value - self.value) <= (self.high - self.low) / 8
+
+    def moved_to(self, value: float, n: int) -> "EstimatedFigure":
+        low = max(self.low + value - self.value, SHARES.get(self.key, 0.0))
+        high = min(self.high + value - self.value, 1.0 if self.key in SHARES else math.inf)
+        return EstimatedFigure(self.key, value, low, high, n)
+
 
 class Estimator:
     """Makes the estimates that gather predictions, and reads them against the labelled pairs."""
@@ -53,6 +64,9 @@ class Estimator:
         self.labelled: sm.Metric[Any] | None = None
         self._budget = CpuBudget(_SHARE_OF_A_CORE, burst=1.0)
         self._latest: dict[str, EstimatedFigure] = {}
+        self._resampled: list[EstimatedFigure] = []
+        """The figures whose intervals were last worked out."""
+        self._resampled_sizes = 0, 0
 
     @property
     def is_ready(self) -> bool:
@@ -87,9 +101,14 @@ class Estimator:
         return self._latest
 
     def _measure(self, estimate: Estimate) -> dict[str, EstimatedFigure]:
+        """Intervals cost twenty times as much as values, so they are reused while they fit."""
         with self._budget.spending():
-            values, intervals = estimate.get(), estimate.interval()
-        return {
-            ESTIMATED + key: EstimatedFigure(key, values[key], *intervals[key], estimate.n)
-            for key in self.keys
-        }
+            values, n, sizes = estimate.get(), estimate.n, (estimate.labelled.n, estimate.n)
+            similar = all(
+                math.isclose(now, before, rel_tol=_SIMILAR_SIZE)
+                for now, before in zip(sizes, self._resampled_sizes, strict=True)
+            )
+            if not (similar and all(f.still_fits(values[f.key]) for f in self._resampled)):
+                ends, self._resampled_sizes = estimate.interval(), sizes
+                self._resampled = [EstimatedFigure(k, values[k], *ends[k], n) for k in self.keys]
+        return {ESTIMATED + f.key: f.moved_to(values[f.key], n) for f in self._resampled}
