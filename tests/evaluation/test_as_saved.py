@@ -204,3 +204,12 @@ def test_text_in_another_column_changes_nothing(monkeypatch, notes, separator, b
     csv.writer(file, delimiter=separator).writerows([["y", "note", "p"], *rows])
     figures = evaluate(file.getvalue(), REGRESSION).figures
     assert (figures["n"], figures["mae"]) == (len(notes), pytest.approx((len(notes) - 1) / 2))
+
+
+@pytest.mark.parametrize("late", ["2", "10", "x", " 1", "", "/"])
+def test_a_column_of_zeros_and_ones_may_hold_something_else_much_later(batches, late):
+    labels = ["0", "1"] * 200 + [late] + ["1", "0"] * 200
+    rows = "".join(f"{label},1\n" for label in labels)
+    figures = evaluate(f"y,p\n{rows}", "--task multiclass --true y --pred p").figures
+    n, right = 800 + bool(late), 400 + (late == " 1")
+    assert (figures["n"], figures["accuracy"]) == (n, pytest.approx(right / n))

@@ -23,16 +23,20 @@ def absorb(hashes: Array, texts: Any) -> None:
     data, starts, left = text_bytes(texts)
     words: Array = np.ndarray(len(data) + 1, "<u8", np.pad(data, (0, 8)), strides=(1,))
     hashes[:] = mixed(hashes + left.view(np.uint64))
-    rows = np.arange(len(hashes))
-    while len(rows):
-        hashes[rows] = mixed(hashes[rows] ^ (words[starts] & _LOW_BYTES[np.minimum(left, 8)]))
-        more = left > 8
-        rows, starts, left = rows[more], starts[more] + 8, left[more] - 8
+    rows: Any = slice(None)
+    while len(left):
+        hashes[rows] = mixed(hashes[rows] ^ (words[starts] & _LOW_BYTES.take(left, mode="clip")))
+        if not (more := left > 8).all():
+            rows = np.flatnonzero(more) if isinstance(rows, slice) else rows[more]
+            starts, left = starts[more], left[more]
+        starts, left = starts + 8, left - 8
 
 
 def mixed(x: Array) -> Array:
     """The finaliser of SplitMix64: one to one, and each bit depends on all."""
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
-    x = (x ^ x >> 27) * 0x94D049BB133111EB
-    result: Array = x ^ x >> 31
-    return result
+    x = x ^ x >> 30
+    x *= 0xBF58476D1CE4E5B9
+    x ^= x >> 27
+    x *= 0x94D049BB133111EB
+    x ^= x >> 31
+    return x

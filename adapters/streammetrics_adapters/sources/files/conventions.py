@@ -17,6 +17,7 @@ from ...errors import InputError, brief
 from .rows import Rows, Wanted
 
 _VOTES = 200
+_FIRST_ROWS = 1000
 _DAY_AND_MONTH = r"^\s*([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d"
 _EXCEL_DAYS = range(30_000, 60_000)  # 1982 to 2064
 
@@ -48,14 +49,14 @@ class Conventions:
             self._wanted.numbers.update(numbers)
 
 
-def _settle_decimal(values: Values, rows: Rows, names: Iterable[str]) -> None:
+def _settle_decimal(values: Values, rows: Rows, names: Sequence[str]) -> None:
     """Set the decimal mark from the first batch in which the columns `names` have one."""
     if values.decimal is not None:
         return
-    marked = {name: _texts(rows.columns[name], "[.,]") for name in names}
-    values.decimal = _vote(marked.values(), readings)
+    values.decimal = _vote((_texts(rows.columns[name], "[.,]") for name in names), readings)
     if values.decimal is None:
-        for name, texts in marked.items():
+        for name in names:
+            texts = _texts(rows.columns[name], "[.,]")
             for text in [text for text in texts if "." in text and readings(text)][:1]:
                 if rows.separator == ";":  # as spreadsheets save where the point groups thousands
                     raise InputError(
@@ -78,18 +79,26 @@ def _refuse_day_numbers(raw: Any, name: str) -> None:
         )
 
 
-def _vote(columns: Iterable[list[str]], fits: Callable[[str], Collection[str]]) -> Any:
+def _vote(columns: Iterable[Iterable[str]], fits: Callable[[str], Collection[str]]) -> Any:
     """The commonest convention among the values that only one fits, if there are any."""
 
-    def votes(texts: list[str]) -> Iterator[str]:
+    def votes(texts: Iterable[str]) -> Iterator[str]:
         return (next(iter(found)) for found in map(fits, texts) if len(found) == 1)
 
     tally = Counter(vote for texts in columns for vote in islice(votes(texts), _VOTES))
     return max(tally, key=tally.__getitem__, default=None)
 
 
-def _texts(raw: Any, pattern: str) -> list[str]:
-    """The distinct texts in a column that have `pattern`."""
+def _texts(raw: Any, pattern: str) -> Iterator[str]:
+    """The distinct texts in a column that have `pattern`. The first rows are often enough."""
+    first = _distinct_texts(raw[:_FIRST_ROWS], pattern)
+    yield from first
+    if len(raw) > _FIRST_ROWS:
+        yield from _distinct_texts(raw, pattern)[len(first) :]
+
+
+def _distinct_texts(raw: Any, pattern: str) -> list[str]:
+    """In the order in which they first come."""
     if isinstance(raw, list):
         texts = dict.fromkeys(v for v in raw if type(v) is str) if str in map(type, raw) else ()
         return list(filter(re.compile(pattern).search, texts))

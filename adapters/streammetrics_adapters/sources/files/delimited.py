@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from ...decode.arrow_types import pc
 from ...errors import InputError, brief
 from ...text import counted
-from .arrays import text_array
+from .arrays import number_array, text_array
 from .nested import Routes
 from .rows import MAX_ROW, Rows, Unrelated, Wanted, count_lines, plain
 from .threads import in_parallel
@@ -26,6 +25,7 @@ MAX_TITLE_LINES = 100
 
 _TOTAL = re.compile(r"(?i)\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*")
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
+_SPACE_AND_QUOTE = int.from_bytes(b' "', "little")
 
 
 def read_delimited(first: bytes, blocks: Iterator[bytes], wanted: Wanted) -> Iterator[Rows]:
@@ -61,6 +61,8 @@ class Layout:
         self.header_line = line.strip().encode()
         self.routes = Routes(wanted, [name.strip() for name in header])
         self.needed = max(i for i, name in enumerate(header) if name.strip()) + 1
+        self._zero_or_one: dict[str, bool] = {}
+        """For each column of categories, whether all its values so far have been 0 or 1."""
 
     def regular(self, block: bytes) -> Any:
         """The table of a block if each line is one row, as wide as the header and not blank."""
@@ -68,12 +70,7 @@ class Layout:
         last = block[block.rfind(b"\n", 0, -1) + 1 :].decode()
         if not self._is_sound(last) or self._has_total(last, block):
             return None
-        data = np.frombuffer(block, np.uint8)
-        if (
-            quoted
-            and b" " in block
-            and (self.separator == " " or _holds(data, self.separator, ' "'))
-        ):
+        if quoted and b" " in block and self._has_space_before_quote(block):
             return None  # Arrow would keep those quotes as text
         types = {str(i): self._type(name) for name, i in self.routes.columns.items()}
         table = self._parse(block, types, quoted) if pa.float64() in types.values() else None
@@ -82,7 +79,6 @@ class Layout:
             table = None if self.header_line in block else self._parse(block, types, quoted)
         if table is None or len(table) != count_lines(block):
             return None
-        table = table.combine_chunks()
         return None if self._has_blank_row(block, table) else table
 
     def _type(self, name: str) -> Any:
@@ -93,7 +89,30 @@ class Layout:
             return pa.float64()
         return _CATEGORY if name in self.wanted.categories else pa.string()
 
+    def _has_space_before_quote(self, block: bytes) -> bool:
+        """Comparing two bytes at a time rules most blocks out, many times sooner than `in` does."""
+        pairs = (np.frombuffer(block, "<u2", (len(block) - i) // 2, i) for i in (0, 1))
+        return self.separator == " " or (
+            any(_SPACE_AND_QUOTE in each for each in pairs)
+            and f'{self.separator} "'.encode() in block
+        )
+
     def _parse(self, block: bytes, types: dict[str, Any], quoted: bool) -> Any:
+        """Columns of 0 and 1, as most labels are, are read as bytes, which spares hashing them."""
+        flags = [i for i, kind in types.items() if kind == _CATEGORY and self._zero_or_one.get(i)]
+        table = self._read(block, types | dict.fromkeys(flags, pa.binary(1)), quoted)
+        for i in flags:
+            table = _with_flags(table, i)
+        if table is None and flags:
+            table = self._read(block, types, quoted)
+        for i, kind in types.items() if table else ():
+            if kind == _CATEGORY and self._zero_or_one.get(i, True):
+                column = table[i].chunk(0)
+                values = set(column.dictionary[:3].to_pylist())
+                self._zero_or_one[i] = values <= {"0", "1"} and not column.null_count
+        return table
+
+    def _read(self, block: bytes, types: dict[str, Any], quoted: bool) -> Any:
         with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(
                 pa.py_buffer(block),
@@ -110,7 +129,7 @@ class Layout:
                     strings_can_be_null=True,
                     check_utf8=False,
                 ),
-            )
+            ).combine_chunks()
         return None
 
     def irregular(self, block: str, line: int) -> tuple[Rows, str]:
@@ -183,17 +202,19 @@ class Layout:
 def _may_be_blank(column: Any) -> bool:
     if column.null_count or column.type == pa.float64():
         return bool(column.null_count)
-    texts = column.dictionary if column.type == _CATEGORY else column
+    texts = column.dictionary if pa.types.is_dictionary(column.type) else column
     return bool(pc.any(pc.ascii_is_space(texts)).as_py())
 
 
-def _holds(data: NDArray[np.uint8], *parts: str) -> bool:
-    """`in`, for ASCII text of common characters, on which that is slow."""
-    text = "".join(parts).encode()
-    found = np.ones(max(len(data) - len(text) + 1, 0), bool)
-    for i, byte in enumerate(text):
-        found &= data[i : i + len(found)] == byte
-    return bool(found.any())
+def _with_flags(table: Any, name: str) -> Any:
+    """The table with a column of single bytes as categories; None unless each is "0" or "1"."""
+    if not table or (column := table[name].chunk(0)).null_count:
+        return None
+    codes = np.frombuffer(column.buffers()[1], np.uint8, len(column), column.offset) - ord("0")
+    if codes.max() > 1:
+        return None
+    flags = pa.DictionaryArray.from_arrays(number_array(codes), text_array("01"), safe=False)
+    return table.set_column(table.column_names.index(name), name, flags)
 
 
 def _find_header(block: bytes, wanted: Wanted) -> tuple[Layout, int, bytes]:
