@@ -146,6 +146,14 @@ def test_a_confirmed_message_may_be_published_again_after_a_crash():
     assert not store.uncertain
 
 
+def test_a_message_equal_to_a_confirmed_one_counts_though_its_first_delivery_was_lost():
+    store = Store().restart(resumed=False)
+    store.take([(0, 1, b"p", b"same")])
+    store.deduplicator.confirm(0)
+    store.deduplicator.connected(resumed=True)
+    assert store.take([(DUP, 2, b"p", b"same")]) == [(b"p", b"same")]
+
+
 def test_nothing_is_resent_in_a_new_session():
     store = Store().restart()
     store.take(equal([1]))

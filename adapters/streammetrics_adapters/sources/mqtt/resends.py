@@ -124,10 +124,12 @@ class Resends:
         self, known: DeliveryIndex, packet_id: int, content: int, same_id: bool
     ) -> Judgement:
         distinct, expected = not known.has_equals, content in self.expected
-        if self._first_dup:
-            self._renumbers = distinct and content in known.contents and not same_id
-            self._first_dup = False
         looks_new = packet_id == self._traits.next_id
+        if self._first_dup:
+            # Under the next id, the twin of a confirmed message is a new one that never arrived.
+            repeated = content in known.contents and (expected or not looks_new)
+            self._renumbers = distinct and repeated and not same_id
+            self._first_dup = False
         if not (self._traits.restarts_ids or self._traits.reuses_ids or self._renumbers):
             # Ids come round again, so an old match does not count where the next new one is due.
             return _RESENT if same_id and not looks_new else _NEW
