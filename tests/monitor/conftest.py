@@ -33,7 +33,8 @@ class Clocks:
     """The wall clock and the steady one, which a test moves."""
 
     def __init__(self):
-        self.wall, self.steady = time.time(), time.monotonic()
+        # Always at the same time of day, so that periods fall the same way in every run.
+        self.wall, self.steady = time.time() // 86_400 * 86_400 + 45_296.5, time.monotonic()
 
     def sleep(self, seconds):
         self.wall, self.steady = self.wall + seconds, self.steady + seconds

@@ -57,7 +57,7 @@ def test_the_header_and_the_card_show_that_a_stream_has_stopped(screen):
 
 
 def test_an_outage_is_a_gap_in_the_line_and_in_its_band(screen):
-    now = time.time()
+    now = time.time() // 30 * 30  # the chart's periods are that long
     times = np.r_[np.arange(now - 300, now - 177, 0.1), np.arange(now - 100, now - 1, 0.1)]
     with Fed(time="t") as monitor:
         page = screen.show(monitor.send(at(times)))
@@ -65,7 +65,7 @@ def test_an_outage_is_a_gap_in_the_line_and_in_its_band(screen):
         expect(chart.locator(".js-line").first).to_be_attached()
         band, line = chart.locator(".chart").evaluate("chart => chart.data")[:2]
     gap = line["x"].index(None)
-    assert line["x"][gap - 1] < (now - 177) * 1000 < (now - 120) * 1000 < line["x"][gap + 1]
+    assert [line["x"][i] / 1000 - now for i in (gap - 1, gap + 1)] == [-180, -120]
     assert band["x"].count(None) == 2
 
 

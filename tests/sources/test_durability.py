@@ -100,7 +100,7 @@ def history_and_total(monitor, key):
     history = json.loads(monitor.get("/api/v1/monitors/default/history"))
     parts = [period["values"] for period in history], [monitor.summary()["total"]]
     return [
-        (sum(v["n"] for v in part), round(sum(v["n"] * v.get(key, 0) for v in part)))
+        (sum(v["n"] for v in part), round(sum(v["n"] * (v[key] or 0) for v in part)))
         for part in parts
     ]
 
