@@ -203,6 +203,23 @@ def test_a_drop_says_what_it_takes_and_asks(monitor, around, command, monkeypatc
     assert fed.send([bad | {"y": 2}], "p/a").view().total.n == 3
 
 
+def test_a_log_of_quantiles_with_ids_and_truths_is_imported_whole(monitor, command, tmp_path):
+    options = {"task": "quantiles", "pred": "p10,p50,p90", "time": "t"} | JOINED
+    monitor(**options).close()
+    rows = [{"id": i, "t": YESTERDAY, "y": i, "p10": 1, "p50": 2, "p90": 3} for i in range(1, 5)]
+    assert "has 4 more samples" in command("import", "default", table(tmp_path / "a.csv", rows))[2]
+    assert monitor(**options).view().total.get()["coverage"] == 0.75
+
+
+def test_a_log_that_lacks_a_column_of_predictions_names_it(monitor, command, tmp_path):
+    monitor(pred=["s", "rival"], **JOINED).close()
+    misnamed = table(tmp_path / "misnamed.csv", [{"id": 1, "y": 1, "score": 0.9}])
+    assert "no column 's', so it was read as labels" in command("import", "default", misnamed)[2]
+    partial = table(tmp_path / "partial.csv", [{"id": 2, "y": 1, "rival": 0.9}])
+    status, _, said = command("import", "default", partial)
+    assert (status, "there is no column 's'" in said) == (2, True)
+
+
 def test_a_drop_also_takes_a_label_that_came_before_its_prediction(monitor, command):
     fed = monitor(**JOINED).send(labels([1, 2, 3]), "l").send(predictions([1, 2]), "p/a")
     fed.close()

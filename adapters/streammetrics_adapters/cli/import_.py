@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument
 
-from ..errors import InputError
+from ..errors import InputError, brief
 from ..options import build, option
 from ..records.database import existing_folder
 from ..text import counted
@@ -87,6 +87,8 @@ def command(
     gained = f"; {name} has {counted(max(change['samples'], 0), 'more sample')}"
     only_waiting = waiting > 0 and not change["samples"]
     say(f"Read {' and '.join(read) or 'nothing'}{'' if only_waiting else gained}.")
+    for source in importer.without_predictions[:1]:
+        say(f"{source.name} has no column {brief(settings.pred[0])}, so it was read as labels.")
     if waiting > 0:
         wait = "waits for its label" if waiting == 1 else "wait for their labels"
         say(f"{counted(waiting, 'prediction')} {wait}; send those, or import them with --labels.")

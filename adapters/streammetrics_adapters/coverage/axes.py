@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tasks.task import object_array, top
+from ..decode.samples import objects
+from ..tasks.task import top
 from .segmentation import Array
 
 
@@ -26,9 +27,9 @@ def top_classes(predictions: Any) -> tuple[Array, Array]:
     """The likeliest class of each prediction, and its score; 0 for a bare label."""
     if isinstance(predictions, Mapping):
         matrix = np.array(list(predictions.values()))
-        return object_array(list(predictions))[matrix.argmax(axis=0)], matrix.max(axis=0)
+        return objects(list(predictions))[matrix.argmax(axis=0)], matrix.max(axis=0)
     rows = predictions.tolist()
     if dict not in set(map(type, rows)):
-        return object_array(rows), np.zeros(len(rows))
+        return objects(rows), np.zeros(len(rows))
     scores = [max(row.values()) if type(row) is dict else 0.0 for row in rows]
-    return object_array(list(map(top, rows))), np.array(scores)
+    return objects(list(map(top, rows))), np.array(scores)

@@ -5,7 +5,6 @@ the two agree; in any other column `Values` reads each distinct value.
 """
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from .numbers import BLANKS, UNKNOWNS
 from .paths import ABSENT
 from .predictions import is_entry_record
 from .refusals import Empty, Role
+from .samples import objects
 from .times import YEAR_ONE, epoch_unit
 from .values import Failed, Values
 
@@ -65,10 +65,6 @@ def written(raw: Any, row: int) -> Any:
     """One value as the file has it."""
     value = python_values(raw[row : row + 1])[0]
     return None if value is ABSENT else value
-
-
-def objects(items: Sequence[Any]) -> Array:
-    return np.fromiter(items, object, len(items))
 
 
 def _from_list(values: Values, role: Role, raw: list[Any]) -> Column:

@@ -5,9 +5,16 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
+from streammetrics.lazy import Array, np
+
 from .refusals import Rejection
 
 _COLUMNS = ("position", "true", "pred", "weight", "time", "key", "id", "model")
+
+
+def objects(items: Sequence[Any]) -> Array:
+    """An array with one object for each item, even where the items are lists or tuples."""
+    return np.fromiter(items, object, len(items))
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -44,6 +45,8 @@ class Importer:
     counts: Counter[str] = field(default_factory=Counter)
     """The numbers of predictions and labels that were read, and of empty and bad rows."""
     examples: list[str] = field(default_factory=list)
+    without_predictions: list[Source] = field(default_factory=list)
+    """The logs that turned out to hold only labels."""
     since: float = math.inf
     """The time of the oldest prediction that was read."""
 
@@ -71,8 +74,9 @@ class Importer:
             # A pipe can be read only once, and is taken to hold what a message does.
             if not source.size:
                 fields = intake.predictions
-            elif settings.true not in settings.pred and _has(source, settings.true, settings):
-                if not _has(source, settings.pred[0], settings):
+            elif settings.true not in settings.pred and self._has(source, true=settings.true):
+                if not any(self._has(source, pred=model) for model in settings.pred):
+                    self.without_predictions.append(source)
                     return self._read_labels(source)
                 fields = intake.logs
         for samples in self._samples(source, fields):
@@ -80,6 +84,13 @@ class Importer:
             self.since = min([self.since, *(samples.time or [time.time()])])
             self._send(samples, "predictions")
         return None
+
+    def _has(self, source: Source, **roles: Any) -> bool:
+        """Whether a file has the columns of these fields."""
+        try:
+            return bool(next(read_samples([source], Fields(self.settings.values(), **roles)), None))
+        except MissingColumn:
+            return False
 
     def _read_labels(self, source: Source) -> None:
         with reading_labels(self.settings.true):
@@ -161,15 +172,6 @@ class _RowIds:
             ordered = np.sort(np.concatenate([self._seen.pop(), ordered]), kind="stable")
         self._seen.append(ordered)
         return list(repeats.tolist())
-
-
-def _has(source: Source, field: str, settings: Settings) -> bool:
-    """Whether a file has the column of a field."""
-    fields = Fields(settings.values(), model=field)
-    try:
-        return next(read_samples([source], fields), None) is not None
-    except MissingColumn:
-        return False
 
 
 def _with_times(samples: Samples, fields: Fields) -> Samples:

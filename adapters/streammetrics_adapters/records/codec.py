@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ..decode.samples import objects
 from .frame import Array, factorize
 
 _ZSTD = pa.Codec("zstd", 1)
@@ -38,18 +39,14 @@ def decode(data: bytes, rows: Array | None = None) -> Array:
     """The whole column or, more quickly, only some of its `rows`."""
     items, dtype, content = msgspec.msgpack.decode(unpack(data))
     if dtype is None and items is None:
-        return _objects(_lines(content, rows))
+        return objects(_lines(content, rows))
     if dtype is None:
-        return _objects(items) if rows is None else _objects(items)[rows]
+        return objects(items) if rows is None else objects(items)[rows]
     planes = np.frombuffer(content, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
     if rows is not None:
         planes = planes[:, rows]
     values: Array = planes.T.copy().view(dtype)[:, 0]
-    return values if items is None else _objects(items)[values]
-
-
-def _objects(items: list[object]) -> Array:
-    return np.fromiter(items, object, len(items))
+    return values if items is None else objects(items)[values]
 
 
 def _lines(text: bytes, rows: Array | None) -> list[Any]:

@@ -11,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..decode.samples import objects
+
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
@@ -79,7 +81,7 @@ def column(values: Sequence[Any]) -> Array:
             numbers = np.array(values, np.float64)
             if int not in types or not (np.abs(numbers) >= 2**53).any():
                 return numbers
-    return np.fromiter(values, object, len(values))
+    return objects(values)
 
 
 def as_label(value: Any) -> Any:

@@ -8,6 +8,7 @@ import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import BinaryValues, Label, Values
+from ..decode.samples import objects
 from .task import Output, Panel, ThresholdTask
 
 
@@ -63,7 +64,7 @@ class BinaryTask(ThresholdTask):
     def positives(self, labels: Any) -> Array:
         """Which of a column of labels are the positive one."""
         if not isinstance(labels, np.ndarray):
-            labels = np.fromiter(labels, object, len(labels))
+            labels = objects(labels)
         flags: Array = labels == (1 if self.positive is None else self.positive)
         return flags
 

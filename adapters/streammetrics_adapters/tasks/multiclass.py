@@ -9,7 +9,8 @@ from streammetrics.lazy import Array, np
 
 from ..decode import ClassValues, Label, Values
 from ..decode.binary import Predictions
-from .task import Output, Panel, Task, object_array, top
+from ..decode.samples import objects
+from .task import Output, Panel, Task, top
 
 MAX_CLASSES = 2000
 
@@ -45,10 +46,10 @@ class MulticlassTask(Task):
         return ("confusion", "classes")
 
     def decisions(self, pred: Any) -> Array:
-        return object_array(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
+        return objects(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
 
     def loss(self, true: Any, pred: Any) -> Array:
-        wrong: Array = object_array(true) != self.decisions(pred)
+        wrong: Array = objects(true) != self.decisions(pred)
         return wrong.astype(np.float64)
 
 

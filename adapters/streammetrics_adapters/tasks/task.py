@@ -1,7 +1,6 @@
 """What the rest of the program may ask about a task."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
 
@@ -102,10 +101,6 @@ class ThresholdTask(Task):
             with np.errstate(divide="ignore"):
                 return float(np.log(self.threshold) - np.log1p(-self.threshold))
         return 0.5 if self.predictions == "label" else self.threshold
-
-
-def object_array(column: Sequence[Any]) -> Array:
-    return np.fromiter(column, object, len(column))
 
 
 def top(prediction: Label | dict[Label, float]) -> Label:
