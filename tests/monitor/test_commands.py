@@ -203,12 +203,26 @@ def test_a_drop_says_what_it_takes_and_asks(monitor, around, command, monkeypatc
     assert fed.send([bad | {"y": 2}], "p/a").view().total.n == 3
 
 
-def test_a_log_of_quantiles_with_ids_and_truths_is_imported_whole(monitor, command, tmp_path):
-    options = {"task": "quantiles", "pred": "p10,p50,p90", "time": "t"} | JOINED
-    monitor(**options).close()
-    rows = [{"id": i, "t": YESTERDAY, "y": i, "p10": 1, "p50": 2, "p90": 3} for i in range(1, 5)]
-    assert "has 4 more samples" in command("import", "default", table(tmp_path / "a.csv", rows))[2]
-    assert monitor(**options).view().total.get()["coverage"] == 0.75
+FORMS = {
+    "binary": ({"positive": "bad", "pred": ["s", "rival"]}, "bad", {"s": 0.9, "rival": 0.2}),
+    "multiclass": ({"classes": "c,a,b"}, "a", {"s": [0.2, 0.5, 0.3]}),
+    "multilabel": ({}, ["a"], {"s": {"a": 0.7, "b": 0.6}}),
+    "regression": ({}, 2.5, {"s": 2.0}),
+    "quantiles": ({"pred": "p10,p50,p90"}, 2.5, {"p10": 0.0, "p50": 2.0, "p90": 3.0}),
+}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("task", FORMS)
+def test_the_export_of_each_task_imports_whole(monitor, command, tmp_path, task, suffix):
+    own, truth, prediction = FORMS[task]
+    options, file = {"task": task, "time": "t"} | JOINED | own, tmp_path / f"export.{suffix}"
+    fed = monitor(**options).send([{"id": i, "t": YESTERDAY} | prediction for i in range(4)], "p/a")
+    total = fed.send([{"id": i, "y": truth} for i in range(4)], "l").view().total.get()
+    monitor(name="fresh", **options).close()
+    assert command("samples", "default", "--output", file)[0] == 0
+    assert "has 4 more samples" in command("import", "fresh", file)[2]
+    assert monitor(name="fresh", **options).view().total.get() == pytest.approx(total, nan_ok=True)
 
 
 def test_a_log_that_lacks_a_column_of_predictions_names_it(monitor, command, tmp_path):

@@ -34,9 +34,9 @@ def absorb(hashes: Array, texts: Any) -> None:
 
 def mixed(x: Array) -> Array:
     """The finaliser of SplitMix64: one to one, and each bit depends on all."""
-    x = x ^ x >> 30
-    x *= 0xBF58476D1CE4E5B9
-    x ^= x >> 27
-    x *= 0x94D049BB133111EB
-    x ^= x >> 31
-    return x
+    bits: Array = x ^ x >> 30
+    bits *= 0xBF58476D1CE4E5B9
+    bits ^= bits >> 27
+    bits *= 0x94D049BB133111EB
+    bits ^= bits >> 31
+    return bits

@@ -138,12 +138,19 @@ def columns(scorer: Scorer, records: Frame) -> Columns:
     for field in settings.by:
         table[field] = as_objects(records[BY + field]).tolist()
     labels = as_objects(records[LABEL]).tolist()
-    numeric = settings.values().is_number("true")
+    values = settings.values()
+    numeric = values.is_number("true")
     add(settings.true, labels if numeric else list(map(as_label, labels)), "label")
     if settings.default_label is not None:
         add("default_label", (records[STATUS] == Status.DEFAULTED).tolist(), "is_default_label")
+    fields_of = settings.fields(values).models
     for name, stored in scorer.models.items():
-        add(name, as_objects(records[stored]).tolist(), f"{name}_prediction")
+        predictions = as_objects(records[stored]).tolist()
+        if len(fields := fields_of.get(name, ())) > 1:  # as for a field for each quantile
+            for field, part in zip(fields, values.parts, strict=True):
+                add(field, [each and each.get(part) for each in predictions], f"{field}_prediction")
+        else:
+            add(name, predictions, f"{name}_prediction")
     if settings.weight:
         add(settings.weight, np.nan_to_num(records[WEIGHT], nan=1.0).tolist(), "sample_weight")
     for field in settings.feature:
