@@ -2,9 +2,11 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import permutations
 
 import numpy as np
 import pytest
+from sklearn import metrics as sk
 
 from streammetrics_adapters.errors import InputError
 from streammetrics_adapters.monitor import checkpointer, filing, maintenance
@@ -191,6 +193,46 @@ def test_the_task_may_change_only_while_there_are_no_records(monitor):
     with pytest.raises(InputError, match="of --task binary, the one option that cannot change"):
         monitor(task="regression")
     assert monitor().view().total.n == 1
+
+
+@pytest.mark.parametrize("positive", [1, "bad"])
+@pytest.mark.parametrize(("old", "new"), [*permutations(["probability", "logit", "label"], 2)])
+def test_older_predictions_keep_their_meaning_in_another_form(monitor, old, new, positive):
+    y, p = model(600)
+    p = p.clip(0.001, 0.999)
+    names = np.array([0, 1] if positive == 1 else ["ok", "bad"])
+    forms = {"probability": p, "logit": np.log(p / (1 - p)), "label": names[1 * (p >= 0.5)]}
+    truths = [{"id": i, "y": name} for i, name in enumerate(names[y].tolist())]
+    options = JOINED | {"positive": str(positive), "reference": "100"}
+    fed = monitor(predictions=old, **options).send(predictions(range(400), forms[old][:400]), "p/a")
+    fed.send(truths[:300], "l").close()
+    fed = monitor(predictions=new, **options)
+    fed.send(predictions(range(400, 600), forms[new][400:]), "p/a").send(truths[300:], "l")
+    f1 = pytest.approx(sk.f1_score(y, p >= 0.5))
+    assert everywhere(fed, "f1") == [(600, f1)] * 3
+    assert len(fed.samples(wrong=True)) == ((p >= 0.5) != y).sum()
+    if "label" not in (old, new):
+        assert fed.view().total.get()["log_loss"] == pytest.approx(sk.log_loss(y, p))
+    assert everywhere(monitor(predictions=old, **options), "f1") == [(600, f1)] * 3
+
+
+@pytest.mark.parametrize(("task", "truth"), [("multiclass", "a"), ("multilabel", ["a"])])
+@pytest.mark.parametrize(("old", "new"), [*permutations(["probability", "logit"])])
+def test_so_do_those_of_several_classes(monitor, task, truth, old, new):
+    scores = [{"a": 0.3, "b": 0.7}, {"a": 0.9, "b": 0.1}, {"a": 0.6, "b": 0.4}]
+    fed = monitor(task=task, predictions=old).send([{"y": truth, "s": s} for s in scores], "p/a")
+    before, after = fed.view().total.get(), monitor(task=task, predictions=new).view().total.get()
+    assert after == pytest.approx(before, nan_ok=True)
+
+
+def test_forecasts_count_for_the_quantiles_that_they_have(monitor):
+    options = {"task": "quantiles", "quantiles": "0.1,0.5,0.9"}
+    monitor(**options).send([{"y": 2.5, "s": [1, 2, 3]}] * 5, "p/a")
+    fewer = monitor(**options | {"quantiles": "0.1,0.5"})
+    assert everywhere(fewer, "pinball") == [(5, pytest.approx((0.15 + 0.25) / 2))] * 3
+    view = monitor(**options | {"quantiles": "0.05,0.5,0.95"}).view()
+    assert (view.total.n, "leave out 5 stored samples" in view.notices[0].text) == (0, True)
+    assert monitor(**options).view().total.n == 5
 
 
 def test_records_expire_and_history_and_waiting_halves_outlast_them(monitor, clocks):

@@ -136,7 +136,8 @@ def _migrate_references(
             groups = np.repeat(np.array(list(parts), object), list(map(len, parts.values())))
             long_ago = np.zeros(len(column))
             baseline.add(Observations(column, long_ago, long_ago, groups if by else None))
-            storage.put(name, StoredBaselines(reference, by, {PRED: finish(baseline.dump())}))
+            columns, output = {PRED: finish(baseline.dump())}, options.description().output
+            storage.put(name, StoredBaselines(reference, by, columns, output))
 
 
 def _values_in(reference: Any) -> Any:

@@ -37,6 +37,8 @@ class Meta(msgspec.Struct):
     """The same for the models of earlier options, whose predictions are still stored."""
     epoch: int = 0
     """How often an option has changed that the figures rest on."""
+    earlier_forms: list[tuple[int, bytes]] = []
+    """For each change in what predictions mean, the next record's position and the old options."""
     halves: bool = False
     """Whether a prediction or a label has ever come without the other."""
     mostly_whole: bool = False
@@ -69,7 +71,9 @@ class Archive:
         self.meta = load(db, "meta", Meta)
         self.store = RecordStore(db, self._lost)
         self.history = HistoryStore(db, settings.timezone, on_damage)
-        self.scorer = Scorer(settings, self.meta.models, self.meta.epoch > 0)
+        self.scorer = Scorer(
+            settings, self.meta.models, self.meta.epoch > 0, self.meta.earlier_forms
+        )
 
     @property
     def apart(self) -> bool:

@@ -7,7 +7,7 @@ the state consistent, so a checkpoint may come between any two.
 """
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import Any
 
@@ -35,8 +35,15 @@ class Filer:
     """
 
     def __init__(
-        self, archive: Archive, recent: WindowUpdater, total: sm.Suite, now: float
+        self,
+        archive: Archive,
+        recent: WindowUpdater,
+        total: sm.Suite,
+        now: float,
+        on_misfits: Callable[[int], None],
     ) -> None:
+        """`on_misfits` is told how many stored samples today's options could not score."""
+        self._on_misfits, self._misfits = on_misfits, 0
         self._archive, self._recent, self.total = archive, recent, total
         self._store, self._meta, self._scorer = archive.store, archive.meta, archive.scorer
         self._filed_at = now
@@ -78,6 +85,7 @@ class Filer:
             if row.epoch is None:
                 self.invalidate(np.arange(row.start, row.end, MINUTE, dtype=float), False)
         self._changed_again, self._filed_at, self.is_running = False, now, True
+        self._misfits = 0
         try:
             yield from self.reopen()
             chunks = [chunk for chunk in self._store.chunks.values() if chunk.unfiled]
@@ -85,6 +93,8 @@ class Filer:
             while chunks:
                 self.progress = 1 - len(chunks) / count if meta.total_stale else None
                 yield from self._file(self._next_part(chunks), now)
+            if self._misfits:
+                self._on_misfits(self._misfits)
             # Corrections may never pause. Those that came meanwhile leave the new total stale too.
             if meta.total_stale:
                 yield from self._recompute_total()
@@ -158,6 +168,8 @@ class Filer:
                 lines.append((name, model, *span, figures.labelled.n, epoch, figures.encoded(name)))
                 yield
         self._archive.history.insert(lines, now)
+        scored = sum(n for name, model, _, _, n, *_ in lines if name == OVERALL and not model)
+        self._misfits += len(samples) - scored
         filed = np.concatenate(positions)
         self._store.update(filed, {FILED: np.ones(len(filed))})
         yield

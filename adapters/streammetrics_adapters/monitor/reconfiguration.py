@@ -1,8 +1,10 @@
 """Applying changed options to the records that a monitor has stored."""
 
+import math
+
 import numpy as np
 
-from ..records.chunks import STATUS, Status
+from ..records.chunks import ROW_BITS, STATUS, Status
 from ..records.frame import TIME
 from ..records.join import Joiner
 from .archive import Archive
@@ -21,6 +23,10 @@ def reconfigure(archive: Archive, joiner: Joiner, filer: Filer, recent: WindowUp
     champion, models = archive.scorer.champion, dict(meta.models)
     if not models or (old.pred, old.model, old.champion) != (new.pred, new.model, new.champion):
         _reorder_models(archive, old)
+    if old.task == new.task and old.description().form != new.description().form:
+        archive.store.close_chunk(math.inf)
+        end = (max(archive.store.chunks, default=0) + 1) << ROW_BITS
+        meta.earlier_forms.append((end, meta.options))
     if meta.keying != new.keying():
         joiner.reindex()
     changed = [name for name in _OPTIONS_OF_THE_HISTORY if getattr(old, name) != getattr(new, name)]

@@ -1,7 +1,7 @@
 """Stored records as today's options see them: their groups, their models and their samples."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import streammetrics as sm
 from ..coverage import Correction, bands
 from ..decode.binary import BinaryValues
 from ..decode.labels import NO_GROUP
-from ..records.chunks import is_scored
+from ..records.chunks import POSITION, is_scored
 from ..records.frame import (
     BY,
     GROUP,
@@ -38,10 +38,17 @@ class Scorer:
 
     `models` maps each model's name to its stored column, and the champion comes first.
 
-    With `reread`, stored labels are read again, because `--positive` may have changed.
+    With `reread`, stored labels are read again, because `--positive` may have changed. `earlier`
+    has the options of older records, each with the position at which those records end.
     """
 
-    def __init__(self, settings: Settings, models: dict[str, str], reread: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        models: dict[str, str],
+        reread: bool,
+        earlier: Sequence[tuple[int, bytes]],
+    ) -> None:
         self.settings, self.models, self.task = settings, models, settings.description()
         self.reread = reread
         self.empty = self.task.suite().empty
@@ -49,6 +56,8 @@ class Scorer:
         values = settings.values()
         self._values = values if isinstance(values, BinaryValues) else None
         self._name = lru_cache(maxsize=1 << 16)(_name_of)
+        self._earlier = earlier
+        self._task_of = cache(lambda old: Settings.from_stored(old, settings.folder).description())
 
     @property
     def champion(self) -> str:
@@ -69,6 +78,8 @@ class Scorer:
         """The records with the champion's prediction as `PRED`, and with `GROUP`."""
         if WEIGHT in records and not self.settings.weight:  # the option was given at the time
             records = records.without(WEIGHT)
+        if self._earlier and PRED not in records:  # or else it is a view already
+            records = records.having({n: self._converted(records, n) for n in self.models.values()})
         columns = {PRED: records[self.champion]}
         if self.reread and self._values:
             columns[LABEL] = self._reread(records[LABEL])
@@ -143,6 +154,19 @@ class Scorer:
         return Correction.estimate(
             scores, is_scored(predictions), threshold, classes, _groups(predictions)
         )
+
+    def _converted(self, records: Frame, name: str) -> Array:
+        """One model's predictions, with the older ones in the form of today's."""
+        values, start, positions = records[name], 0, records[POSITION]
+        for end, options in self._earlier:
+            task = self._task_of(options)
+            rows = (start <= positions) & (positions < end) & records.has(name)
+            if task.form != self.task.form and rows.any():
+                converted = self.task.converted(values[rows], task)
+                values = (as_objects(values) if converted.dtype == object else values).copy()
+                values[rows] = converted
+            start = end
+        return values
 
     def _reread(self, labels: Array) -> Array:
         """Stored labels as today's `--positive` reads them. Those that it refuses are kept."""

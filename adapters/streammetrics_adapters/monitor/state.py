@@ -25,6 +25,7 @@ from ..records.frame import (
 from ..records.index import IdIndex
 from ..records.join import Joiner, initial_statuses
 from ..records.pairing import CROWDED, RecordChanges
+from ..text import counted
 from . import archive
 from .archive import Archive
 from .assembly import RecordAssembler
@@ -52,7 +53,7 @@ class MonitorState:
         self._assembler = RecordAssembler(self.archive, self._reject, self._note_wrong_clock)
         self.joiner = Joiner(self.store, IdIndex(db), settings.keying(), settings.by)
         self.recent = WindowUpdater(self.archive, now)
-        self.filer = Filer(self.archive, self.recent, self._stored_total(), now)
+        self.filer = Filer(self.archive, self.recent, self._stored_total(), now, self._note_misfits)
         self.retention = Retention(self.archive, self.joiner, self.filer)
         self.version = self.revisions = 0
         """The first rises with any change to the records, and the second when the past changes."""
@@ -186,6 +187,13 @@ class MonitorState:
 
     def _note_wrong_clock(self, now: float, why: str, count: int, groups: Sequence[str]) -> None:
         self.notice(now, why, self.health.misdated(why, count, groups))
+
+    def _note_misfits(self, count: int) -> None:
+        text = (
+            f"The figures leave out {counted(count, 'stored sample')} that the new options cannot "
+            "score. Their records are kept, and count again under the old options."
+        )
+        self.notice(self.now, "misfits", text)
 
     def _note_pairing(self, now: float, changes: RecordChanges) -> None:
         added = changes.added

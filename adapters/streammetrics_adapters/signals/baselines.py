@@ -20,6 +20,8 @@ class StoredBaselines(Versioned):
     reference: Reference
     by: list[str]
     columns: dict[str, StoredBaseline]
+    output: str
+    """What the model gave. A baseline of classes is of no use for scores."""
 
 
 class _Outdated(Versioned):
@@ -59,7 +61,8 @@ class Baselines:
         stored = storage.get(self._name, StoredBaselines)
         if stored and (stored.reference, stored.by) == (reference, self._by):
             for column in self.columns.keys() & stored.columns.keys():
-                self.columns[column].load(stored.columns[column])
+                if column != PRED or stored.output == self._observer.task.output:
+                    self.columns[column].load(stored.columns[column])
 
     def _empty(self, column: str, bins: Binning | None = None) -> Baseline:
         classes = column == PRED and self._observer.task.output == "classes"
@@ -182,6 +185,7 @@ class Baselines:
         columns = {}
         for column, baseline in self.columns.items():
             columns[column] = yield from baseline.dump()
-        self._storage.put(self._name, StoredBaselines(self.reference, self._by, columns))
+        output = self._observer.task.output
+        self._storage.put(self._name, StoredBaselines(self.reference, self._by, columns, output))
         self._store_outdated()
         self._unsaved = False

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import BinaryValues, Label, Values
 from ..decode.samples import objects
-from .task import Output, Panel, ThresholdTask
+from .task import Output, Panel, ThresholdTask, sigmoid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +71,17 @@ class BinaryTask(ThresholdTask):
     def decisions(self, pred: Any) -> Array:
         """The labels, or the scores on the scale of `threshold`: a logit as a probability."""
         if self.predictions == "logit":
-            probabilities: Array = np.exp(-np.logaddexp(0, -np.asarray(pred, np.float64)))
-            return probabilities
+            return sigmoid(np.asarray(pred, np.float64))
         return np.asarray(pred, object if self.predictions == "label" else np.float64)
+
+    def converted(self, pred: Array, earlier: Self) -> Array:
+        numbers = self.positives(pred) if earlier.predictions == "label" else pred
+        values = self._rescaled(np.asarray(numbers, np.float64), earlier)
+        if self.predictions != "label" or self.positive is None or not earlier.has_loss:
+            return values
+        is_text = isinstance(self.positive, str)
+        negative = f"not {self.positive}" if is_text else int(not self.positive)
+        return objects([self.positive if flag else negative for flag in values.tolist()])
 
     def flagged(self, pred: Any) -> Array | None:
         """Which predictions are positive, unless they are scores without a threshold."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
+from streammetrics.samples.scores import softmax_rows
 
 from ..decode import ClassValues, Label, Values
 from ..decode.binary import Predictions
 from ..decode.samples import objects
-from .task import Output, Panel, Task, top
+from .task import Output, Panel, Task, logarithm, map_scores, top
 
 MAX_CLASSES = 2000
 
@@ -47,6 +48,17 @@ class MulticlassTask(Task):
 
     def decisions(self, pred: Any) -> Array:
         return objects(list(map(top, pred)) if dict in set(map(type, pred)) else pred)
+
+    @property
+    def form(self) -> object:
+        return "probability" if self.predictions == "label" else self.predictions
+
+    def converted(self, pred: Array, earlier: Self) -> Array:
+        if "score" in (self.form, earlier.form):
+            return pred
+        if self.form == "logit":
+            return map_scores(logarithm, pred)
+        return map_scores(lambda logits: softmax_rows(logits[None])[0], pred)
 
     def loss(self, true: Any, pred: Any) -> Array:
         wrong: Array = objects(true) != self.decisions(pred)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
@@ -10,7 +10,7 @@ from streammetrics.lazy import Array, np
 from ..decode import Label, Values
 from ..decode.multilabel import MultilabelValues
 from .multiclass import MAX_CLASSES, widest_first
-from .task import Output, Panel, ThresholdTask
+from .task import Output, Panel, ThresholdTask, map_scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +54,9 @@ class MultilabelTask(ThresholdTask):
     def decisions(self, pred: Any) -> Array:
         """The number of labels that each prediction gives."""
         return np.fromiter(map(len, self._chosen(pred)), np.float64, len(pred))
+
+    def converted(self, pred: Array, earlier: Self) -> Array:
+        return map_scores(lambda scores: self._rescaled(scores, earlier), pred)
 
     def loss(self, true: Any, pred: Any) -> Array:
         """The number of labels that are missed or wrongly given."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
 
 from ..decode import Values
 from ..decode.quantiles import QuantileValues
+from ..decode.samples import objects
 from .task import Output, Panel, Task
 
 
@@ -48,6 +49,15 @@ class QuantilesTask(Task):
     def decisions(self, pred: Any) -> Array:
         """The forecast of the quantile that is nearest to the median."""
         return _forecasts(pred, min(self.quantiles, key=lambda level: abs(level - 0.5)))
+
+    @property
+    def form(self) -> object:
+        return tuple(self.quantiles)
+
+    def converted(self, pred: Array, earlier: Self) -> Array:
+        """A level that was not forecast is NaN, so that the sample cannot be scored."""
+        levels = list(map(str, self.quantiles))
+        return objects([{level: row.get(level, np.nan) for level in levels} for row in pred])
 
     def loss(self, true: Any, pred: Any) -> Array:
         levels = np.array(self.quantiles)[:, None]

@@ -1,8 +1,9 @@
 """What the rest of the program may ask about a task."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import streammetrics as sm
 from streammetrics.lazy import Array, np
@@ -10,6 +11,7 @@ from streammetrics.lazy import Array, np
 from ..decode import Label, Values
 from ..decode.binary import Predictions
 from ..decode.probing import probe
+from ..decode.samples import objects
 
 Output = Literal["scores", "classes", "numbers", "vectors"]
 Panel = Literal["curves", "calibration", "confusion", "classes", "quantiles", "labels"]
@@ -64,6 +66,15 @@ class Task:
         return np.asarray(pred, np.float64)
 
     @property
+    def form(self) -> object:
+        """The options that say what a prediction's values mean."""
+        return None
+
+    def converted(self, pred: Array, earlier: Self) -> Array:
+        """Predictions that were read in an `earlier` form, as they would be written in today's."""
+        return pred
+
+    @property
     def has_loss(self) -> bool:
         """False for scores without a threshold, of which none is wrong. `loss` is then all 0."""
         return True
@@ -101,6 +112,40 @@ class ThresholdTask(Task):
             with np.errstate(divide="ignore"):
                 return float(np.log(self.threshold) - np.log1p(-self.threshold))
         return 0.5 if self.predictions == "label" else self.threshold
+
+    @property
+    def form(self) -> object:
+        return self.predictions
+
+    def _rescaled(self, values: Array, earlier: Self) -> Array:
+        """A label is 1 or 0 here. Raw scores have no known scale, so they stay as they are."""
+        if self.predictions == "label" and earlier.has_loss:
+            return np.asarray(values >= earlier.cut, np.float64)
+        if "score" in (self.predictions, earlier.predictions):
+            return values
+        if earlier.predictions == "logit":
+            return sigmoid(values)
+        return logarithm(values) - logarithm(1 - values) if self.predictions == "logit" else values
+
+
+def sigmoid(logits: Array) -> Array:
+    probabilities: Array = np.exp(-np.logaddexp(0, -logits))
+    return probabilities
+
+
+def logarithm(probabilities: Array) -> Array:
+    """It is finite even for 0."""
+    logarithms: Array = np.log(np.maximum(probabilities, 1e-300))
+    return logarithms
+
+
+def map_scores(function: Callable[[Array], Array], pred: Array) -> Array:
+    """Apply a function to the scores of each prediction that is a mapping."""
+
+    def mapped(row: dict[Label, float]) -> dict[Label, float]:
+        return dict(zip(row, function(np.array(list(row.values()), float)).tolist(), strict=True))
+
+    return objects([mapped(row) if row and isinstance(row, dict) else row for row in pred.tolist()])
 
 
 def top(prediction: Label | dict[Label, float]) -> Label:
