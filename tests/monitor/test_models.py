@@ -88,3 +88,18 @@ def test_a_challenger_that_predicts_while_the_history_is_written_is_in_it(monito
     clocks.sleep(601)
     fed.settle()
     assert fed.model("new", total=True).n == 10
+
+
+@pytest.mark.parametrize("options", [{}, {"champion": "misspelt"}])
+def test_a_monitor_fails_while_only_challengers_predict(monitor, clocks, options):
+    def minutes(fed, count, name):
+        for _ in range(count):
+            clocks.sleep(60)
+            fed.send([{"id": clocks.wall, "y": 1, "s": 0.9, "m": name}], "p/a")
+        return fed.status()["state"]
+
+    fed = monitor(id="id", model="m", **options)
+    assert minutes(fed, 5, "old") == minutes(fed, 5, "new") != "failing"
+    assert minutes(fed, 15, "new") == "failing"
+    assert "name the new one as --champion" in fed.view().notices[0].text
+    assert minutes(monitor(id="id", model="m", champion="new"), 15, "new") == "live"

@@ -98,6 +98,8 @@ class Health(msgspec.Struct):
     """The number of messages in each of the latest seconds."""
     predictions: Traffic = msgspec.field(default_factory=Traffic)
     labels: Traffic = msgspec.field(default_factory=Traffic)
+    champion: Traffic = msgspec.field(default_factory=Traffic)
+    """With `--model`, the predictions of the champion alone."""
     unpaired: Unpaired = msgspec.field(default_factory=Unpaired)
     delays: Delays = msgspec.field(default_factory=Delays)
 
@@ -211,6 +213,17 @@ class Health(msgspec.Struct):
                 f"{brief(unpaired.label_id)}; check --id and --label-id."
             )
             yield Notice(text, unpaired.since, fault=True)
+
+    def absent_champion(self, now: float, started: float, champion: str) -> Iterator[Notice]:
+        """The fault that only other models predict, as when the champion has been replaced."""
+        never_came = self.champion.last is None and self.predictions.pauses >= _RECENT_RECORDS
+        silence = self.champion.silence(now, started)
+        if (never_came or silence) and not self.predictions.silence(now, started):
+            text = (
+                f"Only other models are predicting, and the figures are of {brief(champion)}. "
+                "If it has been replaced, name the new one as --champion."
+            )
+            yield Notice(text, now - silence if silence else started, fault=True)
 
     def rate(self, now: float) -> float:
         """Messages a second, over the last ten seconds."""

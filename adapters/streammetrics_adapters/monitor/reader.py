@@ -100,7 +100,10 @@ class MonitorReader:
         state = self.state
         notices = [*self._notices.values(), *state.health.current_notices(now)]
         if self.connection.state == "live":
-            notices += state.health.faults(now, max(state.started, self.connection.since))
+            started = max(state.started, self.connection.since)
+            notices += state.health.faults(now, started)
+            if self.settings.model and state.meta.models:
+                notices += state.health.absent_champion(now, started, next(iter(state.meta.models)))
         notices += counts.standing_notices(state, self._disk_bytes)
         return tuple(sorted(notices, key=lambda notice: not notice.fault))
 

@@ -31,7 +31,7 @@ from .archive import Archive
 from .assembly import RecordAssembler
 from .filing import Filer
 from .health import Health
-from .intake import Entry, Intake, Rejected
+from .intake import Entry, Flow, Intake, Rejected
 from .reconfiguration import reconfigure, reopen_waits
 from .retention import Retention
 from .selection import RecordFilter
@@ -102,6 +102,8 @@ class MonitorState:
         if not any(entry.parts for entry in entries):
             return Frame({})
         rows = self._assembler.records(entries)
+        if live and self.settings.model:
+            health.champion.add(now, Flow(int(rows.has(scorer.champion).sum())), self.started)
         # The first prediction or label that comes alone makes the window wait for labels.
         if not self.archive.apart and (lone := initial_statuses(rows) != Status.LABELLED).any():
             self.meta.mostly_whole = bool(2 * lone.sum() < len(rows) + self.store.counts.sum())
