@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import cython
@@ -10,6 +11,9 @@ import msgspec
 from streammetrics.samples.sample import Batch, Label, Sample
 from streammetrics.states.layouts import convert
 from streammetrics.states.state import State
+
+shared = lru_cache(maxsize=16)(tuple)
+"""Panes with the same classes share one tuple of them, since each decodes its own copies."""
 
 
 def width_of(sample: Sample) -> cython.Py_ssize_t:
@@ -128,7 +132,7 @@ class Pane(State):
         if self.state is not None:
             return self.state.labels()
         if self.known_labels is None:
-            self.known_labels, self.size = tuple(self.view().labels()), 0
+            self.known_labels, self.size = shared(frozenset(self.view().labels())), 0
         return set(self.known_labels)
 
     def late(self) -> int:
@@ -172,7 +176,7 @@ class Pane(State):
         state = self.view() if self.state is not None else self.open()
         self.pack()
         self.bins, self.too_late = state.bin_count(), state.late()
-        self.state, self.known_labels, self.size = None, tuple(state.labels()), 0
+        self.state, self.known_labels, self.size = None, shared(frozenset(state.labels())), 0
 
     def dump(self) -> Any:
         self.pack()
