@@ -38,3 +38,11 @@ def test_figures_with_labels_in_the_rows_or_apart(saved, flags, key, expected):
     for line in (f"--task {flags}", joined):
         assert evaluate(getattr(LOG, saved)(), line).figures[key] == pytest.approx(expected)
     assert run(f"eval log {joined} -o report.html").status == 0
+
+
+@pytest.mark.parametrize("pred", ["p10,p50,p90", "p90,p10,p50"])
+@pytest.mark.parametrize("levels", ["0.1,0.5,0.9", "0.5,0.9,0.1"])
+def test_fields_that_are_named_for_their_quantiles_may_come_in_any_order(pred, levels):
+    flags = f"--task quantiles --true y --pred {pred} --quantiles {levels}"
+    figures = evaluate("y,p10,p50,p90\n2.5,0,2,3\n1,0,2,3\n", flags).figures
+    assert (figures["pinball"], figures["width"]) == (pytest.approx(0.225), 3)

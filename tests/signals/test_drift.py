@@ -162,6 +162,15 @@ def test_a_file_may_hold_only_some_of_the_fields(tmp_path):
         Harness(reference=str(path))
 
 
+def test_a_file_may_have_a_field_for_each_quantile(tmp_path):
+    path = tmp_path / "forecasts.csv"
+    path.write_text("p90,p10,p50\n" + "".join(f"{i + 50},{i - 50},{i}\n" for i in range(1000)))
+    rig = Harness(task="quantiles", pred="p10,p50,p90", reference=str(path))
+    rig.predict([{"0.1": 0.0, "0.5": i + 400.0, "0.9": 2000.0} for i in range(1000)])
+    rig.jump(1)
+    assert rig.view.drift == pytest.approx(0.4, abs=0.01)
+
+
 def test_a_window_that_drains_shows_no_drift_and_leaves_a_gap():
     rig = Harness(reference=3000)
     rig.predict((np.arange(3000) + 0.5) / 3000)

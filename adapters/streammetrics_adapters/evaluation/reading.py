@@ -8,6 +8,7 @@ import numpy as np
 
 from ..decode import BadValue, Label, Role, Values
 from ..decode.arrow import objects
+from ..decode.fields import split_models
 from ..decode.scoring import Field, Mask, read_classes, read_field
 from ..errors import InputError, brief
 from ..options import Options
@@ -103,9 +104,10 @@ class PredictionReader:
     def _predictions(self, file: Conventions, rows: Rows) -> dict[str, Field]:
         values, names = file.values, self._names
         models: dict[str, list[str]] = {}
-        for text in self._options.pred:  # which has commas if it names a field for each quantile
-            own = {name: [name] for name in expand([text], rows, names)}
-            models |= {text: text.split(",")} if "," in text else own
+        for text, own in split_models(values, self._options.pred).items():
+            # A model may have a field for each quantile, and a pattern may name several models.
+            matches = {name: [name] for name in expand([text], rows, names)}
+            models |= {text: own} if len(own) > 1 else matches
         classes = {model: expand(listed, rows, names) for model, listed in self._lists.items()}
         numbers = [*self._weight, *(name for columns in classes.values() for name in columns)]
         for own_names in models.values():

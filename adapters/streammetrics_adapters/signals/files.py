@@ -10,6 +10,7 @@ import numpy as np
 from ..decode import Role
 from ..decode.arrow import python_values
 from ..decode.features import read_features
+from ..decode.fields import split_models
 from ..decode.refusals import Empty
 from ..errors import InputError, brief
 from ..options import Options
@@ -26,7 +27,9 @@ def read_reference(path: str, options: Options) -> Iterator[Frame]:
     """The file's predictions, features, groups and times. It may lack any of them."""
     source, values = Source(Path(path)), options.values()
     conventions = Conventions(source.name, values)
-    preds, times = options.pred[:1], [options.time] if options.time else []
+    # The champion has one field, or one for each quantile.
+    preds = next(iter(split_models(values, options.pred).values()), [])
+    times = [options.time] if options.time else []
     names = list(dict.fromkeys([*preds, *times, *options.by, *options.feature]))
 
     def read(role: Role, name: str, unit: str, places: Any, raw: list[Any]) -> list[Any]:
@@ -48,7 +51,9 @@ def read_reference(path: str, options: Options) -> Iterator[Frame]:
             raw = {name: python_values(found[part]) for name, found in rows.columns.items()}
             columns = {FEATURE + f: read_features(raw[f], values.decimal) for f in options.feature}
             if preds:
-                columns[PRED] = read("pred", preds[0], rows.unit, places, raw[preds[0]])
+                parts = [raw[name] for name in preds]
+                cells = list(map(list, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
+                columns[PRED] = read("pred", options.pred[0], rows.unit, places, cells)
             if options.by:
                 keys = zip(
                     *(read("key", by, rows.unit, places, raw[by]) for by in options.by), strict=True
