@@ -19,6 +19,9 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _AMBIGUOUS = re.compile("[/'\"]")
 # Control codes, line separators, overrides of the writing direction, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A spreadsheet set to another separator starts a new cell there, whatever the quotes say.
+_CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"""(?=[\s"]*[=+\-@＝＋－＠])"""  # noqa: RUF001
+_UNESCAPED, _ESCAPED = (re.compile(_CELL_START + mark + _FORMULA) for mark in ("", "'"))
 
 
 def printable(text: str) -> str:
@@ -138,3 +141,13 @@ def moment(seconds: float, zone: tzinfo | None = UTC) -> str:
         return f"{seconds:.12g}"
     text = time.isoformat(" ", "milliseconds")
     return text.removesuffix(".000").removesuffix(":00").removesuffix(" 00:00")
+
+
+def escape_formula(text: str) -> str:
+    """With an apostrophe before whatever a spreadsheet could take for a formula."""
+    return _UNESCAPED.sub("'", text.replace("\r", "\n"))
+
+
+def unescape_formula(cell: str) -> str:
+    """A cell as it was before `escape_formula`."""
+    return _ESCAPED.sub("", cell) if "'" in cell else cell

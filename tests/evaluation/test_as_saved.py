@@ -213,3 +213,9 @@ def test_a_column_of_zeros_and_ones_may_hold_something_else_much_later(batches, 
     figures = evaluate(f"y,p\n{rows}", "--task multiclass --true y --pred p").figures
     n, right = 800 + bool(late), 400 + (late == " 1")
     assert (figures["n"], figures["accuracy"]) == (n, pytest.approx(right / n))
+
+
+def test_an_apostrophe_that_guards_against_formulas_is_not_part_of_a_label(batches):
+    rows = "'+,0.9\n'-,0.2\n+,0.3\n" * 30
+    figures = evaluate(f"y,p\n{rows}", "--task binary --true y --pred p --positive +").figures
+    assert (figures["n"], figures["precision"], figures["recall"]) == (90, 1, 0.5)

@@ -225,6 +225,18 @@ def test_the_export_of_each_task_imports_whole(monitor, command, tmp_path, task,
     assert monitor(name="fresh", **options).view().total.get() == pytest.approx(total, nan_ok=True)
 
 
+def test_text_that_is_escaped_for_spreadsheets_comes_back_as_it_was(monitor, command, tmp_path):
+    options = {"positive": "+", "predictions": "label", "by": "g", "id": "@topic.1,n"}
+    sent = [{"n": -n, "g": "=a;-b", "s": "+", "y": y} for n, y in enumerate("++-+")]
+    monitor(**options).send(sent, "p/north").close()
+    file = tmp_path / "export.csv"
+    assert command("samples", "default", "--output", file)[0] == 0
+    assert [row["y"] for row in rows_of(file.read_text("utf-8-sig"))] == ["'+", "'+", "'-", "'+"]
+    for flags in (["--labels"], []):
+        assert "4 rows had been seen before" in command("import", "default", *flags, file)[2]
+    assert everywhere(monitor(**options), "precision") == [(4, 0.75)] * 3
+
+
 def test_a_log_that_lacks_a_column_of_predictions_names_it(monitor, command, tmp_path):
     monitor(pred=["s", "rival"], **JOINED).close()
     misnamed = table(tmp_path / "misnamed.csv", [{"id": 1, "y": 1, "score": 0.9}])

@@ -14,15 +14,16 @@ WAIT = 5 * DAY
 
 
 class Run:
-    """Does things to a monitor, and keeps the truth in two dicts."""
+    """Does things to a monitor, and keeps the truth in dicts."""
 
     def __init__(self, seed, start, clocks):
         self.rng, self.start, self.clocks = random.Random(seed), start, clocks
         self.options = JOINED | {"time": "t", "by": "g", "wait": f"{WAIT}s", "threshold": 0.5}
         self.options |= {"window": self.rng.choice(WINDOWS), "timezone": "Asia/Kolkata"}
         self.options |= {"default_label": "0"} if seed % 2 else {}
+        self.options |= {"model": "m", "champion": "old"}
         self.fed = start(**self.options)
-        self.predictions, self.labels, self.count = {}, {}, 0
+        self.predictions, self.rivals, self.labels, self.count = {}, set(), {}, 0
 
     def predict(self):
         rng, oldest = self.rng, self.rng.choice([1, 1, HOUR, 2 * DAY, 35 * DAY])
@@ -30,13 +31,21 @@ class Run:
         for id in ids:
             time = self.clocks.wall - oldest * rng.random()
             self.predictions[id] = {"id": id, "t": time, "g": rng.choice("abc"), "s": rng.random()}
-        self.fed.send([self.predictions[id] for id in ids], "p/a", settle=False)
+        self.fed.send([self.predictions[id] | {"m": "old"} for id in ids], "p/a", settle=False)
         self.count = ids.stop
         self.clocks.sleep(10)
 
-    def label(self):
+    def some_ids(self):
         share, reach = self.rng.choice([0.1, 0.9]), self.rng.choice([30, 100, 10_000])
-        ids = [id for id in list(self.predictions)[-reach:] if self.rng.random() < share]
+        return [id for id in list(self.predictions)[-reach:] if self.rng.random() < share]
+
+    def challenge(self):
+        self.rivals.update(ids := self.some_ids())
+        self.fed.send([self.predictions[id] | {"m": "new"} for id in ids], "p/a", settle=False)
+
+    def label(self):
+        """Some labels come before their predictions."""
+        ids = [*self.some_ids(), *range(self.count, self.count + self.rng.randrange(5))]
         self.labels |= {id: self.rng.randrange(2) for id in ids}
         self.fed.send([{"id": id, "y": self.labels[id]} for id in ids], "l", settle=False)
 
@@ -63,13 +72,13 @@ class Run:
             id: p for id, p in self.predictions.items() if p["g"] != group or p["t"] < since
         }
 
-    def samples(self):
+    def samples(self, among=None):
         """The time and group of each, and whether the prediction is right; oldest first."""
         cutoff = self.clocks.wall - WAIT if "default_label" in self.options else 0
         return sorted(
             (p["t"], p["g"], (p["s"] >= self.options["threshold"]) == self.labels.get(id, 0))
             for id, p in self.predictions.items()
-            if id in self.labels or p["t"] <= cutoff
+            if (id in self.labels or p["t"] <= cutoff) and (among is None or id in among)
         )
 
     def check(self):
@@ -82,7 +91,13 @@ class Run:
         for group in "abc":
             own = [sample for sample in samples if sample[1] == group]
             assert counted(self.fed.group(group, total=True)) == expected(own)
+        assert counted(self.fed.model("new", total=True)) == expected(self.samples(self.rivals))
         start, end = self.fed.state.recent.windows.start, view.as_of or 0
+        shared = [sample for sample in self.samples(self.rivals) if start <= sample[0] <= end]
+        if self.options["window"] != "50":
+            assert sum(pair.n for pair in self.fed.state.recent.windows.pairs.values()) == len(
+                shared
+            )
         recent = [sample for sample in samples if start <= sample[0] <= end]
         assert counted(view.window) == expected(
             recent[-50:] if self.options["window"] == "50" else recent
@@ -107,6 +122,7 @@ def test_the_total_window_groups_and_history_stay_true(seed, monitor, clocks, mo
     run = Run(seed, monitor, clocks)
     usual = [run.predict, run.label, run.work_a_little] * 4
     operations = [*usual, run.wait, run.wait, run.save, run.crash, run.crash, run.drop, run.check]
+    operations += [run.challenge] * 2
     for operation in run.rng.choices(operations, k=50):
         operation()
     run.check()

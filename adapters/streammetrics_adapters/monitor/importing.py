@@ -1,7 +1,6 @@
 """Reading old logs, or files of labels, into a monitor's records."""
 
 import math
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,8 +25,6 @@ from .settings import Settings
 
 _EXAMPLES = 3
 _ROWS_THAT_NAME_A_FILE = 100
-_ESCAPE = re.compile(r"""(?:^|(?<=[\[,]"))'(?=[=+\-@])""")
-"""An export puts this apostrophe before an id that a spreadsheet would take for a formula."""
 _NOTHING = Samples((), [])
 
 
@@ -109,7 +106,6 @@ class Importer:
             for rejection in samples.rejected:
                 self._note(batch, rejection)
             samples.rejected = []
-            samples.id = samples.id and [_ESCAPE.sub("", i) if "'" in i else i for i in samples.id]
             if len(samples):
                 yield samples
 

@@ -2,12 +2,10 @@
 
 import csv
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-# A spreadsheet set to another separator starts a new cell there, whatever the quotes say.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@＝＋－＠])""")  # noqa: RUF001
+from ..text import escape_formula
 
 
 def write_csv(rows: Iterable[Sequence[object]], file: TextIO) -> None:
@@ -22,5 +20,5 @@ def write_csv(rows: Iterable[Sequence[object]], file: TextIO) -> None:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA.sub("'", value.replace("\r", "\n"))
+        return escape_formula(value)
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from ...decode.arrow_types import pc
 from ...errors import InputError, brief
-from ...text import counted
+from ...text import counted, unescape_formula
 from .arrays import number_array, text_array
 from .nested import Routes
 from .rows import MAX_ROW, Rows, Unrelated, Wanted, count_lines, plain
@@ -25,6 +25,7 @@ MAX_TITLE_LINES = 100
 
 _TOTAL = re.compile(r"(?i)\s*(?:grand |sub)?(?:totals?|sum|summe|gesamt|(average|mean)):?\s*")
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
+_MAY_BE_ESCAPED = re.compile(rb"""'[ "]*[=+\-@\xef]""")  # the last begins the full-width signs
 _SPACE_AND_QUOTE = int.from_bytes(b' "', "little")
 
 
@@ -72,6 +73,8 @@ class Layout:
             return None
         if quoted and b" " in block and self._has_space_before_quote(block):
             return None  # Arrow would keep those quotes as text
+        if b"'" in block and _MAY_BE_ESCAPED.search(block):
+            return None
         types = {str(i): self._type(name) for name, i in self.routes.columns.items()}
         table = self._parse(block, types, quoted) if pa.float64() in types.values() else None
         if table is None:  # where numbers were parsed, no row can be a repeated header
@@ -154,7 +157,7 @@ class Layout:
         if kept and self._has_total(self.separator.join(kept[-1]), block.encode()):
             broken[places.pop()] = f"it looks like a row of totals (got {brief(kept.pop()[0])})"
         columns = {
-            name: text_array([cells[i] for cells in kept])
+            name: text_array([unescape_formula(cells[i]) for cells in kept])
             for name, i in self.routes.columns.items()
         }
         return Rows(columns, places, broken, separator=self.separator), "".join(lines[start:])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, brief, nearest
+from ...text import unescape_formula
 
 BLOCK = 1 << 21
 """Bytes of text in a batch."""
@@ -93,7 +94,7 @@ def count_lines(block: bytes) -> int:
 def plain(name: str) -> str:
     """One spelling for `y_true`, `Y True` and ` y-true `."""
     visible = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name))
-    return re.sub(_GAP, "_", visible.strip().casefold())
+    return re.sub(_GAP, "_", unescape_formula(visible).strip().casefold())
 
 
 def match(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
