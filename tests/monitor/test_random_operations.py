@@ -91,7 +91,6 @@ class Run:
         for group in "abc":
             own = [sample for sample in samples if sample[1] == group]
             assert counted(self.fed.group(group, total=True)) == expected(own)
-        assert counted(self.fed.model("new", total=True)) == expected(self.samples(self.rivals))
         start, end = self.fed.state.recent.windows.start, view.as_of or 0
         shared = [sample for sample in self.samples(self.rivals) if start <= sample[0] <= end]
         if self.options["window"] != "50":
@@ -102,6 +101,10 @@ class Run:
         assert counted(view.window) == expected(
             recent[-50:] if self.options["window"] == "50" else recent
         )
+        # Predictions that came after their samples were filed reach the history in ten minutes.
+        self.clocks.sleep(601)
+        self.fed.settle()
+        assert counted(self.fed.model("new", total=True)) == expected(self.samples(self.rivals))
 
 
 def counted(suite):
