@@ -80,8 +80,8 @@ def costs() -> Iterator[list[str]]:
 
     def hear() -> None:
         for frame in frames:
-            supervisor.heard(0, ["topic"], 0, len(frame), 0)
-            supervisor.predicted(0, frame)
+            supervisor.heard(["topic"], 0, len(frame), 0)
+            supervisor.predicted(frame)
 
     yield ["a record, on the path of its message", duration(best(hear)[0] / groups)]
     window = options.windowed(options.suite())

@@ -88,8 +88,8 @@ class Harness:
         columns |= {f"feature:{name}": _column(values) for name, values in features.items()}
         self.records.add(frame := Frame(columns))
         if live:
-            self.supervisor.predicted(self.now, frame)
-            self.supervisor.heard(self.now, [f"ml/{group}"], 0, n, 0)
+            self.supervisor.predicted(frame)
+            self.supervisor.heard([f"ml/{group}"], 0, n, 0)
         else:
             self.supervisor.records_changed()
 

@@ -27,7 +27,7 @@ def test_a_clock_that_is_wrong_for_a_moment_raises_no_alert_and_kills_no_rule(er
     assert told + healthy(rig, 6) == []
     for _ in range(8):
         rig.predict(np.full(100, 0.99))
-        rig.supervisor.heard(rig.now, [], 0, 0, 50)
+        rig.supervisor.heard([], 0, 0, 50)
         rig.wait()
     assert rig.wait(12) == [("firing", None)]
     assert {event.rule.split()[0] for event in rig.view.events} == {"silence", "rejected", "drift"}

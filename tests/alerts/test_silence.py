@@ -58,7 +58,7 @@ def test_the_monitors_own_downtime_is_nobodys_silence_and_devices_are_remembered
 def test_labels_can_fall_silent_while_predictions_flow():
     rig = Harness("label_silence > 10s", id="id")
     assert run(rig, 15, None) == [("firing", None)]
-    rig.supervisor.heard(rig.now, [], 1, 1, 0)
+    rig.supervisor.heard([], 1, 1, 0)
     assert rig.wait() == [("resolved", None)]
 
 

@@ -120,13 +120,13 @@ def test_too_few_samples_is_no_alert_until_the_monitor_has_run_for_a_window():
 
 def test_a_rising_share_of_rejected_records():
     rig = Harness("rejected > 5%")
-    rig.supervisor.heard(rig.now, ["t"], 0, 8, 2)
+    rig.supervisor.heard(["t"], 0, 8, 2)
     assert (rig.wait(), rig.view.state) == ([], "suspect")
-    rig.supervisor.heard(rig.now, ["t"], 40, 62, 28)
+    rig.supervisor.heard(["t"], 40, 62, 28)
     rig.restart()
     assert (rig.wait(), rig.view.alerts[0].value) == ([("firing", None)], 0.3)
     rig.wait(100)
-    rig.supervisor.heard(rig.now, ["t"], 0, 100, 0)
+    rig.supervisor.heard(["t"], 0, 100, 0)
     assert rig.wait() == [("resolved", None)]
 
 

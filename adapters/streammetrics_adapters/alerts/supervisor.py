@@ -113,9 +113,7 @@ class Supervisor:
         with self._lock:
             self._notifier.incidents.page_url, self._statuses.unsaved = url, True
 
-    def heard(
-        self, now: float, topics: Collection[str], labels: int, accepted: int, rejected: int
-    ) -> None:
+    def heard(self, topics: Collection[str], labels: int, accepted: int, rejected: int) -> None:
         """A batch came. `topics` are those of its predictions, and the rest count its records."""
         with self._arrivals_lock:
             arrivals = self._arrivals
@@ -126,7 +124,7 @@ class Supervisor:
             if self._notes_topics:
                 arrivals.topics.update(topics)
 
-    def predicted(self, now: float, frame: Frame) -> None:
+    def predicted(self, frame: Frame) -> None:
         """New live predictions, whether their labels have come or not."""
         if len(frame):
             with self._arrivals_lock:

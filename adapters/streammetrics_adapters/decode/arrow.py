@@ -22,7 +22,7 @@ from .samples import objects
 from .times import YEAR_ONE, epoch_unit
 from .values import Failed, Values
 
-__all__ = ["Array", "Column", "is_text", "objects", "python_values", "read_column", "written"]
+__all__ = ["Array", "Column", "is_text", "python_values", "read_column", "written"]
 
 Array = NDArray[Any]
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 import streammetrics as sm
 
-from .arrow import Array, Column, objects, read_column, written
+from .arrow import Array, Column, read_column, written
 from .labels import Label
 from .refusals import ARGUMENTS, BadValue, Empty, Rejection, Role, rejection_of, role_of
+from .samples import objects
 from .screening import refused
 from .values import Failed, Values
 

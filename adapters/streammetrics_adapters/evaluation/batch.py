@@ -9,8 +9,9 @@ import numpy as np
 import streammetrics as sm
 
 from ..decode import Role
-from ..decode.arrow import Array, objects
+from ..decode.arrow import Array
 from ..decode.numbers import DecimalMark
+from ..decode.samples import objects
 from ..decode.scoring import Field, Mask, Refusal, feed
 from .keys import Keys
 

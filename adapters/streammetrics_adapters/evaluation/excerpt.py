@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..coverage import top_classes
-from ..decode.arrow import Array, objects, python_values
+from ..decode.arrow import Array, python_values
 from ..decode.features import read_features
+from ..decode.samples import objects
 from ..decode.scoring import take
 from ..options import Options
 from ..records.frame import BY, FEATURE, ID, LABEL, PRED, TIME, WEIGHT, Frame

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..decode import Role, Values
-from ..decode.arrow import Array, objects, python_values, read_column
+from ..decode.arrow import Array, python_values, read_column
 from ..decode.arrow_types import as_numpy
+from ..decode.samples import objects
 from ..decode.scoring import Field, refusals_in
 
 

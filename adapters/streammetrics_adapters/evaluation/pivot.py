@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..decode.arrow import Array, objects, python_values
+from ..decode.arrow import Array, python_values
+from ..decode.samples import objects
 from ..decode.scoring import Field, take
 from ..errors import InputError, brief
 from .batch import RowBatch, by_row

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..decode import BadValue, Label, Role, Values
-from ..decode.arrow import objects
 from ..decode.fields import split_models
+from ..decode.samples import objects
 from ..decode.scoring import Field, Mask, read_classes, read_field
 from ..errors import InputError, brief
 from ..options import Options
@@ -47,7 +47,8 @@ class PredictionReader:
         self._weight = [options.weight] if options.weight else []
         self._model = [options.model] if options.model else []
         self._true = [] if joiner else [options.true]
-        self._names = [name for text in options.pred for name in text.split(",")]
+        self._models = split_models(options.values(), options.pred)
+        self._names = [name for names in self._models.values() for name in names]
         self._names += [name for names in self._lists.values() for name in names]
         self._names += [*self._weight, *self._time, *options.by, *options.id, *self._model]
         self._names += [*self._true, *options.feature]
@@ -104,7 +105,7 @@ class PredictionReader:
     def _predictions(self, file: Conventions, rows: Rows) -> dict[str, Field]:
         values, names = file.values, self._names
         models: dict[str, list[str]] = {}
-        for text, own in split_models(values, self._options.pred).items():
+        for text, own in self._models.items():
             # A model may have a field for each quantile, and a pattern may name several models.
             matches = {name: [name] for name in expand([text], rows, names)}
             models |= {text: own} if len(own) > 1 else matches

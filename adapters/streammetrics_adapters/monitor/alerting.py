@@ -17,15 +17,13 @@ def announce(supervisor: Supervisor, entries: Sequence[Entry], predictions: Fram
     """Tell the alerts of entries that were counted, unless they were imported."""
     if entries[0].imported:
         return
-    now = entries[-1].time
     supervisor.heard(
-        now,
         topics={topic for entry in entries for topic in entry.topics},
         labels=sum(entry.labels.accepted + entry.labels.rejected for entry in entries),
         accepted=sum(entry.size for entry in entries),
         rejected=sum(entry.predictions.rejected + entry.labels.rejected for entry in entries),
     )
-    supervisor.predicted(now, predictions)
+    supervisor.predicted(predictions)
 
 
 def subject(monitor: MonitorReader, importing: bool) -> Subject:

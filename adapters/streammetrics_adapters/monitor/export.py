@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..decode.fields import split_models
 from ..errors import InputError, brief, nearest
 from ..records.chunks import STATUS, Status, is_scored
 from ..records.frame import (
@@ -143,7 +144,7 @@ def columns(scorer: Scorer, records: Frame) -> Columns:
     add(settings.true, labels if numeric else list(map(as_label, labels)), "label")
     if settings.default_label is not None:
         add("default_label", (records[STATUS] == Status.DEFAULTED).tolist(), "is_default_label")
-    fields_of = settings.fields(values).models
+    fields_of = split_models(values, settings.pred)
     for name, stored in scorer.models.items():
         predictions = as_objects(records[stored]).tolist()
         if len(fields := fields_of.get(name, ())) > 1:  # as for a field for each quantile

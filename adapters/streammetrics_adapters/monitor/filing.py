@@ -7,7 +7,7 @@ the state consistent, so a checkpoint may come between any two.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from itertools import islice
 from typing import Any
 
@@ -43,7 +43,7 @@ class Filer:
         on_misfits: Callable[[int], None],
     ) -> None:
         """`on_misfits` is told how many stored samples today's options could not score."""
-        self._on_misfits, self._misfits = on_misfits, 0
+        self._on_misfits = on_misfits
         self._archive, self._recent, self.total = archive, recent, total
         self._store, self._meta, self._scorer = archive.store, archive.meta, archive.scorer
         self._filed_at = now
@@ -85,16 +85,15 @@ class Filer:
             if row.epoch is None:
                 self.invalidate(np.arange(row.start, row.end, MINUTE, dtype=float), False)
         self._changed_again, self._filed_at, self.is_running = False, now, True
-        self._misfits = 0
         try:
             yield from self.reopen()
             chunks = [chunk for chunk in self._store.chunks.values() if chunk.unfiled]
-            count = len(chunks)
+            count, misfits = len(chunks), 0
             while chunks:
                 self.progress = 1 - len(chunks) / count if meta.total_stale else None
-                yield from self._file(self._next_part(chunks), now)
-            if self._misfits:
-                self._on_misfits(self._misfits)
+                misfits += yield from self._file(self._next_part(chunks), now)
+            if misfits:
+                self._on_misfits(misfits)
             # Corrections may never pause. Those that came meanwhile leave the new total stale too.
             if meta.total_stale:
                 yield from self._recompute_total()
@@ -141,8 +140,11 @@ class Filer:
         part, chunks[:count] = chunks[:count], []
         return part
 
-    def _file(self, chunks: list[Chunk], now: float) -> Iterator[None]:
-        """Add rows for the unfiled samples of these chunks, and mark their records as filed."""
+    def _file(self, chunks: list[Chunk], now: float) -> Generator[None, None, int]:
+        """Add rows for the unfiled samples of these chunks, and mark their records as filed.
+
+        The result is the number of samples that today's options could not score.
+        """
         scorer, parts, positions, mature = self._scorer, [], [], []
         for i, chunk in enumerate(chunks):
             records = self._store.read(chunk.number, [FILED, *scorer.columns])
@@ -169,10 +171,10 @@ class Filer:
                 yield
         self._archive.history.insert(lines, now)
         scored = sum(n for name, model, _, _, n, *_ in lines if name == OVERALL and not model)
-        self._misfits += len(samples) - scored
         filed = np.concatenate(positions)
         self._store.update(filed, {FILED: np.ones(len(filed))})
         yield
+        return len(samples) - scored
 
     def _correction(self, mature: Frame) -> Correction | None:
         """The weights for some chunks: their own if they have labels enough, else the window's."""

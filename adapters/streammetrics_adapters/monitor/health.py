@@ -14,6 +14,7 @@ from .status import Notice, Reason
 
 MAX_REASONS = 50
 _RECENT_SECONDS, _RECENT_RECORDS = 10, 20
+_PAUSES_WITHOUT_CHAMPION = 20
 _LOG_SECONDS = 10
 _NOTICE_SECONDS = 86400
 _LONGEST_TEXT = 400
@@ -216,7 +217,9 @@ class Health(msgspec.Struct):
 
     def absent_champion(self, now: float, started: float, champion: str) -> Iterator[Notice]:
         """The fault that only other models predict, as when the champion has been replaced."""
-        never_came = self.champion.last is None and self.predictions.pauses >= _RECENT_RECORDS
+        never_came = (
+            self.champion.last is None and self.predictions.pauses >= _PAUSES_WITHOUT_CHAMPION
+        )
         silence = self.champion.silence(now, started)
         if (never_came or silence) and not self.predictions.silence(now, started):
             text = (

@@ -101,7 +101,7 @@ class Estimator:
         return self._latest
 
     def _measure(self, estimate: Estimate) -> dict[str, EstimatedFigure]:
-        """Intervals cost twenty times as much as values, so they are reused while they fit."""
+        """Intervals cost far more than values, so they are reused while they fit."""
         with self._budget.spending():
             values, n, sizes = estimate.get(), estimate.n, (estimate.labelled.n, estimate.n)
             similar = all(
